@@ -17,11 +17,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import ccm
-from ccm import batch, library, metrics
+from ccm import library, metrics
 from ccm.ground.expressions import Grounder
 from ccm.ground.indexes import ground_index
+from ccm.inference import batch
 from ccm.learn.evaluation import evaluate
 from ccm.learn.features import extract
+from ccm.model import context_of
 from ccm.tasks import phonemes
 
 COLUMNS = "word,pos,tag"
@@ -105,12 +107,12 @@ def variant(name, reach=1, rules=True, learner=None, domains=1):
 def with_tables(trained, examples):
     """The examples with the model's predictions, so that several variants can share them."""
     chunks = (examples[start : start + CHUNK] for start in range(0, len(examples), CHUNK))
-    return [each for chunk in chunks for each in batch.prepare(trained._context, chunk, None)]
+    return [each for chunk in chunks for each in batch.prepare(context_of(trained), chunk, None)]
 
 
 def scored(trained, examples, tables=None, model=None):
     """The report of a trained model, or of another `model` on its predictions."""
-    context = replace((model or trained)._context, trained=trained._context.trained)
+    context = replace(context_of(model or trained), trained=context_of(trained).trained)
     return evaluate(context, tables or examples)
 
 
@@ -133,7 +135,7 @@ def show_analysis(title, report):
 
 def attributes(model, examples):
     """Each example's features as CRFsuite takes them, from the model's own `learn` clause."""
-    grounder, (meso,) = Grounder(model._context, examples), model._context.program.mesos
+    grounder, (meso,) = Grounder(context_of(model), examples), context_of(model).program.mesos
     frame = ground_index(grounder, meso).frame
     columns = [keys.tolist() for keys in extract(grounder, meso.learn, frame).categories.values()]
     sequences = [[] for _ in examples]
@@ -146,7 +148,7 @@ def crfsuite(model, train, test):
     """L-BFGS, except with the hundreds of labels of `phonemes`, where it is too slow."""
     import pycrfsuite
 
-    name = model._context.program.variables[0].name
+    name = context_of(model).program.variables[0].name
     if name == "sound":
         trainer = pycrfsuite.Trainer("ap", {"max_iterations": 10}, verbose=False)
     else:
@@ -184,7 +186,7 @@ def run(name, train, test, systems, is_dev):
         trained = ccm.load(name).fit(train)
         tables = with_tables(trained, test)
         show_analysis("CSI", scored(trained, test, tables, variant(name, rules=False)))
-        if trained._context.program.constraints:
+        if context_of(trained).program.constraints:
             show("CSI with its rule", side(scored(trained, test, tables)))
     if "combined" in systems:
         weights = (0.1, 0.2, 0.4, 1) if is_dev else [PERCEPTRON_WEIGHT]

@@ -26,10 +26,12 @@ import numpy as np
 import pycrfsuite
 
 import ccm
-from ccm import batch, library, metrics
+from ccm import library, metrics
 from ccm.data import schemes
 from ccm.ground.expressions import Grounder
 from ccm.ground.indexes import ground_index
+from ccm.inference import batch
+from ccm.model import context_of
 from ccm.tasks import cora
 
 CHUNKING_F1 = 0.937
@@ -69,7 +71,7 @@ def column(examples, name):
 
 def features(trained, examples):
     """For each sentence and token, the numbers of the features that `emit` is learned from."""
-    context = trained._context
+    context = context_of(trained)
     score, table = context.program.declarations["emit"], context.trained.tables["emit"]
     grounder = Grounder(context, batch.prepare(context, examples, None))
     [part], tokens = table.parts.values(), []

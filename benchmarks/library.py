@@ -17,11 +17,12 @@ from pathlib import Path
 from typing import Any
 
 import ccm
-from ccm import batch, library, metrics
+from ccm import library, metrics
 from ccm.data.schemes import spans
-from ccm.inference import ladder
+from ccm.inference import batch, ladder
 from ccm.learn import problems
 from ccm.learn.gold import violations
+from ccm.model import context_of
 from ccm.tasks import hansards, litbank, opener, propositions
 
 Instances = list[dict[str, Any]]
@@ -176,7 +177,7 @@ EXPERIMENTS: dict[str, Callable[[Path, bool], Iterator[Experiment]]] = {
 
 def compare(trained: ccm.Model, experiment: Experiment, limit: float) -> None:
     """Solve the same ground problems without and with their constraints, and print both."""
-    context, sides, grounding = trained._context, {"without": Side(), "with": Side()}, 0.0
+    context, sides, grounding = context_of(trained), {"without": Side(), "with": Side()}, 0.0
     test, size = experiment.test, len(experiment.test)
     if common := experiment.tune(trained):
         print(f"  chosen on development data: {common}")

@@ -18,6 +18,7 @@ import numpy as np
 
 import ccm
 from ccm.learn.evaluation import evaluate
+from ccm.model import context_of
 from ccm.tasks import cora
 
 HELD_OUT = 100
@@ -65,7 +66,7 @@ def measure(arguments):
                 more = {"unlabeled": unlabeled, "solver": arguments.solver} if options else {}
                 trained = model.fit(drawn[:size], seed=seed, **options, **more)
                 report = evaluate(
-                    trained._context, held_out, None, ["accuracy"], (), arguments.solver
+                    context_of(trained), held_out, None, ["accuracy"], (), arguments.solver
                 )
                 for name, side in zip(names, ("unconstrained", "constrained")):
                     if name:

@@ -11,10 +11,10 @@ from ccm.result import Evaluation, Result
 
 if TYPE_CHECKING:
     from ccm import metrics
+    from ccm.cli.notebook import load_ipython_extension as load_ipython_extension
     from ccm.explain.rules import linearize
-    from ccm.ilp import ILP
+    from ccm.ilp.program import ILP
     from ccm.measurement import measure
-    from ccm.notebook import load_ipython_extension as load_ipython_extension
 
 __all__ = [
     "ILP",
@@ -37,10 +37,10 @@ __all__ = [
 ]
 
 _LAZY = {
-    "ILP": "ccm.ilp",
+    "ILP": "ccm.ilp.program",
     "measure": "ccm.measurement",
     "linearize": "ccm.explain.rules",
-    "load_ipython_extension": "ccm.notebook",
+    "load_ipython_extension": "ccm.cli.notebook",
 }
 
 

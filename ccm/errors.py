@@ -5,8 +5,10 @@ from __future__ import annotations
 import difflib
 import unicodedata
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from ccm.source import Span
+if TYPE_CHECKING:
+    from ccm.language.source import Span
 
 
 class CCMError(Exception):

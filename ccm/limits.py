@@ -1,9 +1,14 @@
 """The sizes past which ccm stops with a `LimitError`."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from ccm.errors import LimitError
-from ccm.source import Span
+
+if TYPE_CHECKING:
+    from ccm.language.source import Span
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 from ccm.data.sets import Instance
 from ccm.learn.evaluation import Report, evaluate
-from ccm.model import Model
+from ccm.model import Model, context_of
 
 __all__ = ["Report", "measure"]
 
@@ -26,4 +26,4 @@ def measure(
 
     `metrics` has names such as `accuracy` or `tag=span_f1`; `ignore` has F1's negative labels.
     """
-    return evaluate(model._context, examples, common, metrics, ignore, solver, time_limit)
+    return evaluate(context_of(model), examples, common, metrics, ignore, solver, time_limit)

@@ -10,22 +10,23 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ccm import batch, library, parallel
-from ccm.check.statements import check_program, read_source
+from ccm import library
 from ccm.data.sets import Instance
 from ccm.errors import DataError, ModelError, suggestion
 from ccm.ground.build import Values, read_values
 from ccm.ground.expressions import Context, Predictor
 from ccm.ground.problem import Problem
+from ccm.inference import batch, parallel
 from ccm.inference.outcome import assess
+from ccm.language.check.statements import check_program, read_source
+from ccm.language.source import Source
 from ccm.limits import Limits
 from ccm.result import Evaluation, Result
-from ccm.source import Source
 
 if TYPE_CHECKING:
     from ccm.explain.answers import Alternative, Explanation
-    from ccm.ilp import ILP
-    from ccm.queries import Marginals
+    from ccm.ilp.program import ILP
+    from ccm.inference.queries import Marginals
 
 Functions = Mapping[str, Callable[..., Any]]
 
@@ -164,7 +165,7 @@ class Model:
         given: Values | None = None,
     ) -> list[Result]:
         """The k best answers with distinct values, best first; fewer if there are no more."""
-        from ccm import queries
+        from ccm.inference import queries
 
         _require_count("k", k)
         return queries.top_k(self._context, data, k, common, solver, time_limit, given)
@@ -177,7 +178,7 @@ class Model:
         seed: int = 0,
     ) -> Marginals:
         """Each value's probability, if an allowed assignment weighs exp(objective)."""
-        from ccm import queries
+        from ccm.inference import queries
 
         return queries.marginals(self._context, data, common, given, seed)
 
@@ -267,7 +268,7 @@ class Model:
         given: Values | None = None,
     ) -> ILP:
         """The complete integer linear program for one instance."""
-        from ccm.ilp import ILP
+        from ccm.ilp.program import ILP
 
         with batch.as_errors():
             return ILP(self._ground(data, common, given=[given]))
@@ -275,6 +276,11 @@ class Model:
     def _ground(self, data: Instance | None, common: Instance | None, **options: Any) -> Problem:
         instances = batch.prepare(self._context, [{} if data is None else data], common)
         return batch.ground_safely(self._context, instances, **options)
+
+
+def context_of(model: Model) -> Context:
+    """The checked program with all that was supplied for it: the door for ccm's own modules."""
+    return model._context
 
 
 def _require_count(name: str, value: object) -> None:

@@ -52,7 +52,7 @@ class Result:
         return {name: value for name, value in fields.items() if value is not None}
 
     def _repr_html_(self) -> str:
-        from ccm import figures, markup
+        from ccm.render import figures, markup
 
         variables = [figures.values_figure(name, values) for name, values in self.values.items()]
         return markup.fragment(figures.summary(self.to_dict()), variables)

@@ -15,7 +15,7 @@ from ccm.data.sets import Instance
 from ccm.errors import DataError, suggestion
 from ccm.learn.evaluation import Yardstick
 from ccm.learn.examples import read_examples
-from ccm.model import Model, load
+from ccm.model import Model, context_of, load
 
 __all__ = ["Estimator"]
 
@@ -103,13 +103,13 @@ class Estimator(BaseEstimator):
     def score(self, X: Iterable[Instance], y: Iterable[Any] | None = None) -> float:
         """The mean of each variable's first metric, as `ccm eval` gives it with the constraints."""
         check_is_fitted(self, "model_")
-        context = self.model_._context
+        context = context_of(self.model_)
         examples = read_examples(context, _examples(self.model_, X, y), self.common)
         return Yardstick(context, examples, self.metrics, self.ignore).headline(context.trained)
 
 
 def _variables(model: Model) -> list[str]:
-    return [variable.name for variable in model._context.program.variables]
+    return [variable.name for variable in context_of(model).program.variables]
 
 
 def _rows(X: Any) -> Any:
@@ -121,7 +121,7 @@ def _rows(X: Any) -> Any:
 def _examples(model: Model, X: Iterable[Instance], y: Iterable[Any] | None) -> Iterable[Instance]:
     if y is None:
         return _rows(X)
-    instances, names = read_examples(model._context, _rows(X), None, "X"), _variables(model)
+    instances, names = read_examples(context_of(model), _rows(X), None, "X"), _variables(model)
     gold = list(_rows(y))
     if len(gold) != len(instances):
         raise DataError(f"X has {len(instances):,} instances, but y has {len(gold):,}")

@@ -15,17 +15,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ccm import batch
-from ccm.check.program import Expr, Named, Score, Set, Var
 from ccm.data.containers import describe
+from ccm.data.ragged import Array
 from ccm.data.sets import Instance
 from ccm.errors import DataError, suggestion
-from ccm.evaluate.ragged import Array
 from ccm.ground.expressions import Grounder
 from ccm.ground.sets import ground_set
+from ccm.inference import batch
+from ccm.language.check.program import Expr, Named, Score, Set, Var
 from ccm.learn.examples import in_chunks
 from ccm.learn.gradients import Gradients, Objectives, Term
-from ccm.model import Model
+from ccm.model import Model, context_of
 from ccm.result import Result
 
 __all__ = ["decode", "hinge_loss", "likelihood_loss"]
@@ -55,7 +55,7 @@ def decode(
     """The best answer for each example, with values for the positions that the masks keep."""
     request = batch.Request(None, solver, time_limit)
     instances = _Batch(model, scores, masks, data, common).instances
-    results = list(batch.solve_stream(model._context, instances, request, len(instances)))
+    results = list(batch.solve_stream(context_of(model), instances, request, len(instances)))
     for number, result in enumerate(results, 1):
         if result.error:
             raise DataError(f"example {number}: {result.error}")
@@ -108,7 +108,7 @@ class _Batch:
         data: Sequence[Instance] | None,
         common: Instance | None,
     ) -> None:
-        self.context, program = model._context, model._context.program
+        self.context, program = context_of(model), context_of(model).program
         self.declared = program.declarations
         self.names = [s.name for s in program.scores]
         self.names += [rule.title for rule in program.constraints if rule.learned]

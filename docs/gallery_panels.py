@@ -3,7 +3,7 @@
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from ccm.markup import Html, tag
+from ccm.render.markup import Html, tag
 
 CHARACTER, GAP, LINE, LEVEL, MARGIN = 8, 16, 24, 22, 12
 STYLE = (

@@ -22,8 +22,8 @@ from typer.testing import CliRunner
 
 import ccm
 from ccm.cli import app
-from ccm.source import Source
-from ccm.syntax.parser import parse_model
+from ccm.language.source import Source
+from ccm.language.syntax.parser import parse_model
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

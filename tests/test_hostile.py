@@ -16,8 +16,8 @@ import pytest
 
 import ccm
 from ccm.data import text
-from ccm.solvers import highs
-from ccm.solvers.answer import Answer
+from ccm.ilp.solvers import highs
+from ccm.ilp.solvers.answer import Answer
 
 pytestmark = pytest.mark.filterwarnings("ignore::ccm.CCMWarning", "error::RuntimeWarning")
 

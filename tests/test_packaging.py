@@ -11,7 +11,6 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
-SETTINGS = PYPROJECT["tool"]["setuptools"]
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="moves the cache by XDG_CACHE_HOME")
 
 
@@ -24,25 +23,11 @@ def python(code, folder, cache):
     return done.stdout
 
 
-def test_every_package_is_listed():
-    folders = {path.parent.relative_to(ROOT) for path in (ROOT / "ccm").rglob("*.py")}
-    assert {".".join(folder.parts) for folder in folders} <= set(SETTINGS["packages"])
-
-
 def test_messages_and_docs_name_extras_that_exist():
     paths = [*(ROOT / "ccm").rglob("*.py"), *(ROOT / "docs").glob("*.md"), ROOT / "README.md"]
     text = "".join(path.read_text("utf-8") for path in paths)
     named = set(re.findall(r"'(?:ccm-lang|\.)\[(\w+)\]'", text))
     assert named and named <= PYPROJECT["project"]["optional-dependencies"].keys()
-
-
-def test_every_file_of_the_ready_models_is_shipped():
-    folder = ROOT / "models"
-    shipped = {
-        p for pattern in SETTINGS["package-data"]["ccm.models"] for p in folder.glob(pattern)
-    }
-    files = {p for p in folder.rglob("*") if p.is_file() and p.suffix not in (".py", ".pyc")}
-    assert files == shipped
 
 
 def test_a_small_solve_imports_nothing_heavy(tmp_path):

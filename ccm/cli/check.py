@@ -10,7 +10,7 @@ from ccm.cli.terminal import say
 from ccm.data.sets import Instance
 from ccm.data.text import Record
 from ccm.errors import CCMError, counted
-from ccm.model import Model
+from ccm.model import Model, context_of
 
 
 def check(
@@ -51,7 +51,7 @@ def _fault(model: Model, record: Record, common: Instance | None) -> str | None:
     """Why the instance could not be solved, unless it is annotation, which needs no scores."""
     if record.data is None:
         return str(record.error)
-    program, keys = model._context.program, {*record.data, *(common or ())}
+    program, keys = context_of(model).program, {*record.data, *(common or ())}
     has_gold = program.gold or any(variable.name in keys for variable in program.variables)
     if has_gold and not any(table.name in record.data for table in program.scores + program.mesos):
         return None
@@ -63,7 +63,7 @@ def _fault(model: Model, record: Record, common: Instance | None) -> str | None:
 
 
 def _contents(model: Model) -> str:
-    program = model._context.program
+    program = context_of(model).program
     counts = {
         "variable": len(program.variables),
         "score": len(program.scores),

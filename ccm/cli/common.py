@@ -14,13 +14,13 @@ from typing import Annotated, Any
 import typer
 
 from ccm import library
-from ccm.check.program import Extern
 from ccm.data import files, jsonfiles
 from ccm.data.text import STDIN, Record
 from ccm.errors import CCMError, CCMWarning, DataError, show, suggestion
+from ccm.language.check.program import Extern
 from ccm.limits import Limits
-from ccm.model import Functions, Model, load
-from ccm.writing import check_writable as check_writable
+from ccm.model import Functions, Model, context_of, load
+from ccm.render.writing import check_writable as check_writable
 
 ENCODING = "utf-8-sig"
 
@@ -84,7 +84,7 @@ def plugin_functions(plugins: Sequence[str]) -> Functions:
 
 def with_functions(model: Model, offered: Functions) -> Model:
     """The model with those of the functions that its `extern`s name."""
-    program, trained = model._context.program, model._context.trained
+    program, trained = context_of(model).program, context_of(model).trained
     externs = [name for name, each in program.declarations.items() if isinstance(each, Extern)]
     functions = {name: offered[name] for name in externs if name in offered}
     if not functions:

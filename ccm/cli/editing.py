@@ -12,8 +12,8 @@ import typer
 from ccm.cli.terminal import say
 from ccm.data.text import STDIN
 from ccm.errors import CCMError, ModelError
-from ccm.source import Source
-from ccm.writing import atomic
+from ccm.language.source import Source
+from ccm.render.writing import atomic
 
 
 def fmt(
@@ -47,7 +47,7 @@ def lsp() -> None:
     """Run the language server on standard input and output."""
     if find_spec("pygls") is None:
         raise CCMError("the language server needs the extra `lsp`: pip install 'ccm-lang[lsp]'")
-    from ccm.cli.lsp.server import serve
+    from ccm.lsp.server import serve
 
     serve()
 
@@ -69,7 +69,7 @@ def _model_files(paths: list[str]) -> Iterator[str]:
 
 
 def _format_stdin(check: bool) -> bool:
-    from ccm.syntax.formatter import format_source
+    from ccm.language.syntax.formatter import format_source
 
     try:
         with_newlines = sys.stdin.buffer.read().decode("utf-8-sig")
@@ -83,8 +83,8 @@ def _format_stdin(check: bool) -> bool:
 
 
 def _format_file(path: str, check: bool) -> bool:
-    from ccm.check.statements import read_source
-    from ccm.syntax.formatter import format_source
+    from ccm.language.check.statements import read_source
+    from ccm.language.syntax.formatter import format_source
 
     source = read_source(path)
     formatted = format_source(source)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ccm.batch import Request, as_errors
 from ccm.cli import common as shared
 from ccm.cli.interrupts import prompt_interrupts
 from ccm.cli.journal import json_line
@@ -19,9 +18,10 @@ from ccm.data.sets import Instance
 from ccm.data.text import Record
 from ccm.errors import CCMError
 from ccm.ground.build import Values
-from ccm.model import Model
+from ccm.inference.batch import Request, as_errors
+from ccm.model import Model, context_of
+from ccm.render.writing import atomic, check_writable
 from ccm.result import Result
-from ccm.writing import atomic, check_writable
 
 if TYPE_CHECKING:
     from ccm.explain.answers import Alternative, Explanation
@@ -63,7 +63,7 @@ def explain(
         from ccm.explain.rules_reading import read_formula
 
         with as_errors():
-            read_formula(loaded._context.program, why_not)
+            read_formula(context_of(loaded).program, why_not)
     status, drawn = 0, []
     records = shared.read_records(model, data, columns, encoding)
     with prompt_interrupts():
@@ -75,7 +75,7 @@ def explain(
         from ccm.explain.html import page
 
         with atomic(html) as draft:
-            draft.write_text(page(loaded._context.program, drawn), "utf-8")
+            draft.write_text(page(context_of(loaded).program, drawn), "utf-8")
     raise typer.Exit(status)
 
 
@@ -134,7 +134,7 @@ def show_conflict(
     from ccm.explain import answers, findings
 
     deadline = answers.deadline_after(_SECONDS_UNASKED)
-    found = answers.account(model._context, data, common, given, Result("infeasible"), deadline)
+    found = answers.account(context_of(model), data, common, given, Result("infeasible"), deadline)
     heading = findings.conflict_heading(found.conflict, found.is_minimal)
     return "\n".join([heading, *findings.listing(found.conflict)])
 
@@ -160,7 +160,7 @@ def check_gold(
     from ccm.explain import gold
     from ccm.learn.examples import gold_labels
 
-    context, program = model._context, model._context.program
+    context, program = context_of(model), context_of(model).program
     if context.trained is None and gold_labels(program, [common or {}]):
         # As in training, a set of labels that the data lacks is collected from the gold values.
         instances = list(instances)
@@ -178,7 +178,7 @@ def solved_page(
     """A self-contained HTML page that explains each instance's result. Write it as UTF-8."""
     from ccm.explain import answers, html
 
-    context = model._context
+    context = context_of(model)
     explanations = [
         answers.account(
             context, data, common, given, result, answers.deadline_after(_SECONDS_UNASKED)

@@ -13,8 +13,8 @@ from typing import Any, BinaryIO
 from ccm.cli.terminal import CONTROLS
 from ccm.data.text import Record
 from ccm.errors import DataError
+from ccm.render.writing import atomic, naming_faults
 from ccm.result import Result
-from ccm.writing import atomic, naming_faults
 
 _STRICT = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 

@@ -12,7 +12,7 @@ from ccm.cli import common as shared
 from ccm.cli.terminal import aligned, plain, say
 from ccm.data.text import Record
 from ccm.errors import DataError, counted, suggestion
-from ccm.model import Model
+from ccm.model import Model, context_of
 
 if TYPE_CHECKING:
     from ccm.learn.evaluation import Report
@@ -142,7 +142,7 @@ def evaluate(
         shared.check_writable(plot)
     models = [shared.load_model(each, None, limit) for each in (model, *(beside or ()))]
     functions = shared.plugin_functions(plugin or ())
-    contexts = [shared.with_functions(each, functions)._context for each in models]
+    contexts = [context_of(shared.with_functions(each, functions)) for each in models]
     records, shared_data = (
         _records(model, data, columns, encoding),
         shared.read_common(common, encoding),
@@ -182,7 +182,7 @@ def _number_or_text(value: str) -> float | str:
 
 def _without_gold(columns: str, model: Model) -> str:
     """Unlabelled sentences need not have the last columns, where those are gold values."""
-    unread = {"_", "...", *(variable.name for variable in model._context.program.variables)}
+    unread = {"_", "...", *(variable.name for variable in context_of(model).program.variables)}
     entries = columns.split(",")
     while entries and entries[-1].partition(":")[0].strip() in unread:
         entries.pop()

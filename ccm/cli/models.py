@@ -11,8 +11,8 @@ from ccm.cli.common import JsonOption
 from ccm.cli.journal import json_line
 from ccm.cli.terminal import aligned, say
 from ccm.errors import CCMError, suggestion
-from ccm.model import load
-from ccm.writing import atomic
+from ccm.model import context_of, load
+from ccm.render.writing import atomic
 
 
 def models(
@@ -44,7 +44,7 @@ def models(
 
 def _copy(name: str, folder: Path) -> None:
     """Copies nothing if a file there has been changed."""
-    sources = load(library.model_path(name))._context.program.sources
+    sources = context_of(load(library.model_path(name))).program.sources
     originals = [*(Path(source.path or "") for source in sources), library.example_path(name)]
     contents = {
         folder / path.relative_to(library.folder()): path.read_bytes()

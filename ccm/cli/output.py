@@ -11,15 +11,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from ccm.check.program import Expr, Input, Program, Set, Var
 from ccm.cli.journal import json_line
 from ccm.data import conll
 from ccm.data.files import JSON_SUFFIXES
 from ccm.data.text import Record
 from ccm.errors import CCMError
-from ccm.model import Model
+from ccm.language.check.program import Expr, Input, Program, Set, Var
+from ccm.model import Model, context_of
+from ccm.render.writing import atomic, check_writable, is_special, naming_faults
 from ccm.result import Result
-from ccm.writing import atomic, check_writable, is_special, naming_faults
 
 Format = Callable[[Record, Result], bytes]
 
@@ -49,7 +49,9 @@ def as_json_with_method(record: Record, result: Result) -> bytes:
 def as_conll(model: Model, first: Record) -> Format:
     """Sentences with a column for each variable over the tokens, which is `_` without an answer."""
     assert isinstance(first, conll.SentenceRecord)
-    names = _over_tokens(model._context.program, {column.name for column in first.layout.columns})
+    names = _over_tokens(
+        context_of(model).program, {column.name for column in first.layout.columns}
+    )
     if not names:
         raise CCMError("no variable has a value for each token to write as CoNLL; add `--json`")
 

@@ -23,8 +23,8 @@ from ccm.cli.terminal import progress, say
 from ccm.data.text import Record
 from ccm.errors import CCMError, counted
 from ccm.model import Model
+from ccm.render.writing import atomic, check_writable
 from ccm.result import Result
-from ccm.writing import atomic, check_writable
 
 Solved = tuple[Record, Result]
 SolveMany = Callable[[Iterator[Any]], Iterator[Result]]

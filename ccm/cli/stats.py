@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ccm import timing
 from ccm.cli.terminal import aligned, say
+from ccm.inference import timing
 
 
 @contextmanager

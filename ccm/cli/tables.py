@@ -8,19 +8,19 @@ from dataclasses import dataclass
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
-from ccm import batch
-from ccm.check.program import Input, Var
 from ccm.cli.terminal import aligned
 from ccm.data.nesting import flatten
 from ccm.data.sets import Instance
 from ccm.errors import CCMError, counted, show
 from ccm.ground.expressions import Grounder
 from ccm.ground.indexes import ground_index
-from ccm.model import Model
+from ccm.inference import batch
+from ccm.language.check.program import Input, Var
+from ccm.model import Model, context_of
 from ccm.result import Result
 
 if TYPE_CHECKING:
-    from ccm.queries import Marginals
+    from ccm.inference.queries import Marginals
 
 _WIDEST_GRID = 100
 _UNSOLVED = {
@@ -50,8 +50,8 @@ def tables(model: Model, data: Instance, common: Instance | None, result: Result
     """The values under their index's members, which a list of values does not name."""
     if not result.values:
         return []
-    [instance] = batch.prepare(model._context, [data], common)
-    grounder = Grounder(model._context, [instance])
+    [instance] = batch.prepare(context_of(model), [data], common)
+    grounder = Grounder(context_of(model), [instance])
     arrays = [_array(grounder, each, result.values) for each in grounder.program.variables]
     words = list(_words(grounder, instance))
     shown = [aligned([a.name, _cell(a.entries[0])] for a in arrays if not a.titles)]
@@ -67,7 +67,7 @@ def probability_tables(
     model: Model, data: Instance, common: Instance | None, marginals: Marginals
 ) -> Iterator[str]:
     """For each variable, its entries by its values."""
-    grounder = Grounder(model._context, batch.prepare(model._context, [data], common))
+    grounder = Grounder(context_of(model), batch.prepare(context_of(model), [data], common))
     for declared in grounder.program.variables:
         layout, labels = ground_index(grounder, declared).layout, marginals.labels[declared.name]
         rows = marginals[declared.name].reshape(layout.total, len(labels)).tolist()

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from ccm.check.types import Type
+from ccm.data import ragged
 from ccm.data.containers import describe, frozen
 from ccm.data.layout import Layout
+from ccm.data.members import Sets
 from ccm.data.nesting import flatten
+from ccm.data.ragged import Array
+from ccm.data.values import LARGEST_INTEGER
 from ccm.errors import DataError, show, suggestion
-from ccm.evaluate import ragged
-from ccm.evaluate.ragged import Array
-from ccm.evaluate.sets import Sets
-from ccm.evaluate.values import LARGEST_INTEGER
+from ccm.language.check.types import Type
 
 
 def _integer(entry: Any) -> int:

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from ccm.data import ragged
+from ccm.data.members import Sets
+from ccm.data.ragged import Array
 from ccm.data.sets import GivenSet
+from ccm.data.values import Symbols
 from ccm.errors import place
-from ccm.evaluate import ragged
-from ccm.evaluate.ragged import Array
-from ccm.evaluate.sets import Sets
-from ccm.evaluate.values import Symbols
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from ccm.data import ragged
 from ccm.data.containers import describe, opened
 from ccm.data.layout import Dimension, Layout
+from ccm.data.members import Ranges
 from ccm.errors import DataError, counted, show, suggestion
-from ccm.evaluate import ragged
-from ccm.evaluate.sets import Ranges
 
 
 def flatten(layout: Layout, tables: Sequence[Any], depth: int | None = None) -> list[Any]:

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from ccm.data import ragged
 from ccm.data.containers import describe, opened
 from ccm.data.layout import Layout
 from ccm.data.nesting import as_lists, flatten
+from ccm.data.ragged import Array
 from ccm.errors import DataError
-from ccm.evaluate import ragged
-from ccm.evaluate.ragged import Array
 
 
 def read_scores(

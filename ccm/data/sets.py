@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from ccm.check.program import Input, Meso, Named, Program, Score, Set
 from ccm.data.containers import describe, frozen, opened
+from ccm.data.members import Listed, Ranges, Sets
+from ccm.data.values import LARGEST_INTEGER, Symbols
 from ccm.errors import DataError, show, suggestion
-from ccm.evaluate.sets import Listed, Ranges, Sets
-from ccm.evaluate.values import LARGEST_INTEGER, Symbols
+from ccm.language.check.program import Input, Meso, Named, Program, Score, Set
 
 Instance = Mapping[str, Any]
 Members = int | tuple[Any, ...]

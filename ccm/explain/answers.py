@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from ccm import batch
 from ccm.data.containers import describe
 from ccm.data.sets import Instance
 from ccm.errors import CCMError, ModelError, place, show
@@ -23,9 +22,10 @@ from ccm.explain.findings import Change, Difference, GroundRule
 from ccm.explain.panels import Panel, panels_of
 from ccm.ground.build import Values
 from ccm.ground.expressions import Context
+from ccm.inference import batch
+from ccm.language.source import Source, Span
+from ccm.language.syntax.parser import parse_formula
 from ccm.result import Result
-from ccm.source import Source, Span
-from ccm.syntax.parser import parse_formula
 
 _QUESTION = "constraint: "
 

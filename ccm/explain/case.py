@@ -9,28 +9,28 @@ from typing import Any
 
 import numpy as np
 
-from ccm import batch
+from ccm.data.ragged import Array
 from ccm.data.sets import Instance
 from ccm.errors import CCMError, place, show
-from ccm.evaluate.nodes import Const, Node, Read
-from ccm.evaluate.ragged import Array
 from ccm.explain.findings import GroundRule, one_line
 from ccm.ground.blocks import Block, Origin
-from ccm.ground.build import Skeleton, Values, read_values, start_skeleton
+from ccm.ground.build import GroundTemplate, Values, read_values, start_template
+from ccm.ground.evaluate.nodes import Const, Node, Read
 from ccm.ground.expressions import Context, Grounder
-from ccm.ground.gains import Gains, fold
 from ccm.ground.problem import Problem
-from ccm.ground.shapes import Shape
+from ccm.ground.shapes import GlobalConstraint
+from ccm.ground.unary import UnaryScores, fold
 from ccm.ground.variables import VariableArray
+from ccm.inference import batch
 from ccm.inference.outcome import assess
-from ccm.source import Span
+from ccm.language.source import Span
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
     """A ground problem of one instance, with what is needed to put its rows in words."""
 
-    skeleton: Skeleton
+    template: GroundTemplate
     tables: Sequence[Array]
     """One for each of the skeleton's score sites."""
     problem: Problem
@@ -38,10 +38,12 @@ class Case:
     """The statement that `why_not` added."""
 
     @cached_property
-    def local(self) -> tuple[Gains, list[Block]]:
+    def local(self) -> tuple[UnaryScores, list[Block]]:
         """What the scores on each variable alone say, and the other scores."""
         problem = self.problem
-        scores = [block for block in problem.held if not (block.is_hard or block.is_soft_rule)]
+        scores = [
+            block for block in problem.materialised if not (block.is_hard or block.is_soft_rule)
+        ]
         return fold(scores, list(problem.variables.values()), problem.domains)
 
     def choice_of(self, values: Values) -> Array:
@@ -88,10 +90,10 @@ class Case:
                 return next((one_line(clause.formula.span) for clause in own), None)
         return None
 
-    def describe_shape(self, shape: Shape) -> GroundRule:
+    def describe_shape(self, shape: GlobalConstraint) -> GroundRule:
         """A global constraint, as the user wrote it."""
         written = [each for rule in self.problem.program.constraints for each in rule.globals]
-        text = one_line(written[self.problem.shapes.index(shape)].span)
+        text = one_line(written[self.problem.global_constraints.index(shape)].span)
         return self._marked(shape.origin, statement_rule(shape.origin, text=text))
 
     def _marked(self, origin: Origin, rule: GroundRule) -> GroundRule:
@@ -149,10 +151,10 @@ def ground_case(
     """Without `shrink`, mesos' domains are rules, if the model allows it."""
     instances = batch.prepare(context, [{} if data is None else data], common)
     try:
-        skeleton = start_skeleton(Grounder(context, instances), shrink)
-        skeleton.add([*context.program.terms, *context.program.constraints])
-        tables = [site.read_table(instances) for site in skeleton.sites]
-        return Case(skeleton, tables, skeleton.problem_with(tables, [given]))
+        template = start_template(Grounder(context, instances), shrink)
+        template.add([*context.program.terms, *context.program.constraints])
+        tables = [site.read_table(instances) for site in template.sites]
+        return Case(template, tables, template.problem_with(tables, [given]))
     except CCMError:
         # A table or an index may make sense over the shrunk domains only.
         if shrink or not context.program.mesos:

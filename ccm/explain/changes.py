@@ -9,25 +9,25 @@ from itertools import chain
 
 import numpy as np
 
-from ccm.evaluate import scopes
-from ccm.evaluate.domains import Assignment
-from ccm.evaluate.ragged import Array
+from ccm.data.ragged import Array
 from ccm.explain.case import Case
 from ccm.explain.demands import shapes_and_entries
 from ccm.explain.findings import Change, GroundRule
 from ccm.ground.blocks import Block
+from ccm.ground.evaluate import scopes
+from ccm.ground.evaluate.domains import Assignment
 
 
 def local_choice(case: Case, choice: Array) -> Array:
     """Each variable's best option under its own scores. A tie goes to the answer's."""
-    gains = case.local[0]
-    return np.where(gains.best > gains.at(choice), gains.best_choice, choice)
+    unary = case.local[0]
+    return np.where(unary.best > unary.at(choice), unary.best_choice, choice)
 
 
 def find_changes(case: Case, choice: Array) -> list[Change]:
     """The decisions that differ from their local choices, each with its obstacles."""
-    gains, local = case.local[0], local_choice(case, choice)
-    lost = gains.best - gains.at(choice)
+    unary, local = case.local[0], local_choice(case, choice)
+    lost = unary.best - unary.at(choice)
     obstacles = _obstacles(case, choice, local)
     return [
         Change(

@@ -16,13 +16,13 @@ from itertools import chain
 
 import numpy as np
 
+from ccm.data.ragged import Array
 from ccm.errors import SolverError
-from ccm.evaluate.domains import Assignment
-from ccm.evaluate.ragged import Array
 from ccm.explain.case import Case
 from ccm.explain.demands import Demands, demands_of
 from ccm.explain.findings import GroundRule, spell
 from ccm.ground.blocks import Block, Origin
+from ccm.ground.evaluate.domains import Assignment
 from ccm.inference import ladder
 
 _PATIENT_ROUNDS = 6
@@ -112,9 +112,9 @@ class _Search:
         posted = [demands.posted(np.sort(own)) for demands, own in rows.items()]
         problem = replace(
             self.case.problem,
-            held=[each for each in posted if isinstance(each, Block)],
-            shapes=[each for each in posted if not isinstance(each, Block)],
-            streams=[],
+            materialised=[each for each in posted if isinstance(each, Block)],
+            global_constraints=[each for each in posted if not isinstance(each, Block)],
+            lazy=[],
             folded=None,
         )
         # Most of a core's rows are needed, so finding them lazily again would waste many rounds.

@@ -10,14 +10,14 @@ from typing import Protocol
 
 import numpy as np
 
-from ccm.evaluate import ragged
-from ccm.evaluate.domains import Assignment
-from ccm.evaluate.ragged import Array
+from ccm.data import ragged
+from ccm.data.ragged import Array
 from ccm.explain.case import Case, statement_rule
 from ccm.explain.findings import GroundRule
 from ccm.ground.blocks import Block, Origin
+from ccm.ground.evaluate.domains import Assignment
 from ccm.ground.scores import ScoreSite
-from ccm.ground.shapes import Shape
+from ccm.ground.shapes import GlobalConstraint
 
 
 class Demands(Protocol):
@@ -37,7 +37,7 @@ class Demands(Protocol):
     def around(self, rows: Array) -> Demands:
         """These rows, and any that are likely to be needed with them."""
 
-    def posted(self, rows: Array) -> Block | Shape:
+    def posted(self, rows: Array) -> Block | GlobalConstraint:
         """These rows, for a solver."""
 
     def describe(self, case: Case, row: int) -> GroundRule:
@@ -77,7 +77,7 @@ class Groundings:
 class WholeShape:
     """A global constraint, which is one row."""
 
-    shape: Shape
+    shape: GlobalConstraint
     size = 1
 
     @property
@@ -90,7 +90,7 @@ class WholeShape:
     def around(self, rows: Array) -> WholeShape:
         return self
 
-    def posted(self, rows: Array) -> Shape:
+    def posted(self, rows: Array) -> GlobalConstraint:
         return self.shape
 
     def describe(self, case: Case, row: int) -> GroundRule:
@@ -143,7 +143,7 @@ def demands_of(case: Case) -> Iterator[Demands]:
 
 def shapes_and_entries(case: Case) -> Iterator[Demands]:
     """The demands that are no block's rows."""
-    yield from map(WholeShape, case.problem.shapes)
-    for site, table in zip(case.skeleton.sites, case.tables):
+    yield from map(WholeShape, case.problem.global_constraints)
+    for site, table in zip(case.template.sites, case.tables):
         if site.frame.size and len(slots := np.flatnonzero(table == -math.inf)):
             yield ForbiddenEntries(site, slots)

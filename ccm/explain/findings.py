@@ -10,7 +10,7 @@ from itertools import groupby
 from typing import Any
 
 from ccm.errors import counted, show
-from ccm.source import Span
+from ccm.language.source import Span
 
 _STRING_OR_COMMENT = re.compile(r"""("[^"\n]*"|'[^'\n]*')|#.*""")
 _GROUNDINGS_SHOWN = 12

@@ -9,20 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from ccm import batch
-from ccm.check.program import Constraint
+from ccm.data.ragged import Array
 from ccm.data.sets import Instance
 from ccm.errors import CCMError, counted, show
-from ccm.evaluate import scopes
-from ccm.evaluate.domains import Assignment
-from ccm.evaluate.ragged import Array
 from ccm.explain.case import statement_rule
 from ccm.explain.findings import abridged, present, spell
 from ccm.ground.blocks import Block, Origin
+from ccm.ground.evaluate import scopes
+from ccm.ground.evaluate.domains import Assignment
 from ccm.ground.expressions import Context, Grounder
 from ccm.ground.rules import constraint_blocks
-from ccm.ground.shapes import Shape, ground_shape
+from ccm.ground.shapes import GlobalConstraint, ground_global
 from ccm.ground.variables import declare_variables
+from ccm.inference import batch
+from ccm.language.check.program import Constraint
 
 _CHUNK = 128
 _EXAMPLES = 3
@@ -189,7 +189,7 @@ class _Gold:
         for block in constraint_blocks(self.grounder, hard):
             culprits.update(self._count_block(block, tally))
         for written in constraint.globals:
-            shape = ground_shape(self.grounder, written, _origin(constraint))
+            shape = ground_global(self.grounder, written, _origin(constraint))
             culprits.update(self._count_shape(shape, tally))
         tally.instances = len(culprits)
         tally.examples.sort(key=lambda example: example.instance)
@@ -205,7 +205,7 @@ class _Gold:
             tally.examples.append(self._breach(block.instance[row], bindings, ids[rows == row]))
         return block.instance[broken].tolist()
 
-    def _count_shape(self, shape: Shape, tally: RuleTally) -> list[int]:
+    def _count_shape(self, shape: GlobalConstraint, tally: RuleTally) -> list[int]:
         unknown = shape.instance[~self.is_known[shape.ids]]
         is_open = np.bincount(unknown, minlength=len(shape.lengths)) > 0
         broken = np.flatnonzero(shape.broken(self.assignment) & ~is_open)

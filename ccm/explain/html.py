@@ -10,17 +10,17 @@ from typing import Any
 
 from pygments.token import Comment, Keyword, Literal, Name, Operator
 
-from ccm import figures, markup
-from ccm.check.program import Program
 from ccm.errors import place, show
 from ccm.explain import findings
 from ccm.explain.answers import Alternative, Explanation
 from ccm.explain.findings import GroundRule
 from ccm.explain.panels import Panel, Row
-from ccm.figures import label
-from ccm.markup import Html, cells, join, table, tag
-from ccm.source import Source
-from ccm.syntax.highlight import CCMLexer
+from ccm.language.check.program import Program
+from ccm.language.source import Source
+from ccm.language.syntax.highlight import CCMLexer
+from ccm.render import figures, markup
+from ccm.render.figures import label
+from ccm.render.markup import Html, cells, join, table, tag
 
 _CLASSES = {
     Keyword: "keyword",

@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from ccm.check import types
-from ccm.check.program import Input, Var
+from ccm.data.ragged import Array
 from ccm.errors import CCMError
-from ccm.evaluate.ragged import Array
 from ccm.explain.case import Case
 from ccm.explain.changes import local_choice
 from ccm.ground.entries import input_array
 from ccm.ground.variables import VariableArray
+from ccm.language.check import types
+from ccm.language.check.program import Input, Var
 
 _MOST_ROWS = 200
 _MOST_COLUMNS = 40
@@ -68,8 +68,8 @@ def _rows(case: Case, array: VariableArray, local: Array, choice: Array) -> list
 
 
 def _scores(case: Case, array: VariableArray, variable: int, final: int) -> dict[Any, float]:
-    gains, domains = case.local[0], case.problem.domains
-    scores = gains.values[gains.first[variable] :][: gains.counts[variable]]
+    unary, domains = case.local[0], case.problem.domains
+    scores = unary.values[unary.first[variable] :][: unary.counts[variable]]
     if not len(scores):
         return {}
     options = sorted({*(-scores).argsort(kind="stable")[:_MOST_COLUMNS].tolist(), int(final)})
@@ -79,7 +79,7 @@ def _scores(case: Case, array: VariableArray, variable: int, final: int) -> dict
 
 def _words(case: Case, variable: Var) -> list[str] | None:
     """The first input of strings that runs over the same one set, if the data has it."""
-    grounder = case.skeleton.grounder
+    grounder = case.template.grounder
     for declared in grounder.program.declarations.values():
         is_text = isinstance(declared, Input) and declared.type == types.STR
         if not (is_text and isinstance(declared, Input) and len(declared.index.binders) == 1):

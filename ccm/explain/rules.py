@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ccm import batch
-from ccm.check.program import Constraint
 from ccm.data.sets import Instance
-from ccm.encode.encoder import Encoder
 from ccm.explain.rules_reading import read_formula, read_inequality, read_rule
-from ccm.ground.build import Skeleton
+from ccm.ground.build import GroundTemplate
 from ccm.ground.expressions import Context, Grounder
 from ccm.ground.problem import Problem
 from ccm.ground.variables import declare_variables
-from ccm.ilp import ILP, display
-from ccm.ilp.program import encoded
+from ccm.ilp import display
+from ccm.ilp.encode.encoder import Encoder
+from ccm.ilp.program import ILP, encoded
+from ccm.inference import batch
+from ccm.language.check.program import Constraint
 
 
 def linearize(text: str) -> ILP:
@@ -70,7 +70,7 @@ def _ground(
     grounder.variables, grounder.domains = declare_variables(grounder)
     problems = []
     for rules in groups:
-        skeleton = Skeleton(grounder)
-        skeleton.add(rules)
-        problems.append(skeleton.problem())
+        template = GroundTemplate(grounder)
+        template.add(rules)
+        problems.append(template.problem())
     return problems

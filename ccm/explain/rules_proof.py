@@ -11,11 +11,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ccm.check.program import Var
-from ccm.evaluate.ragged import Array
+from ccm.data.ragged import Array
 from ccm.explain.rules_systems import System, Undecided, started
 from ccm.ground.problem import Problem
 from ccm.inference.outcome import assess
+from ccm.language.check.program import Var
 
 MOST_ENUMERATED = 4096
 

@@ -5,16 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from ccm.check import types
-from ccm.check.constraints import check_constraint
-from ccm.check.program import Constraint, Program, Var
-from ccm.check.scope import Scope, target_names
-from ccm.check.statements import Checker
 from ccm.errors import ModelError
+from ccm.language.check import types
+from ccm.language.check.constraints import check_constraint
+from ccm.language.check.program import Constraint, Program, Var
+from ccm.language.check.scope import Scope, target_names
+from ccm.language.check.statements import Checker
+from ccm.language.source import Source, Span
+from ccm.language.syntax.parser import parse_formula, parse_model
+from ccm.language.syntax.tree import Node
 from ccm.limits import Limits
-from ccm.source import Source, Span
-from ccm.syntax.parser import parse_formula, parse_model
-from ccm.syntax.tree import Node
 
 _QUOTED = r"""("[^"\n]*"|'[^'\n]*'|#[^\n]*)"""
 _COEFFICIENT = r"\b\d+(?!\d|[eE][+-]?\d)(?=[\w(])"

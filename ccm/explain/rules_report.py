@@ -6,15 +6,15 @@ import math
 import time
 from collections.abc import Iterable, Iterator
 
-from ccm.batch import as_errors
+from ccm.data.ragged import Array
 from ccm.errors import LimitError
-from ccm.evaluate.ragged import Array
 from ccm.explain.rules import Rule
 from ccm.explain.rules_proof import MOST_ENUMERATED, Formula, Verdict
 from ccm.explain.rules_steps import steps
 from ccm.explain.rules_systems import System
-from ccm.ilp import ILP
 from ccm.ilp.display import wrapped
+from ccm.ilp.program import ILP
+from ccm.inference.batch import as_errors
 
 
 class Report:

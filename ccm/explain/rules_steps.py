@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ccm.encode.encoder import Encoder
-from ccm.encode.linear import Linear
-from ccm.evaluate.nodes import Node
 from ccm.ground.blocks import Block
+from ccm.ground.evaluate.nodes import Node
 from ccm.ground.problem import Problem
-from ccm.ground.shapes import Shape
+from ccm.ground.shapes import GlobalConstraint
+from ccm.ilp.encode.encoder import Encoder
+from ccm.ilp.encode.linear import Linear
 from ccm.ilp.program import encoded
 
 _MOST_ROWS = 6
@@ -50,9 +50,9 @@ class _Recorder(Encoder):
             self._record(f"`{term}` counts in the objective: write its value as a sum")
         super().add(block)
 
-    def add_shape(self, shape: Shape) -> None:
+    def add_global(self, shape: GlobalConstraint) -> None:
         self._record("a global constraint has rows of its own")
-        super().add_shape(shape)
+        super().add_global(shape)
 
     def _applies(self, excuse: Linear) -> str:
         if excuse.high[0] <= 1:

@@ -9,21 +9,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from ccm.check.program import Var
-from ccm.encode import logic
-from ccm.encode.builder import Builder, Site
-from ccm.encode.encoder import CUT, Encoder
-from ccm.encode.inequalities import Inequality
-from ccm.encode.linear import Linear, Side
-from ccm.encode.matrix import Matrix
+from ccm.data import ragged
+from ccm.data.ragged import Array
+from ccm.data.values import Kind
 from ccm.errors import ModelError
-from ccm.evaluate import ragged
-from ccm.evaluate.nodes import Apply, Merge, Node, Reduce
-from ccm.evaluate.ragged import Array
-from ccm.evaluate.values import Kind
+from ccm.ground.evaluate.nodes import Apply, Merge, Node, Reduce
 from ccm.ground.problem import Problem
+from ccm.ilp.encode import logic
+from ccm.ilp.encode.builder import Builder, Site
+from ccm.ilp.encode.encoder import CUT, Encoder
+from ccm.ilp.encode.inequalities import Inequality
+from ccm.ilp.encode.linear import Linear, Side
+from ccm.ilp.encode.matrix import Matrix
 from ccm.ilp.listing import Listing
-from ccm.solvers import highs, registry
+from ccm.ilp.solvers import highs, registry
+from ccm.language.check.program import Var
 
 _RANDOM_DIRECTIONS = 50
 _PROVER = "cpsat"
@@ -79,7 +79,7 @@ class System:
 
     def wrongly_admitted(self, formula: Problem, deadline: float) -> Array | None:
         """A solution of the rows under which some grounding of the formula is false."""
-        if formula.shapes:
+        if formula.global_constraints:
             raise Undecided("a global constraint is verified only by enumeration")
         encoder = System(self.problem, self.variables).encoder
         false = Linear.of_constants(np.zeros(1))
@@ -174,8 +174,8 @@ def _by_truth_values(formula: Problem, variables: Sequence[Var]) -> Builder:
     for block in formula.blocks():
         site = Site.of(block)
         encoder.builder.at_most_zero(1 - encoder.truth(block.node, site, Side.EXACT), site)
-    for shape in formula.shapes:
-        encoder.add_shape(shape)
+    for shape in formula.global_constraints:
+        encoder.add_global(shape)
     return encoder.builder
 
 

@@ -7,16 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from ccm.evaluate import ragged, scopes
-from ccm.evaluate.bounds import bounds
-from ccm.evaluate.domains import Domains
-from ccm.evaluate.nodes import Apply, Node, Reader
-from ccm.evaluate.operations import multiply
-from ccm.evaluate.ragged import Array
-from ccm.evaluate.supports import support
-from ccm.evaluate.values import Symbols
+from ccm.data import ragged
+from ccm.data.ragged import Array
+from ccm.data.values import Symbols
+from ccm.ground.evaluate import scopes
+from ccm.ground.evaluate.bounds import bounds
+from ccm.ground.evaluate.domains import Domains
+from ccm.ground.evaluate.nodes import Apply, Node, Reader
+from ccm.ground.evaluate.operations import multiply
+from ccm.ground.evaluate.supports import support
 from ccm.ground.frame import Frame
-from ccm.source import Span
+from ccm.language.source import Span
 
 
 @dataclass(frozen=True)

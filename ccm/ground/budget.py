@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 import time
 
+from ccm.language.source import Span
 from ccm.limits import Limits
-from ccm.source import Span
 
 _COMFORTABLE = 4_000_000
 

@@ -10,70 +10,74 @@ from typing import Any
 
 import numpy as np
 
-from ccm.check.program import Constraint, Expr
+from ccm.data import ragged
 from ccm.data.containers import describe
 from ccm.data.predictions import Prediction
+from ccm.data.ragged import Array
 from ccm.data.sets import Instance
 from ccm.errors import DataError, suggestion
-from ccm.evaluate import ragged
-from ccm.evaluate.nodes import Const, Read, Reduce, call
-from ccm.evaluate.ragged import Array
 from ccm.ground import mesos, rules
 from ccm.ground.blocks import Block, Origin
+from ccm.ground.evaluate.nodes import Const, Read, Reduce, call
 from ccm.ground.expressions import Context, Grounder
-from ccm.ground.problem import Problem, Stream
+from ccm.ground.problem import LazyRule, Problem
 from ccm.ground.scores import ScoreSite, score_site
-from ccm.ground.shapes import Shape, ground_shape
+from ccm.ground.shapes import GlobalConstraint, ground_global
 from ccm.ground.variables import VariableArray, declare_variables, restricted
+from ccm.language.check.program import Constraint, Expr
 
-_MOST_HELD = 6_000_000
+_MOST_MATERIALISED = 6_000_000
 
 Statement = Constraint | Expr
 Values = Mapping[str, Any]
 
 
 @dataclass
-class Skeleton:
+class GroundTemplate:
     """What is ground before the score tables are read."""
 
     grounder: Grounder
     sites: list[ScoreSite] = field(default_factory=list)
-    held: list[Block] = field(default_factory=list)
-    streams: list[Stream] = field(default_factory=list)
-    shapes: list[Shape] = field(default_factory=list)
+    materialised: list[Block] = field(default_factory=list)
+    lazy: list[LazyRule] = field(default_factory=list)
+    global_constraints: list[GlobalConstraint] = field(default_factory=list)
 
     @property
     def cells(self) -> int:
         """A measure of its size."""
         domains = self.grounder.domains
-        rules_ = sum(block.node.widest for block in self.held) + _MOST_HELD * len(self.streams)
+        rules_ = sum(block.node.widest for block in self.materialised) + _MOST_MATERIALISED * len(
+            self.lazy
+        )
         tables = sum(site.layout.total + site.frame.size for site in self.sites)
         return rules_ + tables + len(domains) + len(domains.pool.members)
 
-    def add_shapes(self, constraints: Iterable[Constraint]) -> None:
+    def add_global_constraints(self, constraints: Iterable[Constraint]) -> None:
         for constraint in constraints:
             origin = Origin("constraint", constraint.name, constraint.span)
-            self.shapes += [
-                ground_shape(self.grounder, each, origin) for each in constraint.globals
+            self.global_constraints += [
+                ground_global(self.grounder, each, origin) for each in constraint.globals
             ]
 
     def add(self, statements: Iterable[Statement]) -> None:
         grounder = self.grounder
         for statement in statements:
             if isinstance(statement, Expr):
-                self.held.extend(rules.term_blocks(grounder, statement))
+                self.materialised.extend(rules.term_blocks(grounder, statement))
                 continue
             if statement.globals:
-                self.add_shapes([statement])
-            blocks = _held(rules.constraint_blocks(grounder, statement))
+                self.add_global_constraints([statement])
+            blocks = _materialised(rules.constraint_blocks(grounder, statement))
             if blocks is None:
                 timeless = grounder.over(grounder.instances)
-                self.streams.append(functools.partial(rules.constraint_blocks, timeless, statement))
-            self.held.extend(blocks or ())
+                self.lazy.append(functools.partial(rules.constraint_blocks, timeless, statement))
+            self.materialised.extend(blocks or ())
 
-    def over(self, instances: Sequence[Instance], deadline: float = math.inf) -> Skeleton:
+    def over(self, instances: Sequence[Instance], deadline: float = math.inf) -> GroundTemplate:
         grounder = self.grounder.over(instances, deadline)
-        return Skeleton(grounder, self.sites, [*self.held], [*self.streams], [*self.shapes])
+        return GroundTemplate(
+            grounder, self.sites, [*self.materialised], [*self.lazy], [*self.global_constraints]
+        )
 
     def problem(self, given: Sequence[Values | None] | None = None) -> Problem:
         grounder = self.grounder
@@ -92,18 +96,20 @@ class Skeleton:
     ) -> Problem:
         """The problem for one flat table for each site."""
         grounder = self.grounder
-        held = [site.block(table) for site, table in zip(self.sites, tables) if site.frame.size]
-        held += self.held
+        materialised = [
+            site.block(table) for site, table in zip(self.sites, tables) if site.frame.size
+        ]
+        materialised += self.materialised
         if given and any(values is not None for values in given):
-            held += _given_blocks(grounder, given)
+            materialised += _given_blocks(grounder, given)
         return Problem(
             grounder.program,
             grounder.root.size,
             grounder.variables,
             grounder.domains,
-            held,
-            self.streams,
-            self.shapes,
+            materialised,
+            self.lazy,
+            self.global_constraints,
             self.cells,
         )
 
@@ -117,35 +123,35 @@ def ground(
 ) -> Problem:
     """Without `shrink`, variables keep their declared sets, and mesos' domains are rules."""
     program = context.program
-    skeleton = start_skeleton(Grounder(context, instances, deadline), shrink)
-    skeleton.add([*program.terms, *program.constraints])
-    return skeleton.problem(given)
+    template = start_template(Grounder(context, instances, deadline), shrink)
+    template.add([*program.terms, *program.constraints])
+    return template.problem(given)
 
 
-def start_skeleton(grounder: Grounder, shrink: bool = True) -> Skeleton:
+def start_template(grounder: Grounder, shrink: bool = True) -> GroundTemplate:
     """Variables, mesos and scores."""
     program = grounder.program
     grounder.variables, grounder.domains = declare_variables(grounder)
-    skeleton = Skeleton(grounder)
+    template = GroundTemplate(grounder)
     for array in grounder.variables.values():
-        skeleton.held.extend(_empty_domains(array))
+        template.materialised.extend(_empty_domains(array))
     sites = [mesos.meso_site(grounder, meso) for meso in program.mesos]
     predicted = [(site, site.read_predictions(grounder.instances)) for site in sites]
-    skeleton.held.extend(_predict_domains(grounder, predicted, shrink))
+    template.materialised.extend(_predict_domains(grounder, predicted, shrink))
     for site, predictions in predicted:
-        skeleton.held.extend(mesos.reward_blocks(grounder, site, predictions))
-    skeleton.sites = [score_site(grounder, score) for score in program.scores]
-    return skeleton
+        template.materialised.extend(mesos.reward_blocks(grounder, site, predictions))
+    template.sites = [score_site(grounder, score) for score in program.scores]
+    return template
 
 
-def _held(blocks: Iterator[Block]) -> list[Block] | None:
+def _materialised(blocks: Iterator[Block]) -> list[Block] | None:
     """The blocks, unless they are too large to hold; even then all are checked for errors."""
-    held: list[Block] = []
+    materialised: list[Block] = []
     cells = 0
     for block in blocks:
         cells += block.node.widest
-        held = [*held, block] if cells <= _MOST_HELD else []
-    return held if cells <= _MOST_HELD else None
+        materialised = [*materialised, block] if cells <= _MOST_MATERIALISED else []
+    return materialised if cells <= _MOST_MATERIALISED else None
 
 
 def _empty_domains(array: VariableArray) -> Iterator[Block]:

@@ -10,18 +10,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ccm.check.program import Entry, Input, Var
+from ccm.data import ragged
 from ccm.data.inputs import positions_in, read_entries
+from ccm.data.ragged import Array
 from ccm.data.sets import misspelling
+from ccm.data.values import Fault, Symbols
 from ccm.errors import CCMError, DataError, place
-from ccm.evaluate import ragged, supports
-from ccm.evaluate.nodes import Const, Node, Pick, Read, call, merge
-from ccm.evaluate.operations import Operation
-from ccm.evaluate.ragged import Array
-from ccm.evaluate.values import Fault, Symbols
+from ccm.ground.evaluate import supports
+from ccm.ground.evaluate.nodes import Const, Node, Pick, Read, call, merge
+from ccm.ground.evaluate.operations import Operation
 from ccm.ground.frame import Frame
 from ccm.ground.indexes import Index, ground_index
 from ccm.ground.sets import ground_set
+from ccm.language.check.program import Entry, Input, Var
 
 if TYPE_CHECKING:
     from ccm.ground.expressions import Grounder

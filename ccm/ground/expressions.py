@@ -11,8 +11,26 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ccm.check import types
-from ccm.check.program import (
+from ccm.data import ragged
+from ccm.data.members import Sets
+from ccm.data.ragged import Array
+from ccm.data.sets import GivenSet, Instance, read_set
+from ccm.data.values import Fault, Kind, Symbols, kind_of, refuse
+from ccm.errors import CCMError, CCMWarning, DataError, ModelError, show, suggestion
+from ccm.ground import guards, loops
+from ccm.ground.budget import Budget
+from ccm.ground.entries import InputArray, ground_entry
+from ccm.ground.evaluate import supports
+from ccm.ground.evaluate.bounds import bounds, may_be_infinite
+from ccm.ground.evaluate.domains import Domains
+from ccm.ground.evaluate.nodes import Apply, Const, Node, Pick, Reduce, interleave
+from ccm.ground.evaluate.operations import OPERATIONS, Operation, external
+from ccm.ground.frame import Frame
+from ccm.ground.indexes import Index
+from ccm.ground.sets import ground_set
+from ccm.ground.variables import VariableArray
+from ccm.language.check import types
+from ccm.language.check.program import (
     Aggregate,
     Bound,
     Call,
@@ -27,24 +45,7 @@ from ccm.check.program import (
     Set,
     Var,
 )
-from ccm.data.sets import GivenSet, Instance, read_set
-from ccm.errors import CCMError, CCMWarning, DataError, ModelError, show, suggestion
-from ccm.evaluate import ragged, supports
-from ccm.evaluate.bounds import bounds, may_be_infinite
-from ccm.evaluate.domains import Domains
-from ccm.evaluate.nodes import Apply, Const, Node, Pick, Reduce, interleave
-from ccm.evaluate.operations import OPERATIONS, Operation, external
-from ccm.evaluate.ragged import Array
-from ccm.evaluate.sets import Sets
-from ccm.evaluate.values import Fault, Kind, Symbols, kind_of, refuse
-from ccm.ground import guards, loops
-from ccm.ground.budget import Budget
-from ccm.ground.entries import InputArray, ground_entry
-from ccm.ground.frame import Frame
-from ccm.ground.indexes import Index
-from ccm.ground.sets import ground_set
-from ccm.ground.variables import VariableArray
-from ccm.source import Span
+from ccm.language.source import Span
 
 _REDUCTIONS = {"forall": "and", "exists": "or", "sum": "+"}
 

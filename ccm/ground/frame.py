@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ccm.check.program import Binder, Target
-from ccm.evaluate import ragged
-from ccm.evaluate.ragged import Array
-from ccm.evaluate.values import Symbols
+from ccm.data import ragged
+from ccm.data.ragged import Array
+from ccm.data.values import Symbols
+from ccm.language.check.program import Binder, Target
 
 
 class Frame:

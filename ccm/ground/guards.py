@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ccm.check import operators, types
-from ccm.check.program import Aggregate, Expr, Literal
-from ccm.evaluate import ragged
-from ccm.evaluate.folding import always
-from ccm.evaluate.nodes import Const, Node, merge
-from ccm.evaluate.operations import OPERATIONS
-from ccm.evaluate.ragged import Array
+from ccm.data import ragged
+from ccm.data.ragged import Array
+from ccm.ground.evaluate.folding import always
+from ccm.ground.evaluate.nodes import Const, Node, merge
+from ccm.ground.evaluate.operations import OPERATIONS
 from ccm.ground.frame import Frame
-from ccm.source import Span
+from ccm.language.check import operators, types
+from ccm.language.check.program import Aggregate, Expr, Literal
+from ccm.language.source import Span
 
 if TYPE_CHECKING:
     from ccm.ground.expressions import Grounder

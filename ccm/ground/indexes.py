@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ccm.check.program import Expr, Input, Meso, Named, Score, Set, Var
 from ccm.data.layout import Dimension, Layout
-from ccm.evaluate.ragged import Array
+from ccm.data.ragged import Array
 from ccm.ground.frame import Frame
 from ccm.ground.sets import ground_set
+from ccm.language.check.program import Expr, Input, Meso, Named, Score, Set, Var
 
 if TYPE_CHECKING:
     from ccm.ground.expressions import Grounder

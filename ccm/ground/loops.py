@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ccm.check.loops import never_fails
-from ccm.check.program import Binder, Bound, Call, Expr, Loop
-from ccm.evaluate import ragged
-from ccm.evaluate.ragged import Array
-from ccm.evaluate.sets import Listed, Ranges, Sets
+from ccm.data import ragged
+from ccm.data.members import Listed, Ranges, Sets
+from ccm.data.ragged import Array
 from ccm.ground.frame import Frame
 from ccm.ground.sets import ground_set
+from ccm.language.check.loops import never_fails
+from ccm.language.check.program import Binder, Bound, Call, Expr, Loop
 
 if TYPE_CHECKING:
     from ccm.ground.expressions import Grounder

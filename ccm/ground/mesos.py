@@ -9,19 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from ccm.check.program import Aggregate, Call, Entry, Expr, External, Meso, Var
+from ccm.data import ragged
 from ccm.data.nesting import flatten
 from ccm.data.predictions import Prediction, read_predictions, top
+from ccm.data.ragged import Array
 from ccm.errors import DataError, show, suggestion
-from ccm.evaluate import ragged
-from ccm.evaluate.nodes import Const, Node, Read, Reduce, call, merge
-from ccm.evaluate.ragged import Array
 from ccm.ground.blocks import Block, Origin
+from ccm.ground.evaluate.nodes import Const, Node, Read, Reduce, call, merge
 from ccm.ground.expressions import Grounder
 from ccm.ground.frame import Frame
 from ccm.ground.indexes import Index, ground_index
 from ccm.ground.scores import finite_weight, missing_table
 from ccm.ground.sets import ground_set
+from ccm.language.check.program import Aggregate, Call, Entry, Expr, External, Meso, Var
 
 _LONGEST_CONJUNCTION = 8
 

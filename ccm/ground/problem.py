@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from ccm.check.program import Program, Var
-from ccm.evaluate.domains import Assignment, Domains
-from ccm.evaluate.ragged import Array
+from ccm.data.ragged import Array
 from ccm.ground.blocks import Block
-from ccm.ground.gains import Gains, fold
-from ccm.ground.shapes import Shape
+from ccm.ground.evaluate.domains import Assignment, Domains
+from ccm.ground.shapes import GlobalConstraint
+from ccm.ground.unary import UnaryScores, fold
 from ccm.ground.variables import VariableArray
+from ccm.language.check.program import Program, Var
 
-Stream = Callable[[], Iterator[Block]]
+LazyRule = Callable[[], Iterator[Block]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,33 +26,33 @@ class Problem:
     instances: int
     variables: Mapping[Var, VariableArray]
     domains: Domains
-    held: Sequence[Block]
-    streams: Sequence[Stream]
+    materialised: Sequence[Block]
+    lazy: Sequence[LazyRule]
     """Rules too large to hold, which are ground again in slices at each use."""
-    shapes: Sequence[Shape]
+    global_constraints: Sequence[GlobalConstraint]
     cells: int
     """A measure of its size."""
-    folded: tuple[Gains, list[Block]] | None = None
-    """The gains and the other held terms, where they are not to be worked out from `held`."""
+    folded: tuple[UnaryScores, list[Block]] | None = None
+    """The unary scores and the other terms, where they are not worked out from `materialised`."""
     covered: Array | None = None
     """The instances that `only` left."""
 
     def blocks(self) -> Iterator[Block]:
-        yield from self.held
-        for stream in self.streams:
+        yield from self.materialised
+        for stream in self.lazy:
             yield from stream()
 
     def terms(self) -> Iterator[Block]:
         has_soft_rules = any(constraint.is_soft for constraint in self.program.constraints)
-        blocks = self.blocks() if has_soft_rules else self.held
+        blocks = self.blocks() if has_soft_rules else self.materialised
         return (block for block in blocks if not block.is_hard)
 
     @cached_property
-    def _folded(self) -> tuple[Gains, list[Block]]:
-        return self.folded or fold(self.held, list(self.variables.values()), self.domains)
+    def _folded(self) -> tuple[UnaryScores, list[Block]]:
+        return self.folded or fold(self.materialised, list(self.variables.values()), self.domains)
 
     @property
-    def gains(self) -> Gains:
+    def unary(self) -> UnaryScores:
         return self._folded[0]
 
     @property
@@ -62,8 +62,8 @@ class Problem:
     def coupling(self) -> Iterator[Block]:
         """The terms that are not among the gains, then the hard rules."""
         yield from self._folded[1]
-        yield from (block for block in self.held if block.is_hard)
-        for stream in self.streams:
+        yield from (block for block in self.materialised if block.is_hard)
+        for stream in self.lazy:
             yield from stream()
 
     def only(self, wanted: Array) -> Problem:
@@ -75,23 +75,25 @@ class Problem:
             taken = (block.where(wanted[block.instance]) for block in blocks)
             return (block for block in taken if block.size)
 
-        def narrowed(stream: Stream) -> Stream:
+        def narrowed(stream: LazyRule) -> LazyRule:
             return lambda: kept(stream())
 
         return replace(
             self,
-            held=list(kept(self.held)),
-            streams=list(map(narrowed, self.streams)),
-            shapes=[shape.only(wanted) for shape in self.shapes],
+            materialised=list(kept(self.materialised)),
+            lazy=list(map(narrowed, self.lazy)),
+            global_constraints=[shape.only(wanted) for shape in self.global_constraints],
             covered=wanted.copy(),
-            folded=(self.gains, list(kept(self._folded[1]))),
+            folded=(self.unary, list(kept(self._folded[1]))),
         )
 
     def plus(self, *blocks: Block) -> Problem:
         """The problem with more rules or terms."""
         if all(block.is_hard for block in blocks):
-            return replace(self, held=[*self.held, *blocks], folded=self._folded, covered=None)
-        return replace(self, held=[*self.held, *blocks], folded=None, covered=None)
+            return replace(
+                self, materialised=[*self.materialised, *blocks], folded=self._folded, covered=None
+            )
+        return replace(self, materialised=[*self.materialised, *blocks], folded=None, covered=None)
 
     def decode(self, choice: Array) -> list[dict[str, Any]]:
         """Each instance's values, by the variables' names."""

@@ -14,29 +14,20 @@ from functools import cached_property
 
 import numpy as np
 
-from ccm.check.program import (
-    Constraint,
-    Declaration,
-    Expr,
-    Extern,
-    Input,
-    Score,
-    Set,
-    Var,
-)
+from ccm.data import ragged
 from ccm.data.containers import frozen
+from ccm.data.ragged import Array
 from ccm.data.sets import Instance
 from ccm.errors import DataError
-from ccm.evaluate import ragged
-from ccm.evaluate.nodes import Apply, Const, Merge, Node, Pick, Read, Reader, Reduce
-from ccm.evaluate.ragged import Array
 from ccm.ground.blocks import Block
-from ccm.ground.build import Skeleton, Statement, Values, ground, start_skeleton
+from ccm.ground.build import GroundTemplate, Statement, Values, ground, start_template
+from ccm.ground.evaluate.nodes import Apply, Const, Merge, Node, Pick, Read, Reader, Reduce
 from ccm.ground.expressions import Context, Grounder
 from ccm.ground.problem import Problem
+from ccm.language.check.program import Constraint, Declaration, Expr, Extern, Input, Score, Set, Var
 
 _MOST_CELLS = 4_000_000
-_MOST_SKELETONS = 256
+_MOST_TEMPLATES = 256
 _MOST_NEW_SYMBOLS = 5_000
 
 
@@ -53,7 +44,7 @@ class Reuse:
         statements: list[Statement] = [*program.terms, *program.constraints]
         self.fixed = [each for each in statements if self._is_fixed(each)]
         self.varying = [each for each in statements if each not in self.fixed]
-        self._skeletons: dict[Hashable, tuple[Skeleton, int, int]] = {}
+        self._templates: dict[Hashable, tuple[GroundTemplate, int, int]] = {}
         self._lock = threading.Lock()
 
     def ground(
@@ -67,15 +58,15 @@ class Reuse:
         grounder = Grounder(self.context, instances, deadline)
         key = self._key(grounder)
         if key is None:
-            skeleton = start_skeleton(grounder)
-            skeleton.add(self.fixed)
+            template = start_template(grounder)
+            template.add(self.fixed)
         elif len(instances) == 1:
-            skeleton = self._single(key, grounder).over(instances, deadline)
+            template = self._single(key, grounder).over(instances, deadline)
         else:
             single = self._single(key, Grounder(self.context, instances[:1], deadline))
-            skeleton = self._copied(single, grounder)
-        skeleton.add(self.varying)
-        return skeleton.problem(given)
+            template = self._copied(single, grounder)
+        template.add(self.varying)
+        return template.problem(given)
 
     def _is_fixed(self, statement: Statement) -> bool:
         if isinstance(statement, Constraint) and statement.learned:
@@ -104,34 +95,34 @@ class Reuse:
         except (TypeError, ValueError):  # A keyed input.
             return None
 
-    def _single(self, key: Hashable, grounder: Grounder) -> Skeleton:
-        skeleton, _, symbols = self._skeletons.get(key, (None, 0, 0))
+    def _single(self, key: Hashable, grounder: Grounder) -> GroundTemplate:
+        template, _, symbols = self._templates.get(key, (None, 0, 0))
         # The words of every instance join the skeleton's symbols, which must not grow for ever.
-        if skeleton and len(skeleton.grounder.symbols.values) <= symbols + _MOST_NEW_SYMBOLS:
-            return skeleton
-        skeleton = start_skeleton(grounder)
-        skeleton.add(self.fixed)
-        if not skeleton.streams:
-            self._keep(key, skeleton.over([]))
-        return skeleton
+        if template and len(template.grounder.symbols.values) <= symbols + _MOST_NEW_SYMBOLS:
+            return template
+        template = start_template(grounder)
+        template.add(self.fixed)
+        if not template.lazy:
+            self._keep(key, template.over([]))
+        return template
 
-    def _keep(self, key: Hashable, skeleton: Skeleton) -> None:
-        kept, grounder = self._skeletons, skeleton.grounder
+    def _keep(self, key: Hashable, template: GroundTemplate) -> None:
+        kept, grounder = self._templates, template.grounder
         with self._lock:
-            kept[key] = skeleton, skeleton.cells, len(grounder.symbols.values)
-            while len(kept) > _MOST_SKELETONS or sum(c for _, c, _ in kept.values()) > _MOST_CELLS:
+            kept[key] = template, template.cells, len(grounder.symbols.values)
+            while len(kept) > _MOST_TEMPLATES or sum(c for _, c, _ in kept.values()) > _MOST_CELLS:
                 del kept[next(iter(kept))]
 
-    def _copied(self, single: Skeleton, grounder: Grounder) -> Skeleton:
+    def _copied(self, single: GroundTemplate, grounder: Grounder) -> GroundTemplate:
         grounder.share_symbols(single.grounder)
-        skeleton = start_skeleton(grounder)
-        if single.streams or single.cells * grounder.root.size > _MOST_CELLS:
-            skeleton.add(self.fixed)
-            return skeleton
+        template = start_template(grounder)
+        if single.lazy or single.cells * grounder.root.size > _MOST_CELLS:
+            template.add(self.fixed)
+            return template
         copier = _Copier(single.grounder, grounder)
-        skeleton.held = [copier.block(block) for block in single.held]
-        skeleton.add_shapes(each for each in self.fixed if isinstance(each, Constraint))
-        return skeleton
+        template.materialised = [copier.block(block) for block in single.materialised]
+        template.add_global_constraints(each for each in self.fixed if isinstance(each, Constraint))
+        return template
 
 
 class _Copier:

@@ -7,19 +7,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ccm.check.program import Clause, Constraint, Expr
+from ccm.data import ragged
 from ccm.data.containers import describe, opened
+from ccm.data.ragged import Array
+from ccm.data.values import Fault, Kind
 from ccm.errors import DataError
-from ccm.evaluate import ragged
-from ccm.evaluate.nodes import Apply, Const, Merge, Node, Reduce, call
-from ccm.evaluate.operations import multiply
-from ccm.evaluate.ragged import Array
-from ccm.evaluate.values import Fault, Kind
 from ccm.ground import loops
 from ccm.ground.blocks import Block, Origin
 from ccm.ground.budget import TooWide
+from ccm.ground.evaluate.nodes import Apply, Const, Merge, Node, Reduce, call
+from ccm.ground.evaluate.operations import multiply
 from ccm.ground.expressions import Grounder
 from ccm.ground.frame import Frame
+from ccm.language.check.program import Clause, Constraint, Expr
 
 
 def constraint_blocks(grounder: Grounder, constraint: Constraint) -> Iterator[Block]:

@@ -10,22 +10,22 @@ from typing import Any
 
 import numpy as np
 
-from ccm.check import types
-from ccm.check.program import Axis, Entry, Expr, Score, Var
+from ccm.data import ragged
 from ccm.data.layout import Layout
+from ccm.data.members import Sets
+from ccm.data.ragged import Array
 from ccm.data.scores import read_scores
 from ccm.data.sets import Instance, misspelling
+from ccm.data.values import Kind, Symbols
 from ccm.errors import DataError
-from ccm.evaluate import ragged
-from ccm.evaluate.nodes import Apply, Const, Node, Read
-from ccm.evaluate.operations import Operation
-from ccm.evaluate.ragged import Array
-from ccm.evaluate.sets import Sets
-from ccm.evaluate.values import Kind, Symbols
 from ccm.ground.blocks import Block, Origin, Table
+from ccm.ground.evaluate.nodes import Apply, Const, Node, Read
+from ccm.ground.evaluate.operations import Operation
 from ccm.ground.expressions import Grounder
 from ccm.ground.frame import Frame
 from ccm.ground.indexes import Index, extended, ground_index
+from ccm.language.check import types
+from ccm.language.check.program import Axis, Entry, Expr, Score, Var
 
 _ONE = np.array(1.0)
 _ENOUGH_TO_SUSPECT = 3

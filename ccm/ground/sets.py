@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ccm.check.program import Aggregate, Call, Expr, Literal, Named, Set
+from ccm.data import ragged
+from ccm.data.members import Listed, Ranges, Sets
+from ccm.data.ragged import Array
 from ccm.errors import DataError, show
-from ccm.evaluate import ragged
-from ccm.evaluate.operations import OPERATIONS
-from ccm.evaluate.ragged import Array
-from ccm.evaluate.sets import Listed, Ranges, Sets
+from ccm.ground.evaluate.operations import OPERATIONS
 from ccm.ground.frame import Frame
+from ccm.language.check.program import Aggregate, Call, Expr, Literal, Named, Set
 
 if TYPE_CHECKING:
     from ccm.ground.expressions import Grounder

@@ -8,20 +8,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from ccm.check.patterns import Automaton, determinise
-from ccm.check.program import Global
+from ccm.data import ragged
+from ccm.data.ragged import Array
+from ccm.data.values import Symbols
 from ccm.errors import ModelError, show
-from ccm.evaluate import ragged
-from ccm.evaluate.domains import Assignment, Domains
-from ccm.evaluate.ragged import Array
-from ccm.evaluate.values import Symbols
 from ccm.ground.blocks import Origin
+from ccm.ground.evaluate.domains import Assignment, Domains
 from ccm.ground.expressions import Grounder
 from ccm.ground.variables import VariableArray
+from ccm.language.check.patterns import Automaton, determinise
+from ccm.language.check.program import Global
 
 
 @dataclass(frozen=True, eq=False)
-class Shape:
+class GlobalConstraint:
     """One shape for each instance among the variables `ids`, which are in index order."""
 
     origin: Origin
@@ -53,7 +53,7 @@ class Shape:
         return np.bincount(self.instance[wrong], minlength=len(self.lengths)) > 0
 
 
-class Graph(Shape):
+class Graph(GlobalConstraint):
     """Each variable points to the index that is its value."""
 
     def targets(self, nodes: Array, values: Array) -> Array:
@@ -90,7 +90,7 @@ class Circuit(Graph):
         return several | self._instances_of(cycles < 0)
 
 
-class Projective(Shape):
+class Projective(GlobalConstraint):
     @cached_property
     def places(self) -> Array:
         """The integer index of each variable."""
@@ -124,7 +124,7 @@ def cross(a: Array, a_head: Array, b: Array, b_head: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Sequence(Shape):
+class Regular(GlobalConstraint):
     """`pattern`. It binds the instances of `covered`, even those with no variables."""
 
     automaton: Automaton
@@ -161,12 +161,12 @@ class Sequence(Shape):
         return self.covered & ~self.accepts[state]
 
 
-def ground_shape(grounder: Grounder, shape: Global, origin: Origin) -> Shape:
+def ground_global(grounder: Grounder, shape: Global, origin: Origin) -> GlobalConstraint:
     array = grounder.variables[shape.variable]
     basis = origin, array, grounder.domains, array.ids
     if shape.pattern:
         automaton = determinise(shape.pattern, grounder.limits, shape.span)
-        return Sequence(*basis, automaton, np.ones(grounder.root.size, bool))
+        return Regular(*basis, automaton, np.ones(grounder.root.size, bool))
     if shape.operator != "projective":
         return (Tree if shape.operator == "tree" else Circuit)(*basis)
     projective = Projective(*basis)

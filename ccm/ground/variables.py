@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ccm.check.program import Var
+from ccm.data import ragged
 from ccm.data.inputs import positions_in, read_entries
+from ccm.data.members import Listed, Pool, Ranges, Sets
 from ccm.data.nesting import nest
-from ccm.evaluate import ragged
-from ccm.evaluate.domains import Assignment, Domains
-from ccm.evaluate.nodes import Read
-from ccm.evaluate.ragged import Array
-from ccm.evaluate.sets import Listed, Pool, Ranges, Sets
-from ccm.evaluate.values import CODE, Kind
+from ccm.data.ragged import Array
+from ccm.data.values import CODE, Kind
+from ccm.ground.evaluate.domains import Assignment, Domains
+from ccm.ground.evaluate.nodes import Read
 from ccm.ground.indexes import Index, ground_index
 from ccm.ground.sets import ground_set
+from ccm.language.check.program import Var
 
 if TYPE_CHECKING:
     from ccm.ground.expressions import Grounder

@@ -1,5 +1,1 @@
-"""The complete integer linear program of one instance, to read or to hand to another tool."""
-
-from ccm.ilp.program import ILP
-
-__all__ = ["ILP"]
+"""Ground problems as integer linear programs: encodings, solvers and export."""

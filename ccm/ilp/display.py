@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from ccm.encode.wording import PLAIN
+from ccm.ilp.encode.wording import PLAIN
 from ccm.ilp.listing import Listing, Section
 
 _WIDTH = 96

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ccm.encode.matrix import Matrix
 from ccm.ilp.display import wrapped
+from ccm.ilp.encode.matrix import Matrix
 from ccm.ilp.listing import Listing
 from ccm.ilp.names import distinct, row_names
 

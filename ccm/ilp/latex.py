@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from ccm.encode.wording import Notation
 from ccm.ilp.display import wrapped
+from ccm.ilp.encode.wording import Notation
 from ccm.ilp.listing import Listing
 
 _LATEX = Notation(r"\,", r" &\le ", r" &\ge ", " &= ", r" \cdot 10^{{{}}}")

@@ -9,13 +9,13 @@ from functools import cached_property
 
 import numpy as np
 
-from ccm.encode.builder import Site
-from ccm.encode.encoder import Encoder
-from ccm.encode.matrix import Matrix
-from ccm.encode.wording import PLAIN, Notation, Terms
+from ccm.data import ragged
 from ccm.errors import show
-from ccm.evaluate import ragged
 from ccm.ground.blocks import Block, Origin
+from ccm.ilp.encode.builder import Site
+from ccm.ilp.encode.encoder import Encoder
+from ccm.ilp.encode.matrix import Matrix
+from ccm.ilp.encode.wording import PLAIN, Notation, Terms
 
 _LONGEST_TITLE = 80
 _TITLES = {

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ccm.encode.encoder import Encoder
+from ccm.data.ragged import Array
+from ccm.data.values import Fault
 from ccm.errors import CCMError, CCMWarning, DataError, LimitError
-from ccm.evaluate.ragged import Array
-from ccm.evaluate.values import Fault
 from ccm.ground.problem import Problem
 from ccm.ilp import display, files, latex
+from ccm.ilp.encode.encoder import Encoder
 from ccm.ilp.listing import Listing
 from ccm.ilp.names import distinct
-from ccm.writing import atomic
+from ccm.render.writing import atomic
 
 if TYPE_CHECKING:
     import pulp
@@ -87,15 +87,15 @@ class ILP:
 
     def to_pulp(self) -> pulp.LpProblem:
         """A PuLP problem."""
-        from ccm.solvers.pulp import build
+        from ccm.ilp.solvers.pulp import build
 
         export = files.Export.of(self._listing)
         return build(export.matrix, export.names, export.row_names, export.sign)[0]
 
     def to_cpsat(self) -> cp_model.CpModel:
         """A CP-SAT model, scaled to integers. The solver reports the objective unscaled."""
-        from ccm.solvers.cpsat import build
-        from ccm.solvers.rounding import whole_costs
+        from ccm.ilp.solvers.cpsat import build
+        from ccm.ilp.solvers.rounding import whole_costs
 
         matrix = self._listing.matrix
         costs, scale = whole_costs(matrix)

@@ -17,8 +17,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ccm.evaluate import ragged
-from ccm.evaluate.ragged import Array
+from ccm.data import ragged
+from ccm.data.ragged import Array
 from ccm.ground.problem import Problem
 from ccm.inference.outcome import Outcome
 from ccm.inference.relaxation import review
@@ -70,9 +70,9 @@ class Memory:
                 is_scalable[block.instance] = False
         with self._lock:
             known = {n: self._answers[key] for n, key in keys.items() if key in self._answers}
-        for number, ids, gains in _instances(problem, list(known)):
+        for number, ids, unary in _instances(problem, list(known)):
             answers = known[number]
-            margins = _margins(gains, domains.size[ids], answers.choices)
+            margins = _margins(unary, domains.size[ids], answers.choices)
             factors = _factors(answers.margins, margins, is_scalable[number])
             if factors.min() <= _LARGEST_FACTOR:
                 row = factors.argmin()
@@ -86,10 +86,10 @@ class Memory:
     def remember(self, problem: Problem, outcome: Outcome, keys: Keys) -> None:
         """Keeps the proved answers of the instances that `recall` left."""
         is_proved = ~outcome.is_open & (outcome.objective > -math.inf)
-        for number, ids, gains in _instances(problem, [n for n in keys if is_proved[n]]):
+        for number, ids, unary in _instances(problem, [n for n in keys if is_proved[n]]):
             choices = outcome.choice[ids][None]
             gap = max(outcome.bound[number] - outcome.objective[number], 0.0)
-            margins = _margins(gains, problem.domains.size[ids], choices)
+            margins = _margins(unary, problem.domains.size[ids], choices)
             self._keep(keys[number], _Answers(choices, margins, np.array([gap])))
 
     def _keep(self, key: bytes, answers: _Answers) -> None:
@@ -110,18 +110,18 @@ def _instances(problem: Problem, numbers: list[int]) -> Iterator[tuple[int, Arra
     ids = (problem.mask(*numbers)[domains.instance] & ~domains.is_outside).nonzero()[0]
     ids = ids[domains.instance[ids].argsort(kind="stable")]
     ends = domains.instance[ids].searchsorted(np.arange(problem.instances + 1))
-    gains, first = problem.gains.of(ids, domains), np.append(0, domains.size[ids].cumsum())
+    unary, first = problem.unary.of(ids, domains), np.append(0, domains.size[ids].cumsum())
     for number in numbers:
         start, end = ends[number], ends[number + 1]
-        own = gains[first[start] : first[end]]
+        own = unary[first[start] : first[end]]
         if not (np.isfinite(own) & (own > _LARGEST_GAIN)).any():
             yield number, ids[start:end], own
 
 
-def _margins(gains: Array, sizes: Array, choices: Array) -> Array:
+def _margins(unary: Array, sizes: Array, choices: Array) -> Array:
     """A row for each choice. A forbidden option has no part to play, and a margin of 0."""
-    chosen = gains[ragged.starts(sizes) + choices].repeat(sizes, axis=1)
-    margins = np.where(gains > -math.inf, chosen - gains, 0.0)
+    chosen = unary[ragged.starts(sizes) + choices].repeat(sizes, axis=1)
+    margins = np.where(unary > -math.inf, chosen - unary, 0.0)
     return np.where((chosen < -_LARGEST_GAIN).any(axis=1, keepdims=True), math.nan, margins)
 
 

@@ -13,11 +13,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ccm.evaluate.ragged import Array
+from ccm.data.ragged import Array
 from ccm.ground.problem import Problem
+from ccm.ilp.solvers.highs import Session
 from ccm.inference.outcome import Outcome
 from ccm.inference.relaxation import Relaxation
-from ccm.solvers.highs import Session
 
 _MOST_NODES = 100
 _ROWS_AT_ONCE = 5_000
@@ -33,7 +33,7 @@ def branch(
     whole: Problem, outcome: Outcome, instance: int, candidates: Sequence[Array], deadline: float
 ) -> None:
     """Start from the rows that `candidates` violate, and always take the node of highest bound."""
-    if whole.shapes:
+    if whole.global_constraints:
         return
     with Session() as session:
         search = _Search(whole, outcome, instance, session)

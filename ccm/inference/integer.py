@@ -12,13 +12,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ccm.data.ragged import Array
 from ccm.errors import SolverError
-from ccm.evaluate.ragged import Array
 from ccm.ground.problem import Problem
-from ccm.ground.shapes import Sequence as Pattern
+from ccm.ground.shapes import Regular
+from ccm.ilp.solvers.answer import Backend
 from ccm.inference.outcome import Outcome, tolerance
 from ccm.inference.relaxation import COST_FLOOR, Relaxation
-from ccm.solvers.answer import Backend
 
 _ROWS_AT_ONCE = 5_000
 _FEW_COLUMNS = 500
@@ -49,13 +49,13 @@ def solve_integer(
 
 def _start_lazily(relaxation: Relaxation, wanted: Array, candidates: Sequence[Array]) -> None:
     relaxation.take_whole(most_hard=0, most_soft=_ROWS_AT_ONCE)
-    for shape in relaxation.problem.shapes:
-        if isinstance(shape, Pattern):
-            relaxation.encoder.add_shape(shape)
+    for shape in relaxation.problem.global_constraints:
+        if isinstance(shape, Regular):
+            relaxation.encoder.add_global(shape)
     own = wanted[relaxation.problem.domains.instance]
     for choice in {candidate[own].tobytes(): candidate for candidate in candidates}.values():
         reviewed = relaxation.review(choice)
-        reviewed.broken = [each for each in reviewed.broken if not isinstance(each[0], Pattern)]
+        reviewed.broken = [each for each in reviewed.broken if not isinstance(each[0], Regular)]
         relaxation.tighten(reviewed, wanted, wanted)
     if len(relaxation.encoder.builder.cost) > _FEW_COLUMNS:
         relaxation.take_whole(_ROWS_AT_ONCE, _ROWS_AT_ONCE)

@@ -8,13 +8,14 @@ import time
 
 import numpy as np
 
+from ccm.data import ragged
+from ccm.data.ragged import Array
 from ccm.errors import SolverError, suggestion
-from ccm.evaluate import ragged
-from ccm.evaluate.nodes import Reduce
-from ccm.evaluate.ragged import Array
 from ccm.ground.blocks import Block
+from ccm.ground.evaluate.nodes import Reduce
 from ccm.ground.problem import Problem
-from ccm.ground.shapes import Sequence as Pattern
+from ccm.ground.shapes import Regular
+from ccm.ilp.solvers import registry
 from ccm.inference.branching import branch
 from ccm.inference.dynamic.graph import FactorGraph
 from ccm.inference.dynamic.rung import solve_graph, solve_tree
@@ -24,8 +25,7 @@ from ccm.inference.linear import solve_linear
 from ccm.inference.next_best import try_next_best
 from ccm.inference.outcome import Outcome
 from ccm.inference.relaxation import Review, review
-from ccm.solvers import registry
-from ccm.timing import stage
+from ccm.inference.timing import stage
 
 METHODS = (
     "lp",
@@ -89,7 +89,9 @@ def _climb(problem: Problem, outcome: Outcome, seconds: float) -> None:
     if not outcome.is_open.any() or seconds <= 0:
         return
     slips = reviewed.misjudged / outcome.is_open.sum()
-    if slips <= _FEW_SLIPS and not (problem.has_coupled_terms or problem.shapes or problem.streams):
+    if slips <= _FEW_SLIPS and not (
+        problem.has_coupled_terms or problem.global_constraints or problem.lazy
+    ):
         with stage("next_best"):
             try_next_best(problem := _still_open(problem, outcome), outcome)
         if not outcome.is_open.any():
@@ -121,10 +123,10 @@ def _climb(problem: Problem, outcome: Outcome, seconds: float) -> None:
 
 def choose_locally(problem: Problem, outcome: Outcome) -> Review:
     """Rung 1: each variable's best value."""
-    gains = problem.gains
-    reviewed = review(problem, gains.best_choice)
-    bound = ragged.total(problem.domains.instance, gains.best, problem.instances) + reviewed.omitted
-    outcome.record("argmax", outcome.is_open, gains.best_choice, reviewed.objective, bound)
+    unary = problem.unary
+    reviewed = review(problem, unary.best_choice)
+    bound = ragged.total(problem.domains.instance, unary.best, problem.instances) + reviewed.omitted
+    outcome.record("argmax", outcome.is_open, unary.best_choice, reviewed.objective, bound)
     return reviewed
 
 
@@ -148,9 +150,9 @@ def _solve_core(problem: Problem, outcome: Outcome, slips: float) -> Array | Non
 
 def _suits_elimination(problem: Problem, outcome: Outcome, slips: float) -> bool:
     """The LP is quicker at counts and at a few slips, and much slower at tables and automata."""
-    if problem.streams:
+    if problem.lazy:
         return False
-    if any(isinstance(shape, Pattern) for shape in problem.shapes):
+    if any(isinstance(shape, Regular) for shape in problem.global_constraints):
         return True
     if any(block.origin.kind in ("score", "meso") for block in problem.coupling()):
         return True
@@ -185,7 +187,7 @@ def _eliminate(problem: Problem, outcome: Outcome) -> Array:
 
 def _eliminate_fractional(problem: Problem, outcome: Outcome) -> None:
     """A budget takes many branches, but few states. Only a batch repays making the tables."""
-    if outcome.is_open.sum() < _BATCH or problem.streams or problem.shapes:
+    if outcome.is_open.sum() < _BATCH or problem.lazy or problem.global_constraints:
         return
     problem = _still_open(problem, outcome)
     if (problem.domains.size <= _FEW_OPTIONS).all() and _is_sparse(problem, outcome):

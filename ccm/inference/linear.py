@@ -12,12 +12,12 @@ import time
 
 import numpy as np
 
-from ccm.evaluate.ragged import Array
+from ccm.data.ragged import Array
 from ccm.ground.problem import Problem
+from ccm.ilp.solvers.highs import Session
 from ccm.inference.outcome import Outcome
 from ccm.inference.relaxation import Relaxation
 from ccm.inference.sifting import SiftedLP
-from ccm.solvers.highs import Session
 
 _SOFT_ROWS_AT_ONCE = 2_000
 _PATIENCE = 5

@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from ccm.evaluate.ragged import Array
+from ccm.data.ragged import Array
 from ccm.inference.dynamic import kernels
 from ccm.inference.dynamic.graph import FactorGraph
 from ccm.inference.dynamic.plan import Plan

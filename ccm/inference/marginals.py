@@ -10,8 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ccm.evaluate import ragged
-from ccm.evaluate.ragged import Array
+from ccm.data import ragged
+from ccm.data.ragged import Array
 from ccm.ground.blocks import Block
 from ccm.ground.problem import Problem
 from ccm.inference import ladder
@@ -64,8 +64,8 @@ class _Remainder:
 
     def _untied(self) -> tuple[Array, Array]:
         split, domains = self.split, self.problem.domains
-        totals = ragged.reduce(np.logaddexp, split.gains, domains.size, 0)
-        options = np.exp(split.gains - np.nan_to_num(totals).repeat(domains.size))
+        totals = ragged.reduce(np.logaddexp, split.unary, domains.size, 0)
+        options = np.exp(split.unary - np.nan_to_num(totals).repeat(domains.size))
         totals[self.labels >= 0] = 0
         return split.constant + ragged.total(domains.instance, totals, len(self.exact)), options
 
@@ -97,7 +97,7 @@ class _Remainder:
         alone = self._alone(part)
         if eliminated := self._eliminate(part, alone, watched):
             return eliminated
-        nothing = np.zeros(len(part.gains))
+        nothing = np.zeros(len(part.unary))
         if self.seed is not None and self._best.bound[part.instance] == -math.inf:
             self.exact[part.instance] = True
             return -math.inf, nothing
@@ -118,18 +118,20 @@ class _Remainder:
         """The problem in which nothing scores or binds the other variables."""
         split, domains = self.split, self.problem.domains
         own = ragged.spans(split.first[part.ids], domains.size[part.ids])
-        values = np.zeros(len(split.gains))
+        values = np.zeros(len(split.unary))
         values[own] = -math.inf
-        values[self._places(part)] = part.gains
+        values[self._places(part)] = part.unary
         counts = np.zeros(len(domains), np.intp)
         counts[part.ids] = domains.size[part.ids]
-        gains = replace(self.problem.gains, values=values, counts=counts, first=split.first)
+        unary = replace(self.problem.unary, values=values, counts=counts, first=split.first)
         return replace(
             self.problem,
-            held=part.sources,
-            streams=[],
-            shapes=[each.shape.only(self.problem.mask(part.instance)) for each in part.outlines],
-            folded=(gains, [block for block in part.sources if not block.is_hard]),
+            materialised=part.sources,
+            lazy=[],
+            global_constraints=[
+                each.shape.only(self.problem.mask(part.instance)) for each in part.outlines
+            ],
+            folded=(unary, [block for block in part.sources if not block.is_hard]),
         )
 
     def _eliminate(
@@ -142,7 +144,7 @@ class _Remainder:
             return None
         for (number, rows, _), (inner, *rest) in zip(watched, summed.of_blocks):
             self.found[number].append((rows[inner], rest[0], rest[1]))
-        others = domains.size[(domains.instance == part.instance) & (alone.gains.counts == 0)]
+        others = domains.size[(domains.instance == part.instance) & (alone.unary.counts == 0)]
         log_z = summed.log_z[part.instance] - np.log(others).sum()
         return log_z, summed.options[self._places(part)]
 
@@ -152,7 +154,7 @@ class _Remainder:
         """Sums over states, each with the logarithm of its weight."""
         local = [part.local(block) for *_, block in watched]
         seen: list[list[tuple[float, Distribution]]] = [[] for _ in watched]
-        masses, top = np.zeros(len(part.gains)), -math.inf
+        masses, top = np.zeros(len(part.unary)), -math.inf
         for states, logs in batches:
             if logs.max() == -math.inf:
                 continue

@@ -11,8 +11,8 @@ import math
 
 import numpy as np
 
-from ccm.evaluate import ragged
-from ccm.evaluate.ragged import Array
+from ccm.data import ragged
+from ccm.data.ragged import Array
 from ccm.ground.blocks import Block
 from ccm.ground.shapes import Tree
 from ccm.inference.dynamic.counters import block_counters
@@ -28,18 +28,18 @@ def sum_trees(part: Part) -> tuple[float, Array] | None:
         return None
     sizes = part.sizes[tree.nodes]
     places = ragged.spans(part.first[tree.nodes], sizes)
-    is_root = np.zeros(len(part.gains))
+    is_root = np.zeros(len(part.unary))
     is_root[places] = tree.meanings < 0
     if not all(_asks_for_one_root(part, block, is_root) for block in part.sources):
         return None
-    best = part.gains[part.first + part.best_state]
-    gains = (part.gains - best.repeat(part.sizes))[places]
+    best = part.unary[part.first + part.best_state]
+    unary = (part.unary - best.repeat(part.sizes))[places]
     arcs = ragged.owners(sizes) + 1, tree.meanings + 1
     weights = np.full((len(sizes) + 1,) * 2, -math.inf)
-    np.logaddexp.at(weights, arcs, gains)
+    np.logaddexp.at(weights, arcs, unary)
     log_z, marginals = arc_marginals(weights, single_root=bool(part.sources))
-    probabilities = np.ones(len(part.gains))
-    probabilities[places] = marginals[arcs] * _share(gains, weights[arcs])
+    probabilities = np.ones(len(part.unary))
+    probabilities[places] = marginals[arcs] * _share(unary, weights[arcs])
     return log_z + best.sum(), probabilities
 
 

@@ -10,9 +10,9 @@ import math
 
 import numpy as np
 
-from ccm.evaluate import ragged
-from ccm.evaluate.domains import Assignment
-from ccm.evaluate.ragged import Array
+from ccm.data import ragged
+from ccm.data.ragged import Array
+from ccm.ground.evaluate.domains import Assignment
 from ccm.ground.problem import Problem
 from ccm.inference.outcome import Outcome
 
@@ -27,12 +27,12 @@ _MEMBERS = _SUBSETS.T.astype(float)
 
 def try_next_best(problem: Problem, outcome: Outcome) -> None:
     """The problem has no terms but its gains, and no global constraints."""
-    domains, gains = problem.domains, problem.gains
+    domains, unary = problem.domains, problem.unary
     wanted = outcome.is_open & (np.bincount(domains.instance, minlength=problem.instances) > 0)
     instances = wanted.nonzero()[0]
     variables, options, losses = _cheapest_changes(problem, wanted)
     totals = _total_losses(variables, losses)
-    choice, is_mended = gains.best_choice.copy(), np.zeros(problem.instances, bool)
+    choice, is_mended = unary.best_choice.copy(), np.zeros(problem.instances, bool)
     rows = np.arange(len(instances))
     for _ in range(_TRIES):
         subset = totals[rows].argmin(axis=1)
@@ -49,19 +49,19 @@ def try_next_best(problem: Problem, outcome: Outcome) -> None:
         if not len(rows := rows[~is_allowed]):
             break
         undone = ids[~is_allowed[row]]
-        choice[undone] = gains.best_choice[undone]
-    objective = ragged.total(domains.instance, gains.at(choice), problem.instances)
+        choice[undone] = unary.best_choice[undone]
+    objective = ragged.total(domains.instance, unary.at(choice), problem.instances)
     outcome.record("next_best", is_mended, choice, objective, objective)
 
 
 def _cheapest_changes(problem: Problem, wanted: Array) -> tuple[Array, Array, Array]:
     """For each wanted instance, a row of variables, new options for them, and what those lose."""
-    domains, gains = problem.domains, problem.gains
+    domains, unary = problem.domains, problem.unary
     ids = wanted[domains.instance].nonzero()[0]
     sizes = domains.size[ids]
     variables, options = ids.repeat(sizes), ragged.spans(0, sizes)
-    losses = np.minimum(gains.best[variables] - gains.of(ids, domains), _LARGEST_LOSS)
-    losses[ragged.starts(sizes) + gains.best_choice[ids]] = _LARGEST_LOSS
+    losses = np.minimum(unary.best[variables] - unary.of(ids, domains), _LARGEST_LOSS)
+    losses[ragged.starts(sizes) + unary.best_choice[ids]] = _LARGEST_LOSS
     owners = domains.instance[variables]
     counts = np.bincount(owners, minlength=len(wanted))[wanted]
     # Each instance's last place has the largest loss, so a short row may repeat it.

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ccm.evaluate import ragged
-from ccm.evaluate.domains import Assignment
-from ccm.evaluate.ragged import Array
+from ccm.data import ragged
+from ccm.data.ragged import Array
 from ccm.ground.blocks import Origin
+from ccm.ground.evaluate.domains import Assignment
 from ccm.ground.problem import Problem
 
 
@@ -80,7 +80,7 @@ def assess(problem: Problem, choice: Array, hard_rules: bool = True) -> Assessme
         objective += ragged.total(block.instance, block.weighted(values), size)
         if block.is_soft_rule:
             violations[block.origin] += np.bincount(block.instance[values], minlength=size)
-    for shape in problem.shapes if hard_rules else ():
+    for shape in problem.global_constraints if hard_rules else ():
         broken = shape.broken(assignment)
         violations[shape.origin] += broken
         is_feasible &= ~broken

@@ -16,9 +16,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ccm.evaluate.nodes import Const, Read, Reduce, call, merge
-from ccm.evaluate.ragged import Array
+from ccm.data.ragged import Array
 from ccm.ground.blocks import Block, Origin
+from ccm.ground.evaluate.nodes import Const, Read, Reduce, call, merge
 from ccm.ground.problem import Problem
 from ccm.inference import ladder
 from ccm.inference.dynamic.graph import FactorGraph
@@ -56,7 +56,7 @@ def best_k(
     ends = np.bincount(domains.instance[ids], minlength=problem.instances).cumsum()
     ordered = ids[domains.instance[ids].argsort(kind="stable")]
     rankings = [_Ranking(own) for own in np.split(ordered, ends[:-1])]
-    if solver == "auto" and not problem.streams and domains.size.sum(dtype=float) <= _MOST_CELLS:
+    if solver == "auto" and not problem.lazy and domains.size.sum(dtype=float) <= _MOST_CELLS:
         for graph in _graphs(problem):
             if _unfinished(rankings).any() and time.monotonic() < deadline:
                 plan = make_plan(graph, _unfinished(rankings), _EFFORT)
@@ -182,7 +182,9 @@ class _Partition:
     def _explore(self, regions: dict[int, _Region]) -> None:
         problem = self.problem.only(self.problem.mask(*regions))
         blocks = [*self._tests(regions), *self._exclusions(regions)]
-        problem = replace(problem, held=[*problem.held, *blocks], folded=None, covered=None)
+        problem = replace(
+            problem, materialised=[*problem.materialised, *blocks], folded=None, covered=None
+        )
         seconds = max(self.deadline - time.monotonic(), 0) / len(regions)
         outcome = Outcome(problem)
         outcome.record("", ~problem.mask(*regions), None, -math.inf, -math.inf)

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ccm.encode.encoder import Encoder
-from ccm.evaluate import ragged
-from ccm.evaluate.domains import Assignment
-from ccm.evaluate.ragged import Array
+from ccm.data import ragged
+from ccm.data.ragged import Array
 from ccm.ground.blocks import Block
+from ccm.ground.evaluate.domains import Assignment
 from ccm.ground.problem import Problem
-from ccm.ground.shapes import Shape
+from ccm.ground.shapes import GlobalConstraint
+from ccm.ilp.encode.encoder import Encoder
 
 COST_FLOOR = -1e9
 """Scores such as -1e30 stand for "never", and would swamp the others inside a solver."""
@@ -32,17 +32,17 @@ class Review:
     """How many groundings are violated, or add less than their most."""
     wanted: list[tuple[int, Array, Block]] = field(default_factory=list)
     """Groundings to take in: a block's number, their rows there, and those rows as a block."""
-    broken: list[tuple[Shape, Array]] = field(default_factory=list)
+    broken: list[tuple[GlobalConstraint, Array]] = field(default_factory=list)
 
 
 def review(
     problem: Problem, choice: Array, taken: dict[int, Array] | None = None, wants_rows: bool = False
 ) -> Review:
     """`taken` has the rows of each block that the relaxation holds."""
-    domains, gains, size = problem.domains, problem.gains, problem.instances
+    domains, unary, size = problem.domains, problem.unary, problem.instances
     assignment = Assignment(domains, choice)
     objective = ragged.total(
-        domains.instance, gains.best if choice is gains.best_choice else gains.at(choice), size
+        domains.instance, unary.best if choice is unary.best_choice else unary.at(choice), size
     )
     result = Review(assignment, objective, np.zeros(size))
     for number, block in enumerate(problem.coupling()):
@@ -70,7 +70,7 @@ def review(
                 is_new[inside] = False
                 rows = rows[is_new[rows]]
             result.wanted.append((number, rows, block.take(rows)))
-    for shape in problem.shapes:
+    for shape in problem.global_constraints:
         if (broken := shape.broken(assignment)).any():
             objective[broken] = -math.inf
             result.broken.append((shape, broken))
@@ -108,7 +108,7 @@ class Relaxation:
     def review(self, choice: Array) -> Review:
         return review(self.problem, choice, self.taken, wants_rows=True)
 
-    def tighten(self, reviewed: Review, instances: Array, cut_shapes: Array) -> Array:
+    def tighten(self, reviewed: Review, instances: Array, cut_globals: Array) -> Array:
         """Take in what a review wants for the instances in a mask; gives those that gained rows."""
         gained = np.zeros(self.problem.instances, bool)
         for number, rows, block in reviewed.wanted:
@@ -119,14 +119,14 @@ class Relaxation:
                 self.taken[number] = np.concatenate([known, rows[is_wanted]])
                 gained[block.instance[is_wanted]] = True
         for shape, broken in reviewed.broken:
-            if (broken := broken & instances & cut_shapes).any():
-                self.encoder.cut_shape(shape.only(broken), reviewed.assignment)
+            if (broken := broken & instances & cut_globals).any():
+                self.encoder.cut_global(shape.only(broken), reviewed.assignment)
                 gained |= broken
         return gained
 
     def bound(self, solution: Array, reviewed: Review) -> Array:
         """The value of an optimal solution, plus the best of all that was left out."""
         problem, encoder = self.problem, self.encoder
-        free = np.where(encoder.columns.is_made, 0.0, problem.gains.best)
+        free = np.where(encoder.columns.is_made, 0.0, problem.unary.best)
         outside = ragged.total(problem.domains.instance, free, problem.instances)
         return encoder.builder.objective(solution) + outside + reviewed.omitted

@@ -14,8 +14,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ccm.evaluate import ragged
-from ccm.evaluate.ragged import Array
+from ccm.data import ragged
+from ccm.data.ragged import Array
 from ccm.ground.problem import Problem
 from ccm.inference.dynamic.graph import FactorGraph
 from ccm.inference.dynamic.plan import make_plan
@@ -75,10 +75,10 @@ class Sampler:
             np.clip(_CELLS_IN_A_SWEEP / sweep_cells(part), _FEWEST_PARTICLES, _MOST_PARTICLES)
         )
         self.groups = independent_moves(part, count)
-        noisy = part.gains + random.gumbel(size=(count, len(part.gains)))
+        noisy = part.unary + random.gumbel(size=(count, len(part.unary)))
         self.states = ragged.argmax(noisy.ravel(), np.tile(part.sizes, count)).reshape(count, -1)
         self.strength, self.penalty = 0.0, 0.0
-        self.log_z = float(ragged.reduce(np.logaddexp, part.gains, part.sizes, 0).sum())
+        self.log_z = float(ragged.reduce(np.logaddexp, part.unary, part.sizes, 0).sum())
         """An estimate."""
         self._anneal(start)
 
@@ -109,7 +109,7 @@ class Sampler:
     def _sweep(self) -> None:
         for moves in self.groups:
             terms, faults = moves.judge(self.states)
-            merits = moves.gains + self.strength * terms - self.penalty * faults
+            merits = moves.unary + self.strength * terms - self.penalty * faults
             moves.take_best(self.states, merits + self.random.gumbel(size=merits.shape))
 
     def _is_allowed(self) -> Array:

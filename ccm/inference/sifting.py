@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from ccm.encode.matrix import Rows
-from ccm.evaluate import ragged
-from ccm.evaluate.ragged import Array
-from ccm.solvers.answer import Answer
-from ccm.solvers.highs import Session
+from ccm.data import ragged
+from ccm.data.ragged import Array
+from ccm.ilp.encode.matrix import Rows
+from ccm.ilp.solvers.answer import Answer
+from ccm.ilp.solvers.highs import Session
 
 
 class SiftedLP:

@@ -11,19 +11,19 @@ import math
 
 import numpy as np
 
-from ccm.evaluate import ragged
-from ccm.evaluate.nodes import Apply, Const, Merge, Node, Pick, Read, Reduce
-from ccm.evaluate.operations import OPERATIONS
-from ccm.evaluate.ragged import Array
-from ccm.evaluate.values import CODE
+from ccm.data import ragged
+from ccm.data.ragged import Array
+from ccm.data.values import CODE
+from ccm.ground.evaluate.nodes import Apply, Const, Merge, Node, Pick, Read, Reduce
+from ccm.ground.evaluate.operations import OPERATIONS
 from ccm.ground.problem import Problem
-from ccm.ground.shapes import Graph, Projective, Sequence, Shape
+from ccm.ground.shapes import GlobalConstraint, Graph, Projective, Regular
 from ccm.inference.dynamic.factors import node_factors
 
 
 def signatures(problem: Problem, wanted: Array) -> dict[int, bytes]:
     """For the instances in a mask, less those with a rule that cannot be spelled out."""
-    if problem.streams:
+    if problem.lazy:
         return {}
     writer = _Writer(problem, wanted)
     problem = problem.only(wanted)
@@ -32,7 +32,7 @@ def signatures(problem: Problem, wanted: Array) -> dict[int, bytes]:
         if block.weight is not None:
             writer.write("weight", block.instance, block.weight)
         writer.node(block.node, block.instance)
-    for shape in problem.shapes:
+    for shape in problem.global_constraints:
         writer.shape(shape)
     return {
         number: hashlib.blake2b(b"".join(pieces), digest_size=32).digest()
@@ -59,7 +59,7 @@ class _Writer:
             instance = domains.instance[ids].repeat(domains.size[ids])
             self.write(f"array {number}", domains.instance[ids], domains.size[ids])
             self.write("values", instance, domains.options(ids).astype(array.dtype))
-            self.write("forbidden", instance, problem.gains.of(ids, domains) == -math.inf)
+            self.write("forbidden", instance, problem.unary.of(ids, domains) == -math.inf)
 
     def write(self, title: str, instance: Array, values: Array) -> None:
         """Appends each value to its instance's text, with enough around it to be read back."""
@@ -117,7 +117,7 @@ class _Writer:
                 self.write("table", own.repeat(cells), entries)
         self.is_opaque[instance[is_left]] = True
 
-    def shape(self, shape: Shape) -> None:
+    def shape(self, shape: GlobalConstraint) -> None:
         title, sizes = type(shape).__name__, self.domains.size[shape.ids]
         self.write(title, shape.instance, self.local[shape.ids])
         if isinstance(shape, Graph):
@@ -127,7 +127,7 @@ class _Writer:
             self.write("targets", shape.instance[nodes], places)
         elif isinstance(shape, Projective):
             self.write("places", shape.instance, shape.places)
-        elif isinstance(shape, Sequence):
+        elif isinstance(shape, Regular):
             automaton = shape.automaton
             text = automaton.labels, automaton.moves, automaton.accepts
             self.write("pattern", shape.covered.nonzero()[0], np.array(_digest(text)))

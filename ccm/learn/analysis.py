@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from ccm.check.program import Meso, Program
-from ccm.evaluate import ragged
-from ccm.evaluate.ragged import Array
-from ccm.evaluate.values import CODE, Kind
+from ccm.data import ragged
+from ccm.data.ragged import Array
+from ccm.data.values import CODE, Kind
 from ccm.ground.expressions import Grounder
 from ccm.ground.mesos import MesoSite, meso_site
 from ccm.ground.problem import Problem
+from ccm.language.check.program import Meso, Program
 from ccm.learn.gold import Gold
 from ccm.learn.problems import reads_only
 

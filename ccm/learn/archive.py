@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ccm.evaluate.ragged import Array
+from ccm.data.ragged import Array
 
 MANIFEST = "model.json"
 T = TypeVar("T")

@@ -12,8 +12,8 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 
+from ccm.data.ragged import Array
 from ccm.errors import ModelError
-from ccm.evaluate.ragged import Array
 from ccm.learn.archive import Reader, Writer, require, typed
 from ccm.learn.vocabulary import Encoded
 

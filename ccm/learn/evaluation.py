@@ -11,14 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from ccm import batch
+from ccm.data.ragged import Array
 from ccm.data.sets import Instance
 from ccm.errors import DataError, show, suggestion
-from ccm.evaluate.ragged import Array
-from ccm.ground.build import start_skeleton
+from ccm.ground.build import start_template
 from ccm.ground.expressions import Context, Grounder, Predictor
 from ccm.ground.problem import Problem
-from ccm.inference import ladder
+from ccm.inference import batch, ladder
 from ccm.inference.outcome import Outcome
 from ccm.learn import measures, problems
 from ccm.learn.analysis import Analysis
@@ -165,18 +164,18 @@ def evaluate(
     yardstick = Yardstick(context, read_examples(context, examples, common), metrics, ignore)
 
     def solve(chunk: Sequence[Instance], _: int) -> _Solved:
-        skeleton = start_skeleton(Grounder(context, batch.prepare(context, chunk, None)))
-        skeleton.add([*program.terms, *program.constraints])
-        problem = skeleton.problem()
+        template = start_template(Grounder(context, batch.prepare(context, chunk, None)))
+        template.add([*program.terms, *program.constraints])
+        problem = template.problem()
         free = bound = ladder.solve(problem, solver, seconds)
         if program.constraints:
             free = ladder.solve(problems.unconstrained(problem), solver, seconds)
-        rules = problems.with_rules(problem, ground_rules(skeleton.grounder, program.gold))
+        rules = problems.with_rules(problem, ground_rules(template.grounder, program.gold))
         if not program.mesos:
-            return rules, [free, bound], None, skeleton.grounder
+            return rules, [free, bound], None, template.grounder
         # One by one, so that an unseen label changes the sets of its own example alone.
         labelled = [_with_all_labels(context, [example])[0] for example in chunk]
-        return rules, [free, bound], read_gold(context, labelled), skeleton.grounder
+        return rules, [free, bound], read_gold(context, labelled), template.grounder
 
     sides, size = {"unconstrained": _Side(), "constrained": _Side()}, len(yardstick.examples)
     analysis = Analysis(program)

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from ccm import batch
-from ccm.check.program import Call, Expr, Input, Meso, Named, Program, Score, Set, Var
 from ccm.data.containers import describe, opened
 from ccm.data.sets import Instance, misspelling
+from ccm.data.values import Fault
 from ccm.errors import CCMError, DataError, LimitError
-from ccm.evaluate.values import Fault
 from ccm.ground.expressions import Context
+from ccm.inference import batch
+from ccm.language.check.program import Call, Expr, Input, Meso, Named, Program, Score, Set, Var
 
 CHUNK = 2048
 T = TypeVar("T")

@@ -8,19 +8,29 @@ from typing import Any
 
 import numpy as np
 
-from ccm.check import types
-from ccm.check.program import Aggregate, Bound, Call, Entry, Expr, External, Input, Learn, Literal
+from ccm.data import ragged
 from ccm.data.containers import describe
 from ccm.data.layout import Layout
 from ccm.data.nesting import flatten
+from ccm.data.ragged import Array
 from ccm.data.sets import misspelling
+from ccm.data.values import CODE
 from ccm.errors import DataError
-from ccm.evaluate import ragged
-from ccm.evaluate.ragged import Array
-from ccm.evaluate.values import CODE
 from ccm.ground.expressions import Grounder
 from ccm.ground.frame import Frame
 from ccm.ground.indexes import ground_index
+from ccm.language.check import types
+from ccm.language.check.program import (
+    Aggregate,
+    Bound,
+    Call,
+    Entry,
+    Expr,
+    External,
+    Input,
+    Learn,
+    Literal,
+)
 from ccm.learn import fingerprints
 from ccm.learn.fingerprints import KEY, NONE, Fingerprinter
 from ccm.learn.lenient import LenientGrounder
@@ -249,11 +259,11 @@ def _read_vectors(declared: Input, layout: Layout, instances: Sequence[Any]) -> 
 
 
 def _vector_entries(layout: Layout, tables: list[Any]) -> list[Any]:
-    shapes = [tuple(int(size[k]) for size in layout.sizes) for k in range(len(tables))]
+    global_constraints = [tuple(int(size[k]) for size in layout.sizes) for k in range(len(tables))]
     keyed = any(dimension.given and dimension.given.has_keys for dimension in layout.dimensions)
     if keyed or not all(
         isinstance(table, np.ndarray) and table.ndim and table.size and table.shape[:-1] == shape
-        for table, shape in zip(tables, shapes)
+        for table, shape in zip(tables, global_constraints)
     ):
         return flatten(layout, tables)
     return [row for table in tables for row in table.reshape(-1, table.shape[-1])]

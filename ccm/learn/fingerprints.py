@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ccm.evaluate.ragged import Array
-from ccm.evaluate.values import CODE, LARGEST_INTEGER, Symbols
+from ccm.data.ragged import Array
+from ccm.data.values import CODE, LARGEST_INTEGER, Symbols
 
 KEY = np.dtype(np.uint64)
 _STEP = np.uint64(0x9E3779B97F4A7C15)

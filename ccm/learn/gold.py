@@ -10,20 +10,20 @@ from typing import Any
 
 import numpy as np
 
-from ccm.check.program import Constraint, Var
+from ccm.data.ragged import Array
 from ccm.data.sets import Instance
 from ccm.errors import DataError
-from ccm.evaluate.domains import Assignment
-from ccm.evaluate.nodes import call
-from ccm.evaluate.ragged import Array
 from ccm.ground.blocks import Block
-from ccm.ground.build import Skeleton
+from ccm.ground.build import GroundTemplate
+from ccm.ground.evaluate.domains import Assignment
+from ccm.ground.evaluate.nodes import call
 from ccm.ground.expressions import Context, Grounder
 from ccm.ground.problem import Problem
 from ccm.ground.variables import declare_variables
 from ccm.inference import ladder
 from ccm.inference.outcome import assess
 from ccm.inference.parts.copies import free_scope
+from ccm.language.check.program import Constraint, Var
 from ccm.learn import problems
 
 _MOST_OPTIONS = 200
@@ -75,9 +75,9 @@ def violations(problem: Problem, choice: Array) -> dict[str, Array]:
 
 def ground_rules(grounder: Grounder, rules: Iterable[Constraint]) -> Problem:
     """A problem of these rules alone, over the grounder's variables."""
-    skeleton = Skeleton(grounder)
-    skeleton.add(rules)
-    return skeleton.problem_with([])
+    template = GroundTemplate(grounder)
+    template.add(rules)
+    return template.problem_with([])
 
 
 def with_unit_penalties(context: Context, examples: Sequence[Instance]) -> list[Instance]:
@@ -123,14 +123,19 @@ def _follow_rules(
     def softened(block: Block) -> Block:
         return replace(block, node=call("not", block.node), weight=np.array(-1.0))
 
-    shapes = [s.only(_instances_with(rules, s.ids[~observed[s.ids]])) for s in rules.shapes]
-    hard = replace(problems.changed(rules, open_part), shapes=[s for s in shapes if len(s.ids)])
-    if not (hard.held or hard.streams or hard.shapes):
+    global_constraints = [
+        s.only(_instances_with(rules, s.ids[~observed[s.ids]])) for s in rules.global_constraints
+    ]
+    hard = replace(
+        problems.changed(rules, open_part),
+        global_constraints=[s for s in global_constraints if len(s.ids)],
+    )
+    if not (hard.materialised or hard.lazy or hard.global_constraints):
         return choice, observed
     choice, observed, is_possible = _settle(problems.with_rules(formulas, hard), choice, observed)
     if not is_possible.all():
         # The completion that breaks the fewest groundings shows which rules are at fault.
-        soft = problems.changed(replace(hard, shapes=[]), softened)
+        soft = problems.changed(replace(hard, global_constraints=[]), softened)
         nearest = problems.with_rules(formulas, soft).only(~is_possible)
         nearest = problems.with_blocks(nearest, problems.fixing(nearest, choice, observed))
         choice = np.where(is_possible[rules.domains.instance], choice, ladder.solve(nearest).choice)

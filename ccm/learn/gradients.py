@@ -8,13 +8,13 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from ccm.data import ragged
+from ccm.data.ragged import Array
 from ccm.data.sets import Instance
 from ccm.errors import CCMWarning, ModelError
-from ccm.evaluate import ragged
-from ccm.evaluate.domains import Assignment
-from ccm.evaluate.ragged import Array
 from ccm.ground.blocks import Block
-from ccm.ground.build import start_skeleton
+from ccm.ground.build import start_template
+from ccm.ground.evaluate.domains import Assignment
 from ccm.ground.expressions import Context, Grounder
 from ccm.ground.problem import Problem
 from ccm.inference import ladder
@@ -38,16 +38,18 @@ class Objectives:
     ) -> None:
         program, self._names = context.program, names
         self._gold = read_gold(context, examples)
-        skeleton = start_skeleton(Grounder(context, examples), shrink=False)
-        skeleton.held = [block for block in skeleton.held if block.origin.kind != "domain"]
-        skeleton.add([*program.terms, *program.constraints])
-        problem = self._problem = skeleton.problem()
-        self._sites = {site.score.name: site for site in skeleton.sites if site.score.name in names}
+        template = start_template(Grounder(context, examples), shrink=False)
+        template.materialised = [
+            block for block in template.materialised if block.origin.kind != "domain"
+        ]
+        template.add([*program.terms, *program.constraints])
+        problem = self._problem = template.problem()
+        self._sites = {site.score.name: site for site in template.sites if site.score.name in names}
         self._blocks = [site.slot_block() for site in self._sites.values() if site.frame.size]
         learned = {rule.title for rule in program.constraints if rule.learned} & set(names)
         self._blocks += [b for b in problems.soft_rules(problem) if b.origin.title in learned]
         self._among_gold = problems.with_blocks(
-            problems.with_rules(problem, ground_rules(skeleton.grounder, program.gold)),
+            problems.with_rules(problem, ground_rules(template.grounder, program.gold)),
             problems.fixing(problem, self._gold.choice, self._gold.observed),
         )
 

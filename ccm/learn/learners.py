@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ccm.check.program import Learn
+from ccm.data.ragged import Array
 from ccm.errors import CCMWarning, ModelError, show, suggestion
-from ccm.evaluate.ragged import Array
+from ccm.language.check.program import Learn
 from ccm.learn.classifiers import Classifier, Estimator, Linear, Neighbours
 from ccm.learn.vocabulary import Encoded
 

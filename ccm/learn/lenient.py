@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ccm.check.program import Call, Entry, Expr, External, Input
-from ccm.evaluate import ragged
-from ccm.evaluate.nodes import Const, Node
-from ccm.evaluate.operations import Operation
-from ccm.evaluate.ragged import Array
-from ccm.evaluate.values import CODE, Fault, Kind
+from ccm.data import ragged
+from ccm.data.ragged import Array
+from ccm.data.values import CODE, Fault, Kind
 from ccm.ground.entries import input_array
+from ccm.ground.evaluate.nodes import Const, Node
+from ccm.ground.evaluate.operations import Operation
 from ccm.ground.expressions import Grounder
 from ccm.ground.frame import Frame
-from ccm.source import Span
+from ccm.language.check.program import Call, Entry, Expr, External, Input
+from ccm.language.source import Span
 
 _TAKES_NONE = ("and", "or", "if", "==", "same", "in", "size", "tuple")
 _GIVES_STRINGS = ("lower", "upper", "shape", "prefix", "suffix", "before", "after")

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ccm.check.program import Meso
 from ccm.data.sets import misspelling
 from ccm.errors import DataError, ModelError, suggestion
+from ccm.language.check.program import Meso
 from ccm.learn.classifiers import Classifier, Linear
 from ccm.learn.learners import Learner, Lesson, learner_for
 from ccm.learn.rows import Rows, TableRows

@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from ccm import metrics
-from ccm.check.program import Named, Program, Var
 from ccm.data.schemes import is_tag
 from ccm.errors import DataError, suggestion
+from ccm.language.check.program import Named, Program, Var
 
 Columns = Mapping[str, list[Any]]
 """For each variable, its values in each example."""
@@ -78,8 +78,8 @@ def _fitting(program: Program, variable: Var, labels: set[Any]) -> list[str]:
 
 
 def _trees(program: Program) -> Iterator[Var]:
-    shapes = (shape for rule in program.constraints for shape in rule.globals)
-    return (shape.variable for shape in shapes if shape.operator == "tree")
+    global_constraints = (shape for rule in program.constraints for shape in rule.globals)
+    return (shape.variable for shape in global_constraints if shape.operator == "tree")
 
 
 def _head_of(program: Program, variable: Var) -> Var | None:

@@ -12,13 +12,12 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from ccm.check.program import Var
+from ccm.data import ragged
+from ccm.data.ragged import Array
 from ccm.data.sets import Instance
-from ccm.evaluate import ragged
-from ccm.evaluate.domains import Assignment
-from ccm.evaluate.ragged import Array
 from ccm.ground.blocks import Block
-from ccm.ground.build import start_skeleton
+from ccm.ground.build import start_template
+from ccm.ground.evaluate.domains import Assignment
 from ccm.ground.expressions import Context, Grounder
 from ccm.ground.problem import Problem
 from ccm.ground.scores import ScoreSite
@@ -28,6 +27,7 @@ from ccm.inference.dynamic.plan import Replanner
 from ccm.inference.dynamic.rung import solve_graph
 from ccm.inference.marginals import expectations
 from ccm.inference.outcome import Outcome, assess
+from ccm.language.check.program import Var
 from ccm.learn import problems
 from ccm.learn.examples import CHUNK, in_chunks
 from ccm.learn.gold import ground_rules, with_unit_penalties
@@ -91,32 +91,34 @@ class MiniBatch:
     ) -> None:
         program = context.program
         self.parameters, self.designs, self.size = parameters, designs, len(examples)
-        skeleton = self._skeleton = start_skeleton(Grounder(context, examples), shrink=False)
-        skeleton.held = [block for block in skeleton.held if block.origin.kind != "domain"]
-        skeleton.add([*program.terms, *(program.constraints if parameters.constraints else ())])
-        self._sites = {s.score.name: s for s in skeleton.sites if s.score.name in designs}
-        self._given = {s: s.read_table(examples) for s in skeleton.sites if not s.score.learn}
-        self.domains = skeleton.grounder.domains
+        template = self._template = start_template(Grounder(context, examples), shrink=False)
+        template.materialised = [
+            block for block in template.materialised if block.origin.kind != "domain"
+        ]
+        template.add([*program.terms, *(program.constraints if parameters.constraints else ())])
+        self._sites = {s.score.name: s for s in template.sites if s.score.name in designs}
+        self._given = {s: s.read_table(examples) for s in template.sites if not s.score.learn}
+        self.domains = template.grounder.domains
         options = np.zeros(len(self.domains), np.intp)
-        for variable, array in skeleton.grounder.variables.items():
+        for variable, array in template.grounder.variables.items():
             options[array.ids] = gold[variable]
         self.observed, self.choice = options >= 0, np.maximum(options, 0)
         """Which variables the gold fixes, and their options."""
-        self._is_narrow = not (skeleton.streams or skeleton.shapes)
+        self._is_narrow = not (template.lazy or template.global_constraints)
         self._planner = Replanner()
         self._is_possible: Array | None = None
         self._gold_rules: Problem | None = None
         if not self.observed.all():
             hard = [c for c in program.constraints if not (c.is_soft or parameters.constraints)]
-            rules = ground_rules(skeleton.grounder, [*program.gold, *hard])
+            rules = ground_rules(template.grounder, [*program.gold, *hard])
             fixed = problems.fixing(rules, self.choice, self.observed)
             self._gold_rules = problems.with_blocks(rules, fixed)
 
     def problem(self) -> Problem:
         """The problem under the present weights."""
-        sites = self._skeleton.sites
+        sites = self._template.sites
         tables = [self._given[s] if s in self._given else self._table(s) for s in sites]
-        problem = self._skeleton.problem_with(tables)
+        problem = self._template.problem_with(tables)
         if not (names := self.parameters.penalties):
             return problem
         costs = dict(zip(names, self.parameters.weights[PENALTIES].values[:, 0]))

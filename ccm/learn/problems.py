@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ccm.evaluate import ragged
-from ccm.evaluate.nodes import Const, Node, Read, call
-from ccm.evaluate.ragged import Array
-from ccm.evaluate.scopes import scope
+from ccm.data import ragged
+from ccm.data.ragged import Array
 from ccm.ground.blocks import Block, Origin, Table
-from ccm.ground.problem import Problem, Stream
+from ccm.ground.evaluate.nodes import Const, Node, Read, call
+from ccm.ground.evaluate.scopes import scope
+from ccm.ground.problem import LazyRule, Problem
 
 
 def changed(problem: Problem, change: Callable[[Block], Block | None]) -> Problem:
@@ -21,28 +21,35 @@ def changed(problem: Problem, change: Callable[[Block], Block | None]) -> Proble
     def blocks(source: Iterable[Block]) -> Iterator[Block]:
         return (block for block in map(change, source) if block and block.size)
 
-    def stream(source: Stream) -> Stream:
+    def stream(source: LazyRule) -> LazyRule:
         return lambda: blocks(source())
 
-    held, streams = list(blocks(problem.held)), list(map(stream, problem.streams))
-    return replace(problem, held=held, streams=streams, folded=None)
+    materialised, lazy = list(blocks(problem.materialised)), list(map(stream, problem.lazy))
+    return replace(problem, materialised=materialised, lazy=lazy, folded=None)
 
 
 def with_blocks(problem: Problem, blocks: Iterable[Block]) -> Problem:
     """The problem with more blocks. Unlike `plus`, it folds `given` values into the gains."""
-    return replace(problem, held=[*problem.held, *blocks], folded=None, covered=None)
+    return replace(
+        problem, materialised=[*problem.materialised, *blocks], folded=None, covered=None
+    )
 
 
 def with_rules(problem: Problem, other: Problem) -> Problem:
     """The problem with the blocks and shapes of another over the same variables."""
-    streams, shapes = [*problem.streams, *other.streams], [*problem.shapes, *other.shapes]
-    return replace(with_blocks(problem, other.held), streams=streams, shapes=shapes)
+    lazy, global_constraints = (
+        [*problem.lazy, *other.lazy],
+        [*problem.global_constraints, *other.global_constraints],
+    )
+    return replace(
+        with_blocks(problem, other.materialised), lazy=lazy, global_constraints=global_constraints
+    )
 
 
 def unconstrained(problem: Problem) -> Problem:
     """The problem without its constraints, hard or soft."""
-    held = [block for block in problem.held if block.origin.kind != "constraint"]
-    return replace(problem, held=held, streams=[], shapes=[], folded=None)
+    materialised = [block for block in problem.materialised if block.origin.kind != "constraint"]
+    return replace(problem, materialised=materialised, lazy=[], global_constraints=[], folded=None)
 
 
 def soft_rules(problem: Problem) -> Iterator[Block]:

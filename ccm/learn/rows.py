@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ccm.check.program import Learn, Meso, Score
-from ccm.evaluate import ragged
-from ccm.evaluate.ragged import Array
+from ccm.data import ragged
+from ccm.data.ragged import Array
 from ccm.ground.frame import Frame
 from ccm.ground.mesos import MesoSite, meso_site
 from ccm.ground.scores import score_site
+from ccm.language.check.program import Learn, Meso, Score
 from ccm.learn.features import Extracted, extract
 from ccm.learn.gold import Gold
 from ccm.learn.problems import reads_only

@@ -12,11 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from ccm.check.program import Program, Score, Set
-from ccm.check.statements import check_program
 from ccm.data.containers import frozen
 from ccm.errors import CCMError, LimitError, ModelError
 from ccm.ground.expressions import Predictor
+from ccm.language.check.program import Program, Score, Set
+from ccm.language.check.statements import check_program
+from ccm.language.source import Source
 from ccm.learn.archive import Reader, TooLarge, Writer, require, typed
 from ccm.learn.classifiers import KINDS, Classifier
 from ccm.learn.features import Extracted
@@ -33,7 +34,6 @@ from ccm.learn.tables import (
 from ccm.learn.trained import Trained
 from ccm.learn.vocabulary import Vocabulary
 from ccm.limits import Limits
-from ccm.source import Source
 
 FORMAT, VERSION = "ccm model", 1
 BYTES_PER_CELL = 80

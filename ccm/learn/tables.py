@@ -11,17 +11,17 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ccm.check.program import Aggregate, Expr, Learn, Meso, Program, Score, Set
+from ccm.data import ragged
 from ccm.data.nesting import nest
+from ccm.data.ragged import Array
 from ccm.errors import DataError, show
-from ccm.evaluate import ragged
-from ccm.evaluate.ragged import Array
 from ccm.ground.expressions import Grounder
 from ccm.ground.frame import Frame
 from ccm.ground.indexes import extended, ground_index
 from ccm.ground.mesos import meso_site
 from ccm.ground.sets import ground_set
 from ccm.ground.variables import declare_variables
+from ccm.language.check.program import Aggregate, Expr, Learn, Meso, Program, Score, Set
 from ccm.learn.classifiers import Classifier
 from ccm.learn.features import extract
 from ccm.learn.vocabulary import Encoded, Vocabulary
@@ -155,7 +155,10 @@ class LearnedScore(LearnedTable):
         entries = np.zeros((index.layout.total, self.width))
         for part, rows, features in self.encoded(grounder, table, index.frame):
             entries[index.slots[rows]] = np.hstack([c.scores(features) for c in part.classifiers])
-        flat, shapes = entries.reshape(-1), zip(*(size.tolist() for size in layout.sizes))
+        flat, shapes = (
+            entries.reshape(-1),
+            zip(*(size.tolist() for size in layout.sizes)),
+        )
         spans = zip(layout.offsets.tolist(), layout.counts.tolist(), shapes)
         return [flat[start : start + count].reshape(shape) for start, count, shape in spans]
 

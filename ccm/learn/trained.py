@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ccm.check.program import Meso
 from ccm.data.containers import frozen
 from ccm.data.sets import Instance
+from ccm.data.values import Fault
 from ccm.errors import DataError
-from ccm.evaluate.values import Fault
 from ccm.ground.expressions import Context, Grounder
+from ccm.language.check.program import Meso
 from ccm.learn.tables import LearnedTable, Table, data_sets, generator_sets, learned_tables
 
 

@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from ccm.data import ragged
+from ccm.data.ragged import Array
 from ccm.errors import DataError
-from ccm.evaluate import ragged
-from ccm.evaluate.ragged import Array
 from ccm.learn.features import Extracted
 from ccm.learn.fingerprints import NONE, KeyTable
 

@@ -9,11 +9,11 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from ccm.check.program import Score
-from ccm.evaluate import ragged
-from ccm.evaluate.ragged import Array
+from ccm.data import ragged
+from ccm.data.ragged import Array
 from ccm.ground.expressions import Grounder
 from ccm.ground.indexes import ground_index
+from ccm.language.check.program import Score
 from ccm.learn.classifiers import Linear
 from ccm.learn.rows import TableRows
 from ccm.learn.tables import LearnedScore, Part

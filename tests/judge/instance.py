@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 
-from ccm.check.program import Aggregate
-from ccm.check.statements import check_program
-from ccm.check.types import BOOL
+from ccm.language.check.program import Aggregate
+from ccm.language.check.statements import check_program
+from ccm.language.check.types import BOOL
+from ccm.language.source import Source
 from ccm.limits import Limits
-from ccm.source import Source
 from judge import forms, mesos
 from judge.interpreter import Interpreter
 from judge.operators import add, times

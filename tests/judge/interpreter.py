@@ -6,7 +6,7 @@ and a tuple of indices, to its value.
 
 import re
 
-from ccm.check.program import (
+from ccm.language.check.program import (
     Aggregate,
     Bound,
     Call,
@@ -19,7 +19,7 @@ from ccm.check.program import (
     Named,
     Score,
 )
-from ccm.check.types import REAL
+from ccm.language.check.types import REAL
 from judge import forms, structures
 from judge.operators import OPERATORS
 

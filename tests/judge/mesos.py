@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ccm.check.program import Aggregate, Call, Entry, Var
+from ccm.language.check.program import Aggregate, Call, Entry, Var
 from judge import forms
 from judge.operators import equal
 

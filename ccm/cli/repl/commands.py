@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from ccm.check.program import Constraint
 from ccm.cli.repl import entries, fixes
 from ccm.cli.repl.rows import rows_of
 from ccm.cli.repl.session import TYPED, Data, Session, State, rule_key
@@ -19,9 +18,11 @@ from ccm.data import jsonfiles
 from ccm.errors import CCMError, CCMWarning, place, show, suggestion
 from ccm.explain import answers
 from ccm.explain.findings import one_line
-from ccm.source import Source
-from ccm.syntax.parser import parse_model
-from ccm.writing import atomic
+from ccm.language.check.program import Constraint
+from ccm.language.source import Source
+from ccm.language.syntax.parser import parse_model
+from ccm.model import context_of
+from ccm.render.writing import atomic
 
 Action = Callable[[Session, str], str | tuple[State, str]]
 AnAction = TypeVar("AnAction", bound=Action)
@@ -92,7 +93,7 @@ def answer(session: Session, entry: str) -> str:
 def _lacks_colon(state: State, entry: str) -> bool:
     """Whether it starts with a command's name, and can be meant as nothing else."""
     name = entry.split()[0]
-    if name not in (*COMMANDS, *_ALIASES) or name in state.whole._context.program.declarations:
+    if name not in (*COMMANDS, *_ALIASES) or name in context_of(state.whole).program.declarations:
         return False
     return entry == name or not (entries.is_statement(entry) or entries.is_formula(entry))
 
@@ -190,7 +191,7 @@ def _solve(session: Session, _: str) -> str:
     state = session.state
     result = state.model.solve(state.instance, given=state.given)
     if result.objective is None:
-        context = state.model._context
+        context = context_of(state.model)
         return str(answers.account(context, state.instance, None, state.given, result))
     return "\n\n".join([headline(result), *tables(state.model, state.instance, None, result)])
 
@@ -209,7 +210,7 @@ def _why_not(session: Session, formula: str) -> str:
 
 @_command("fix VARIABLE = VALUE", "Fix a variable, as in `:fix tag[2] = O`.")
 def _fix(session: Session, argument: str) -> tuple[State, str]:
-    state, context = session.state, session.state.model._context
+    state, context = session.state, context_of(session.state.model)
     where, value = fixes.parse_fix(context, argument)
     fixes.check_fix(context, state.instance, where, value)
     return replace(state, fixed={**state.fixed, where: value}), ""
@@ -220,7 +221,7 @@ def _unfix(session: Session, argument: str) -> tuple[State, str]:
     state = session.state
     if not argument:
         return replace(state, fixed={}), ""
-    where = fixes.parse_place(state.model._context, argument)
+    where = fixes.parse_place(context_of(state.model), argument)
     if where not in state.fixed:
         raise CCMError(f"`{place(*where)}` is not fixed")
     return replace(state, fixed={at: v for at, v in state.fixed.items() if at != where}), ""

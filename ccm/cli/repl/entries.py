@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterable, Iterator
 
 from ccm.errors import CCMError
-from ccm.source import Source
-from ccm.syntax.diagnosis import STATEMENTS
-from ccm.syntax.highlight import CLAUSES, one_of
-from ccm.syntax.parser import parse_formula, parse_model
+from ccm.language.source import Source
+from ccm.language.syntax.diagnosis import STATEMENTS
+from ccm.language.syntax.highlight import CLAUSES, one_of
+from ccm.language.syntax.parser import parse_formula, parse_model
 
 _COMMENTS = r"(?:\s|#.*\n?)*+"
 _KEYWORD = re.compile(f"{_COMMENTS}({one_of(STATEMENTS)})")

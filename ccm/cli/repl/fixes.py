@@ -6,15 +6,15 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ccm import batch
 from ccm.data.sets import Instance
 from ccm.errors import CCMError, place, show, suggestion
 from ccm.ground.build import read_values
 from ccm.ground.expressions import Context, Grounder
 from ccm.ground.variables import declare_variables
-from ccm.source import Source
-from ccm.syntax.parser import parse_formula
-from ccm.syntax.tree import Node
+from ccm.inference import batch
+from ccm.language.source import Source
+from ccm.language.syntax.parser import parse_formula
+from ccm.language.syntax.tree import Node
 
 Place = tuple[str, tuple[Any, ...]]
 Fixes = Mapping[Place, Any]

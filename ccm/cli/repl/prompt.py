@@ -17,14 +17,15 @@ from prompt_toolkit.lexers import PygmentsLexer
 from prompt_toolkit.styles import Style
 
 from ccm import library
-from ccm.check.program import Program, Set, spelled_out
-from ccm.cli.lsp import glossary
 from ccm.cli.repl import entries
 from ccm.cli.repl.commands import COMMANDS
 from ccm.cli.repl.session import Session, State
 from ccm.cli.terminal import plain, say
-from ccm.syntax.diagnosis import RESERVED, STATEMENTS
-from ccm.syntax.highlight import CLAUSES, NAME_CHARACTER, CCMLexer
+from ccm.language.check.program import Program, Set, spelled_out
+from ccm.language.syntax.diagnosis import RESERVED, STATEMENTS
+from ccm.language.syntax.highlight import CLAUSES, NAME_CHARACTER, CCMLexer
+from ccm.lsp import glossary
+from ccm.model import context_of
 
 # The terminal's own colours suit both light and dark backgrounds.
 _STYLE = Style.from_dict(
@@ -131,7 +132,7 @@ class SessionCompleter(Completer):
 
 def _names(state: State, text: str) -> Iterator[Completion]:
     found = _LAST_WORD.fullmatch(text)
-    word, program = found[1] if found else "", state.whole._context.program
+    word, program = found[1] if found else "", context_of(state.whole).program
     labels = [label for label in _labels(program, state) if '"' not in label]
     if word[:1] in ('"', "'"):
         yield from _matching(word, (word[0] + label + word[0] for label in labels))

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ccm.batch import as_errors
-from ccm.check.program import Var
-from ccm.check.scope import Scope
-from ccm.check.statements import Checker
 from ccm.cli.repl.session import State
 from ccm.explain.rules import formula_rows
 from ccm.explain.rules_reading import declare_booleans, read_formula
-from ccm.source import Source
-from ccm.syntax.parser import parse_formula
+from ccm.inference.batch import as_errors
+from ccm.language.check.program import Var
+from ccm.language.check.scope import Scope
+from ccm.language.check.statements import Checker
+from ccm.language.source import Source
+from ccm.language.syntax.parser import parse_formula
+from ccm.model import context_of
 
 
 def rows_of(state: State, formula: str) -> str:
     """Undeclared names are Booleans, for this formula only."""
-    context = state.model._context
+    context = context_of(state.model)
     program, checker = context.program, Checker(context.program.limits)
     checker.scope = Scope(program.limits, program.declarations)
     with as_errors():

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from ccm.check.program import Constraint
 from ccm.cli import common as shared
 from ccm.cli.repl import fixes, texts
 from ccm.data.sets import Instance
 from ccm.errors import CCMError
 from ccm.explain.findings import one_line
-from ccm.model import Model
-from ccm.source import Source
+from ccm.language.check.program import Constraint
+from ccm.language.source import Source
+from ccm.model import Model, context_of
 
 TYPED = "<typed>"
 
@@ -53,7 +53,7 @@ class State:
     def whole(self) -> Model:
         """The model with the typed statements, and with every rule."""
         typed = Source("\n".join(self.statements), TYPED)
-        return self.base._with([*self.base._sources, typed], self.base._context.trained)
+        return self.base._with([*self.base._sources, typed], context_of(self.base).trained)
 
     @cached_property
     def model(self) -> Model:
@@ -63,7 +63,7 @@ class State:
     @property
     def rules(self) -> Sequence[Constraint]:
         """All constraints, on or off."""
-        return self.whole._context.program.constraints
+        return context_of(self.whole).program.constraints
 
     @property
     def instance(self) -> Instance:

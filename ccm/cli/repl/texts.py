@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Sequence
 
-from ccm.check.program import Constraint
-from ccm.model import Model
-from ccm.source import Source
-from ccm.syntax.parser import parse_model
+from ccm.language.check.program import Constraint
+from ccm.language.source import Source
+from ccm.language.syntax.parser import parse_model
+from ccm.model import Model, context_of
 
 
 def without(model: Model, rules: Sequence[Constraint]) -> Model:
@@ -23,7 +23,7 @@ def without(model: Model, rules: Sequence[Constraint]) -> Model:
             text = text[: span.start] + comment + "\n" * is_followed + rest
         return Source(text, source.path)
 
-    context = model._context
+    context = context_of(model)
     imports = {path: edited(source) for path, source in model._imports.items()}
     settings = context.functions, context.program.limits, imports, context.trained
     return Model(map(edited, model._sources), *settings) if rules else model

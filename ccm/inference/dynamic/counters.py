@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ccm.evaluate import ragged
-from ccm.evaluate.domains import Domains
-from ccm.evaluate.nodes import Apply, Const, Merge, Node, Reduce
-from ccm.evaluate.operations import TOLERANCE
-from ccm.evaluate.ragged import Array
+from ccm.data import ragged
+from ccm.data.ragged import Array
 from ccm.ground.blocks import Block
+from ccm.ground.evaluate.domains import Domains
+from ccm.ground.evaluate.nodes import Apply, Const, Merge, Node, Reduce
+from ccm.ground.evaluate.operations import TOLERANCE
 from ccm.inference.dynamic.factors import Factors, node_factors
 
 

@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
-from ccm.evaluate import ragged
-from ccm.evaluate.ragged import Array
+from ccm.data import ragged
+from ccm.data.ragged import Array
 from ccm.inference.dynamic import kernels
 from ccm.inference.dynamic.graph import FactorGraph
 from ccm.inference.dynamic.plan import Plan, Planner, make_plan, stacked

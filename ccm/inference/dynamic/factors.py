@@ -8,13 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ccm.evaluate import ragged, scopes
-from ccm.evaluate.domains import Domains
-from ccm.evaluate.nodes import Apply, Const, Merge, Node, Read, Reduce
-from ccm.evaluate.operations import OPERATIONS, Operation
-from ccm.evaluate.ragged import Array
-from ccm.evaluate.values import Kind
+from ccm.data import ragged
+from ccm.data.ragged import Array
+from ccm.data.values import Kind
 from ccm.ground.blocks import Block
+from ccm.ground.evaluate import scopes
+from ccm.ground.evaluate.domains import Domains
+from ccm.ground.evaluate.nodes import Apply, Const, Merge, Node, Read, Reduce
+from ccm.ground.evaluate.operations import OPERATIONS, Operation
 
 WIDEST_FACTOR = 6
 MOST_CELLS = 8_000_000

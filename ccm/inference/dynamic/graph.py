@@ -7,11 +7,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ccm.evaluate import ragged
-from ccm.evaluate.ragged import Array
+from ccm.data import ragged
+from ccm.data.ragged import Array
 from ccm.ground.blocks import Block
 from ccm.ground.problem import Problem
-from ccm.ground.shapes import Sequence as Pattern
+from ccm.ground.shapes import Regular
 from ccm.inference.dynamic.counters import Counters, block_counters, soft_counters
 from ccm.inference.dynamic.factors import MOST_CELLS, Factors, block_factors, summed
 
@@ -39,18 +39,18 @@ class FactorGraph:
         self.constant = np.zeros(problem.instances)
         self.is_whole = np.ones(problem.instances, bool)
         self.taken: dict[int, Array] = {}
-        gains = problem.gains
-        scored = gains.counts.nonzero()[0]
-        self.add(Factors(scored[:, None], gains.first[scored], gains.values, scored), self.instance)
+        unary = problem.unary
+        scored = unary.counts.nonzero()[0]
+        self.add(Factors(scored[:, None], unary.first[scored], unary.values, scored), self.instance)
         for number, block in enumerate(problem.coupling()):
             wanted = (hard_rules or not block.is_hard) and block.node.widest <= _MOST_ROWS
             self.taken[number] = rows = self._add_block(block) if wanted else np.empty(0, np.intp)
             if len(rows) < block.size:
                 self.is_whole[np.delete(block.instance, rows)] = False
-        for shape in problem.shapes:
-            if not (isinstance(shape, Pattern) and hard_rules and self._add_pattern(shape)):
+        for shape in problem.global_constraints:
+            if not (isinstance(shape, Regular) and hard_rules and self._add_pattern(shape)):
                 self.is_whole[shape.instance] = False
-                self.is_whole &= ~shape.covered if isinstance(shape, Pattern) else True
+                self.is_whole &= ~shape.covered if isinstance(shape, Regular) else True
 
     def add(self, factors: Factors, instance_of_row: Array) -> None:
         is_fixed = factors.cells(self.size) == 1
@@ -92,7 +92,7 @@ class FactorGraph:
             self.counters.append((each, instance))
         return rows
 
-    def _add_pattern(self, shape: Pattern) -> bool:
+    def _add_pattern(self, shape: Regular) -> bool:
         domains, moves = shape.domains, shape.moves[:-1]
         _, samples, kinds = np.unique(
             domains.first[shape.ids], return_index=True, return_inverse=True

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ccm.evaluate.ragged import Array
+from ccm.data.ragged import Array
 from ccm.inference.dynamic.jit import inner, kernel
 from ccm.inference.dynamic.plan import Plan
 

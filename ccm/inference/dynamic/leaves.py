@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ccm.evaluate import ragged, scopes
-from ccm.evaluate.nodes import Read
-from ccm.evaluate.ragged import Array
+from ccm.data import ragged
+from ccm.data.ragged import Array
 from ccm.ground.blocks import Block
+from ccm.ground.evaluate import scopes
+from ccm.ground.evaluate.nodes import Read
 from ccm.ground.problem import Problem
 
 _CELLS_AT_ONCE = 1_000_000
@@ -36,7 +37,7 @@ class Leaves:
         self.node_of = node_of[self.ids]
         # One row for each leaf and option of its node; one cell for each option of the leaf.
         self.heights = size[self.node_of]
-        self.cells = problem.gains.of(self.ids.repeat(self.heights), problem.domains)
+        self.cells = problem.unary.of(self.ids.repeat(self.heights), problem.domains)
         self.widths = size[self.ids].repeat(self.heights)
         for number, block, node, leaf in pairs:
             self.taken[number] = (node_of[leaf.ids] == node.ids).nonzero()[0]
@@ -52,15 +53,15 @@ class Leaves:
             cells = ragged.spans(first[self.ids.searchsorted(leaf.ids[part])], sizes)
             np.add.at(self.cells, cells, block.weighted(values, part.repeat(sizes)))
 
-    def gains(self) -> Array:
+    def unary(self) -> Array:
         """For each option of each node: its own gain, and the most that its leaves then add."""
         domains = self.problem.domains
-        gains = self.problem.gains.of(self.nodes, domains)
+        unary = self.problem.unary.of(self.nodes, domains)
         first = np.zeros(len(domains), np.intp)
         first[self.nodes] = ragged.starts(domains.size[self.nodes])
         best = ragged.reduce(np.maximum, self.cells, self.widths, 0.0)
-        np.add.at(gains, ragged.spans(first[self.node_of], self.heights), best)
-        return gains
+        np.add.at(unary, ragged.spans(first[self.node_of], self.heights), best)
+        return unary
 
     def follow(self, choice: Array) -> Array:
         """Give each leaf its best option beside its node's. Returns each variable's gain."""
@@ -68,9 +69,9 @@ class Leaves:
         first, widths = ragged.starts(self.widths)[rows], self.widths[rows]
         if len(rows):
             choice[self.ids] = ragged.argmax(self.cells[ragged.spans(first, widths)], widths)
-        gains = self.problem.gains.at(choice)
-        gains[self.ids] = self.cells[first + choice[self.ids]]
-        return gains
+        unary = self.problem.unary.at(choice)
+        unary[self.ids] = self.cells[first + choice[self.ids]]
+        return unary
 
 
 def _pair_terms(problem: Problem, nodes: Array) -> Iterator[tuple[int, Block, Read, Read]]:

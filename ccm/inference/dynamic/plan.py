@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ccm.evaluate import ragged
-from ccm.evaluate.ragged import Array
+from ccm.data import ragged
+from ccm.data.ragged import Array
 from ccm.inference.dynamic.factors import Factors
 from ccm.inference.dynamic.graph import FactorGraph
 from ccm.inference.dynamic.jit import inner, kernel

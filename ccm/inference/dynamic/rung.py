@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
-from ccm.evaluate import ragged
-from ccm.evaluate.ragged import Array
+from ccm.data import ragged
+from ccm.data.ragged import Array
 from ccm.ground.problem import Problem
 from ccm.inference.dynamic.elimination import maximise
 from ccm.inference.dynamic.graph import FactorGraph
@@ -20,11 +20,11 @@ from ccm.inference.relaxation import review
 
 def solve_tree(problem: Problem, core: TreeCore, outcome: Outcome) -> Array:
     """Gives the candidate."""
-    leaves, choice = Leaves(problem, core.tree.ids), problem.gains.best_choice.copy()
-    choice[core.tree.ids], fails = core.best(leaves.gains())
-    gains = leaves.follow(choice)
+    leaves, choice = Leaves(problem, core.tree.ids), problem.unary.best_choice.copy()
+    choice[core.tree.ids], fails = core.best(leaves.unary())
+    unary = leaves.follow(choice)
     reviewed = review(problem, choice, leaves.taken)
-    bound = ragged.total(problem.domains.instance, gains, problem.instances) + reviewed.omitted
+    bound = ragged.total(problem.domains.instance, unary, problem.instances) + reviewed.omitted
     method = "eisner" if core.is_projective else "edmonds"
     outcome.record(
         method, outcome.is_open, choice, reviewed.objective, np.where(fails, -math.inf, bound)
@@ -39,7 +39,7 @@ def solve_graph(
     problem = graph.problem
     choice, bound = maximise(graph, outcome.is_open, effort, planner)
     solved = bound < math.inf
-    choice = np.where(solved[problem.domains.instance], choice, problem.gains.best_choice)
+    choice = np.where(solved[problem.domains.instance], choice, problem.unary.best_choice)
     if solved.any():
         reviewed = review(problem, choice, graph.taken)
         outcome.record(

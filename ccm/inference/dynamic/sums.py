@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ccm.evaluate import ragged
-from ccm.evaluate.ragged import Array
+from ccm.data import ragged
+from ccm.data.ragged import Array
 from ccm.ground.blocks import Block
 from ccm.ground.problem import Problem
 from ccm.inference.dynamic import kernels

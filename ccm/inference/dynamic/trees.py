@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
-from ccm.evaluate import ragged
-from ccm.evaluate.ragged import Array
+from ccm.data import ragged
+from ccm.data.ragged import Array
 from ccm.ground.problem import Problem
 from ccm.ground.shapes import Projective, Tree
 from ccm.inference.dynamic.jit import inner, kernel
@@ -33,23 +33,27 @@ class TreeCore:
             isinstance(shape, Projective)
             and shape.array is tree.array
             and _roots_stand_first(shape, tails[heads < 0], values[heads < 0])
-            for shape in problem.shapes
+            for shape in problem.global_constraints
         )
 
     @staticmethod
     def of(problem: Problem) -> TreeCore | None:
-        trees = [shape for shape in problem.shapes if isinstance(shape, Tree) and len(shape.ids)]
+        trees = [
+            shape
+            for shape in problem.global_constraints
+            if isinstance(shape, Tree) and len(shape.ids)
+        ]
         return (
             TreeCore(problem, trees[0]) if trees and trees[0].lengths.max() <= _MOST_NODES else None
         )
 
-    def best(self, gains: Array) -> tuple[Array, Array]:
+    def best(self, unary: Array) -> tuple[Array, Array]:
         """The option of each of the tree's variables, and the instances that have no tree."""
         lengths = self.tree.lengths
         options, fails = np.zeros(len(self.sizes), np.intp), np.zeros(len(lengths), bool)
         steps = float((lengths**3 / 2 if self.is_projective else 3 * lengths**2).sum())
         _best_trees.sized(steps)(
-            lengths, self.sizes, self.heads, gains, self.is_projective, options, fails
+            lengths, self.sizes, self.heads, unary, self.is_projective, options, fails
         )
         return options, fails
 
@@ -69,7 +73,7 @@ def _best_trees(
     lengths: Array,
     sizes: Array,
     heads: Array,
-    gains: Array,
+    unary: Array,
     projective: bool,
     options: Array,
     fails: Array,
@@ -81,8 +85,8 @@ def _best_trees(
         for word in range(1, n):
             for option in range(sizes[node + word - 1]):
                 head = heads[arc]
-                if head != word and gains[arc] > weight[word, head]:
-                    weight[word, head], option_of[word, head] = gains[arc], option
+                if head != word and unary[arc] > weight[word, head]:
+                    weight[word, head], option_of[word, head] = unary[arc], option
                 arc += 1
         parent = np.zeros(n, np.intp)
         fails[instance] = not (_eisner(weight, parent) if projective else _edmonds(weight, parent))

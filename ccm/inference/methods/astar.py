@@ -6,7 +6,7 @@ import time
 
 import numpy as np
 
-from ccm.evaluate.ragged import Array
+from ccm.data.ragged import Array
 from ccm.ground.problem import Problem
 from ccm.inference.methods.beam import sweep
 from ccm.inference.methods.search import search_parts, start_locally

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 
-from ccm.evaluate.ragged import Array
+from ccm.data.ragged import Array
 from ccm.ground.problem import Problem
 from ccm.inference.methods.search import search_parts, start_locally
 from ccm.inference.outcome import Outcome

@@ -9,13 +9,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ccm.evaluate import ragged
-from ccm.evaluate.ragged import Array
+from ccm.data import ragged
+from ccm.data.ragged import Array
 from ccm.ground.blocks import Block
-from ccm.ground.gains import Gains
 from ccm.ground.problem import Problem
-from ccm.ground.shapes import Projective, Shape, Tree
-from ccm.ground.shapes import Sequence as Pattern
+from ccm.ground.shapes import GlobalConstraint, Projective, Regular, Tree
+from ccm.ground.unary import UnaryScores
 from ccm.inference.dynamic.counters import Counters, block_counters
 from ccm.inference.dynamic.elimination import maximise
 from ccm.inference.dynamic.factors import MOST_CELLS, Factors, block_factors
@@ -38,7 +37,7 @@ class Cores:
         self.problem, domains = problem, problem.domains
         domains.limits.require("max_cells", domains.size.sum(dtype=float), "the number of values")
         self.first = ragged.starts(domains.size)
-        self.gains = problem.gains.of(np.arange(len(domains)), domains)
+        self.unary = problem.unary.of(np.arange(len(domains)), domains)
         self.trees = list(_tree_cores(problem))
         self.in_tree = np.zeros(len(domains), bool)
         for core in self.trees:
@@ -54,7 +53,7 @@ class Cores:
         self.counters: list[tuple[Counters, Array]] = []
         self.pairs: list[tuple[Factors, Array]] = []
         """Hard rules over two variables. Both lists give the instance of each row too."""
-        for block in replace(problem, streams=[]).coupling():
+        for block in replace(problem, lazy=[]).coupling():
             is_inside = np.zeros(block.size, bool)
             if reach >= (2 if block.is_hard else 1):
                 for factors in block_factors(block, problem.domains):
@@ -67,12 +66,14 @@ class Cores:
             outside.append(block.where(is_outside))
         patterns = [
             shape
-            for shape in problem.shapes
-            if isinstance(shape, Pattern) and reach >= 2 and not self.in_tree[shape.ids].any()
+            for shape in problem.global_constraints
+            if isinstance(shape, Regular) and reach >= 2 and not self.in_tree[shape.ids].any()
         ]
-        others = [s for s in problem.shapes if s not in patterns and not self._is_spanned(s)]
-        self.rest = _without_gains(problem, outside, others)
-        self.graph = FactorGraph(replace(_without_gains(problem, inside, patterns), streams=[]))
+        others = [
+            s for s in problem.global_constraints if s not in patterns and not self._is_spanned(s)
+        ]
+        self.rest = _without_unary(problem, outside, others)
+        self.graph = FactorGraph(replace(_without_unary(problem, inside, patterns), lazy=[]))
         steps = [step for counters, _ in self.counters for step in counters.steps]
         graph = self._with([step for step in steps if step.scope.shape[1] > 1])
         plan = make_plan(graph, wanted, _EFFORT)
@@ -112,7 +113,7 @@ class Cores:
                 self.pairs.append((pairs, block.instance[pairs.rows]))
         return np.concatenate(taken)
 
-    def _is_spanned(self, shape: Shape) -> bool:
+    def _is_spanned(self, shape: GlobalConstraint) -> bool:
         return any(
             shape.array is core.tree.array
             and (isinstance(shape, Tree) or (isinstance(shape, Projective) and core.is_projective))
@@ -124,38 +125,42 @@ class Cores:
         graph.factors = [*graph.factors, *factors]
         return graph
 
-    def best(self, gains: Array, factors: Sequence[Factors], wanted: Array) -> tuple[Array, Array]:
+    def best(self, unary: Array, factors: Sequence[Factors], wanted: Array) -> tuple[Array, Array]:
         """The best choice, and its value, under these gains and with these factors added."""
         domains = self.problem.domains
         is_direct = self.in_tree | (domains.size == 1)
         if self.graph.factors or factors:
             ids = (~is_direct).nonzero()[0]
-            graph = self._with([Factors(ids[:, None], self.first[ids], gains, ids), *factors])
+            graph = self._with([Factors(ids[:, None], self.first[ids], unary, ids), *factors])
             choice, value = maximise(graph, wanted, _EFFORT)
         else:
-            choice, value = ragged.argmax(gains, domains.size), self.graph.constant.copy()
+            choice, value = ragged.argmax(unary, domains.size), self.graph.constant.copy()
             is_direct[:] = True
         for core in self.trees:
             ids = core.tree.ids
-            choice[ids], fails = core.best(gains[ragged.spans(self.first[ids], core.sizes)])
+            choice[ids], fails = core.best(unary[ragged.spans(self.first[ids], core.sizes)])
             value[fails] = -math.inf
-        direct = np.where(is_direct, gains[self.first + choice], 0.0)
+        direct = np.where(is_direct, unary[self.first + choice], 0.0)
         value = np.where(wanted, value, 0.0)
         return choice, value + ragged.total(domains.instance, direct, len(wanted))
 
 
 def _tree_cores(problem: Problem) -> Iterator[TreeCore]:
     for array in problem.variables.values():
-        own = [shape for shape in problem.shapes if shape.array is array]
-        if core := TreeCore.of(replace(problem, shapes=own)):
+        own = [shape for shape in problem.global_constraints if shape.array is array]
+        if core := TreeCore.of(replace(problem, global_constraints=own)):
             yield core
 
 
-def _without_gains(problem: Problem, blocks: list[Block], shapes: Sequence[Shape]) -> Problem:
+def _without_unary(
+    problem: Problem, blocks: list[Block], global_constraints: Sequence[GlobalConstraint]
+) -> Problem:
     blocks, none = (
         [block for block in blocks if block.size],
         np.zeros(len(problem.domains), np.intp),
     )
-    gains = Gains(np.empty(0), none, none, problem.gains.arrays)
+    unary = UnaryScores(np.empty(0), none, none, problem.unary.arrays)
     terms = [block for block in blocks if not block.is_hard]
-    return replace(problem, held=blocks, shapes=shapes, folded=(gains, terms))
+    return replace(
+        problem, materialised=blocks, global_constraints=global_constraints, folded=(unary, terms)
+    )

@@ -7,13 +7,13 @@ from __future__ import annotations
 import math
 import time
 
-from ccm.evaluate.ragged import Array
+from ccm.data.ragged import Array
 from ccm.ground.problem import Problem
+from ccm.ilp.solvers import registry
 from ccm.inference.integer import solve_integer
 from ccm.inference.methods.search import start_locally
 from ccm.inference.outcome import Outcome
 from ccm.inference.relaxation import Relaxation
-from ccm.solvers import registry
 
 _NAME = "cutting_plane"
 

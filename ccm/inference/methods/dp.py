@@ -6,12 +6,11 @@ import math
 
 import numpy as np
 
+from ccm.data import ragged
 from ccm.errors import LimitError, SolverError
-from ccm.evaluate import ragged
 from ccm.ground.blocks import Origin
 from ccm.ground.problem import Problem
-from ccm.ground.shapes import Projective
-from ccm.ground.shapes import Sequence as Pattern
+from ccm.ground.shapes import Projective, Regular
 from ccm.inference.dynamic.elimination import maximise
 from ccm.inference.dynamic.graph import FactorGraph
 from ccm.inference.dynamic.plan import ANY_EFFORT
@@ -40,16 +39,16 @@ def solve(problem: Problem, outcome: Outcome, seconds: float) -> None:
 def _span(problem: Problem, core: TreeCore, outcome: Outcome) -> None:
     split, domains, ids = Split(problem, outcome.is_open), problem.domains, core.tree.ids
     beside = [block.origin for block in split.links]
-    for shape in problem.shapes:
+    for shape in problem.global_constraints:
         is_projection = isinstance(shape, Projective) and shape.array is core.tree.array
         if shape is not core.tree and not (is_projection and core.is_projective):
             beside.append(shape.origin)
     if beside:
         raise _refusal(beside[0], "it ties variables together, beside a `tree`")
     choice = split.choice.copy()
-    choice[ids], fails = core.best(split.gains[ragged.spans(split.first[ids], core.sizes)])
-    gains = ragged.total(domains.instance, split.gains[split.first + choice], problem.instances)
-    bound = np.where(fails, -math.inf, gains + split.constant)
+    choice[ids], fails = core.best(split.unary[ragged.spans(split.first[ids], core.sizes)])
+    unary = ragged.total(domains.instance, split.unary[split.first + choice], problem.instances)
+    bound = np.where(fails, -math.inf, unary + split.constant)
     outcome.record("dp", outcome.is_open, choice, review(problem, choice).objective, bound)
 
 
@@ -59,7 +58,7 @@ def _eliminate(problem: Problem, outcome: Outcome, seconds: float) -> None:
         for number, block in enumerate(problem.coupling()):
             if len(graph.taken[number]) < block.size:
                 raise _refusal(block.origin, "it is too wide for a table, and no simple count")
-        shape = min(problem.shapes, key=lambda shape: isinstance(shape, Pattern))
+        shape = min(problem.global_constraints, key=lambda shape: isinstance(shape, Regular))
         raise _refusal(shape.origin, "it has no dynamic program of a workable size")
     # A kernel cannot be interrupted, so the time limit caps its tables beforehand.
     choice, bound = maximise(graph, wanted, min(ANY_EFFORT, seconds * _EFFORT_IN_A_SECOND))

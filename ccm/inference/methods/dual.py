@@ -11,8 +11,8 @@ import time
 
 import numpy as np
 
-from ccm.evaluate import ragged
-from ccm.evaluate.ragged import Array
+from ccm.data import ragged
+from ccm.data.ragged import Array
 from ccm.ground.problem import Problem
 from ccm.inference.dynamic.counters import Counters, block_counters
 from ccm.inference.dynamic.leaves import Leaves
@@ -45,13 +45,13 @@ def _descend(problem: Problem, outcome: Outcome, deadline: float) -> Array:
     counters, rows = CounterPrices(cores.counters, domains.size, cores.first), RowPrices(cores.rest)
     for pairs in cores.pairs:
         counters.add_pairs(*pairs)
-    closest, lowest = problem.gains.best_choice, np.full(problem.instances, math.inf)
+    closest, lowest = problem.unary.best_choice, np.full(problem.instances, math.inf)
     for _ in range(_ROUNDS):
-        active, gains = outcome.is_open, cores.gains.copy()
+        active, unary = outcome.is_open, cores.unary.copy()
         if not active.any() or time.monotonic() > deadline:
             break
-        helpers, bound = rows.charge(gains, cores.first)
-        choice, value = cores.best(gains, counters.charge(gains), active)
+        helpers, bound = rows.charge(unary, cores.first)
+        choice, value = cores.best(unary, counters.charge(unary), active)
         for prices in (counters, rows):
             value += prices.multipliers.constant(problem.instances)
         bound += value
@@ -76,21 +76,21 @@ def tighten_tree(problem: Problem, core: TreeCore, outcome: Outcome) -> None:
     core, ids = TreeCore(problem, core.tree.only(wanted)), np.arange(len(domains))
     ids = ids[wanted[domains.instance]]
     sizes = np.where(wanted[domains.instance], domains.size, 0)
-    first, base = ragged.starts(sizes), problem.gains.of(ids, domains)
+    first, base = ragged.starts(sizes), problem.unary.of(ids, domains)
     in_tree, leaves = ragged.spans(first[core.tree.ids], core.sizes), Leaves(problem, core.tree.ids)
     # A leaf's gain is counted with its node's.
-    base[in_tree], base[ragged.spans(first[leaves.ids], sizes[leaves.ids])] = leaves.gains(), 0.0
+    base[in_tree], base[ragged.spans(first[leaves.ids], sizes[leaves.ids])] = leaves.unary(), 0.0
     counters, active = CounterPrices(groups, domains.size, first), wanted.copy()
     multipliers, owner, count = counters.multipliers, domains.instance, problem.instances
-    choice, best = problem.gains.best_choice.copy(), problem.gains.best_choice
+    choice, best = problem.unary.best_choice.copy(), problem.unary.best_choice
     top, lowest = np.full(count, -math.inf), np.full(count, math.inf)
     for _ in range(_TREE_ROUNDS):
-        gains = base.copy()
-        counters.charge(gains)
-        choice[ids] = ragged.argmax(gains, sizes[ids])
-        choice[core.tree.ids], fails = core.best(gains[in_tree])
+        unary = base.copy()
+        counters.charge(unary)
+        choice[ids] = ragged.argmax(unary, sizes[ids])
+        choice[core.tree.ids], fails = core.best(unary[in_tree])
         chosen, totals = first[ids] + choice[ids], counters.totals(choice)
-        bound = ragged.total(owner[ids], gains[chosen], count) + multipliers.constant(count)
+        bound = ragged.total(owner[ids], unary[chosen], count) + multipliers.constant(count)
         lowest = np.minimum(lowest, np.where(fails, -math.inf, bound))
         worth = ragged.total(owner[ids], base[chosen], count)
         is_broken = (totals < multipliers.low) | (totals > multipliers.high)
@@ -108,7 +108,7 @@ def tighten_tree(problem: Problem, core: TreeCore, outcome: Outcome) -> None:
 def _unary_counters(problem: Problem) -> list[tuple[Counters, Array]]:
     return [
         (counters, block.instance[counters.rows])
-        for block in problem.held
+        for block in problem.materialised
         if block.is_hard and block.size
         for counters in block_counters(block, np.arange(block.size), problem.domains)[0]
         if all(step.scope.shape[1] == 1 for step in counters.steps)

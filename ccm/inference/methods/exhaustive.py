@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 import time
 
+from ccm.data.ragged import Array
 from ccm.errors import LimitError
-from ccm.evaluate.ragged import Array
 from ccm.ground.problem import Problem
 from ccm.inference.methods.search import search_parts
 from ccm.inference.outcome import Outcome

@@ -10,7 +10,7 @@ import time
 
 import numpy as np
 
-from ccm.evaluate.ragged import Array
+from ccm.data.ragged import Array
 from ccm.ground.problem import Problem
 from ccm.inference.methods.hill_climb import climb
 from ccm.inference.methods.search import search_parts, start_locally
@@ -44,7 +44,7 @@ def _anneal(part: Part, deadline: float) -> tuple[Array, float]:
                 return best, math.inf
             terms, faults = moves.judge(states)
             noise = temperature * random.gumbel(size=terms.shape)
-            moves.take_best(states, moves.gains + terms - penalty * faults + noise)
+            moves.take_best(states, moves.unary + terms - penalty * faults + noise)
         objectives = part.objective(states)
         if objectives.max() > top:
             best, top = states[objectives.argmax()].copy(), objectives.max()

@@ -11,7 +11,7 @@ import time
 
 import numpy as np
 
-from ccm.evaluate.ragged import Array
+from ccm.data.ragged import Array
 from ccm.ground.problem import Problem
 from ccm.inference.methods.search import search_parts, start_locally
 from ccm.inference.outcome import Outcome
@@ -53,7 +53,7 @@ def climb(part: Part, start: Array, deadline: float) -> Array:
     ):
         terms, broken = (each[0] for each in moves.judge(state[None]))
         current = (moves.first + state[moves.variables]).repeat(moves.sizes)
-        worth = terms + moves.gains
+        worth = terms + moves.unary
         gain, harm = worth - worth[current], broken - broken[current]
         if faults:
             is_open = (broken[current] > 0) & (current != np.arange(len(current)))

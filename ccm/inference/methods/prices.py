@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ccm.evaluate import ragged
-from ccm.evaluate.ragged import Array
+from ccm.data import ragged
+from ccm.data.ragged import Array
 from ccm.ground.problem import Problem
 from ccm.inference.dynamic.counters import Counters
 from ccm.inference.dynamic.factors import Factors
@@ -118,10 +118,10 @@ class CounterPrices:
         self.counter, self.variable, self.option = map(np.concatenate, zip(known, terms))
         self.amount = np.append(self.amount, np.broadcast_to(amount, terms[0].shape))
 
-    def charge(self, gains: Array) -> list[Factors]:
+    def charge(self, unary: Array) -> list[Factors]:
         """Takes the prices of single options off the gains, and gives the others as factors."""
         prices, places = self.multipliers.values, self.first[self.variable] + self.option
-        np.subtract.at(gains, places, prices[self.counter] * self.amount)
+        np.subtract.at(unary, places, prices[self.counter] * self.amount)
         return [
             Factors(
                 s.scope, s.offset, -prices[s.rows].repeat(s.cells(self.size)) * s.tables, s.rows
@@ -173,7 +173,7 @@ class RowPrices:
             self.coefficient = np.append(self.coefficient, rows.coefficients)
             self.multipliers.extend(rows.lower, rows.upper, instance)
 
-    def charge(self, gains: Array, first: Array) -> tuple[Array, Array]:
+    def charge(self, unary: Array, first: Array) -> tuple[Array, Array]:
         """Adds the declared columns' net costs to the gains.
 
         Gives the helpers' values, and what they add to each instance's bound.
@@ -183,10 +183,10 @@ class RowPrices:
         costs = builder.cost - ragged.total(self.column, prices, len(builder.cost))
         ids = (columns.own_column >= 0).nonzero()[0]
         own, sizes = columns.own_column[ids], domains.size[ids]
-        gains[ragged.spans(first[ids], sizes)] += costs[own].repeat(sizes) * domains.options(ids)
+        unary[ragged.spans(first[ids], sizes)] += costs[own].repeat(sizes) * domains.options(ids)
         ids = (columns.first_indicator >= 0).nonzero()[0]
         indicators = ragged.spans(columns.first_indicator[ids], domains.size[ids])
-        gains[ragged.spans(first[ids], domains.size[ids])] += costs[indicators]
+        unary[ragged.spans(first[ids], domains.size[ids])] += costs[indicators]
         costs[own] = costs[indicators] = 0
         helpers = np.where(costs > 0, builder.upper, builder.lower)
         added = ragged.total(builder.instance, costs * helpers, len(builder.offset))

@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ccm.evaluate import ragged
-from ccm.evaluate.ragged import Array
+from ccm.data import ragged
+from ccm.data.ragged import Array
 from ccm.ground.problem import Problem
 from ccm.inference.outcome import Outcome
 from ccm.inference.parts.part import Part
@@ -47,8 +47,8 @@ def search_parts(
 
 def start_locally(method: str, problem: Problem, outcome: Outcome) -> Array:
     """Records each variable's best value, with the bound that it gives."""
-    gains = problem.gains
-    reviewed = review(problem, gains.best_choice)
-    bound = ragged.total(problem.domains.instance, gains.best, problem.instances) + reviewed.omitted
-    outcome.record(method, outcome.is_open, gains.best_choice, reviewed.objective, bound)
-    return gains.best_choice
+    unary = problem.unary
+    reviewed = review(problem, unary.best_choice)
+    bound = ragged.total(problem.domains.instance, unary.best, problem.instances) + reviewed.omitted
+    outcome.record(method, outcome.is_open, unary.best_choice, reviewed.objective, bound)
+    return unary.best_choice

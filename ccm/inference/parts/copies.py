@@ -8,11 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ccm.evaluate import ragged, scopes
-from ccm.evaluate.nodes import Apply, Merge, Node, Pick, Read, Reduce
-from ccm.evaluate.ragged import Array
-from ccm.evaluate.values import Symbols
+from ccm.data import ragged
+from ccm.data.ragged import Array
+from ccm.data.values import Symbols
 from ccm.ground.blocks import Block
+from ccm.ground.evaluate import scopes
+from ccm.ground.evaluate.nodes import Apply, Merge, Node, Pick, Read, Reduce
 
 _MOST_FAULTS = 1_000
 

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ccm.evaluate import ragged
-from ccm.evaluate.bounds import Interval, product_bounds
-from ccm.evaluate.nodes import Apply, Const, Merge, Node, Pick, Read, Reduce
-from ccm.evaluate.operations import TOLERANCE
-from ccm.evaluate.ragged import Array
-from ccm.evaluate.values import Kind
+from ccm.data import ragged
+from ccm.data.ragged import Array
+from ccm.data.values import Kind
+from ccm.ground.evaluate.bounds import Interval, product_bounds
+from ccm.ground.evaluate.nodes import Apply, Const, Merge, Node, Pick, Read, Reduce
+from ccm.ground.evaluate.operations import TOLERANCE
 from ccm.inference.parts.copies import Slots
 
 

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ccm.evaluate import ragged
-from ccm.evaluate.ragged import Array
+from ccm.data import ragged
+from ccm.data.ragged import Array
 from ccm.ground.blocks import Block
 from ccm.inference.parts.copies import copied, judged
 from ccm.inference.parts.part import Part
@@ -21,7 +21,7 @@ class Moves:
         self.sizes = part.sizes[variables]
         self.first = ragged.starts(self.sizes)
         self.variable, self.option = variables.repeat(self.sizes), ragged.spans(0, self.sizes)
-        self.gains = part.gains[part.first[self.variable] + self.option]
+        self.unary = part.unary[part.first[self.variable] + self.option]
         self._first_of = np.full(len(part.ids), -1)
         self._first_of[variables] = self.first
         self._shaped = [
@@ -115,6 +115,6 @@ def sweep_cells(part: Part) -> float:
 
 def score_scale(part: Part) -> float:
     """About how much one variable's options differ in worth."""
-    regrets = part.gains[part.first + part.best_state].repeat(part.sizes) - part.gains
+    regrets = part.unary[part.first + part.best_state].repeat(part.sizes) - part.unary
     regrets = regrets[(regrets > 0) & (regrets < 1e9)]
     return float(np.median(regrets)) if len(regrets) else 1.0

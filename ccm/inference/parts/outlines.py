@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ccm.evaluate import ragged
-from ccm.evaluate.ragged import Array
-from ccm.ground.shapes import Circuit, Graph, Projective, Sequence, Shape, cross
+from ccm.data import ragged
+from ccm.data.ragged import Array
+from ccm.ground.shapes import Circuit, GlobalConstraint, Graph, Projective, Regular, cross
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +18,7 @@ class Outline:
     That is the node pointed to (-1 for none), the head's place, or the automaton's letter.
     """
 
-    shape: Shape
+    shape: GlobalConstraint
     positions: Array
     """Of the nodes, in the shape's `ids`."""
     nodes: Array
@@ -26,13 +26,15 @@ class Outline:
     meanings: Array
 
     @staticmethod
-    def of(shape: Shape, positions: Array, nodes: Array, sizes: Array, values: Array) -> Outline:
+    def of(
+        shape: GlobalConstraint, positions: Array, nodes: Array, sizes: Array, values: Array
+    ) -> Outline:
         """`values` has the `sizes` options of each node."""
         meanings = values.astype(shape.array.dtype)
         if isinstance(shape, Graph):
             targets = shape.targets(positions.repeat(sizes), meanings)
             meanings = np.where(targets < 0, -1, targets - positions[0])
-        elif isinstance(shape, Sequence):
+        elif isinstance(shape, Regular):
             meanings = shape.letters(meanings, shape.domains.symbols)
         return Outline(shape, positions, nodes, ragged.starts(sizes), meanings)
 
@@ -41,7 +43,7 @@ class Outline:
         known = np.ones(len(self.nodes), bool) if is_known is None else is_known[self.nodes]
         chosen = self.meanings[self.first + states[:, self.nodes]]
         match self.shape:
-            case Sequence():
+            case Regular():
                 return _rejections(self.shape, chosen, known)
             case Projective():
                 places, heads = self.shape.places[self.positions][known], chosen[:, known]
@@ -52,7 +54,7 @@ class Outline:
         return _cycle_leaders(np.where(known, chosen, -1)).sum(axis=1)
 
 
-def _rejections(shape: Sequence, letters: Array, known: Array) -> Array:
+def _rejections(shape: Regular, letters: Array, known: Array) -> Array:
     """A rejected letter is counted and skipped."""
     state, faults = np.zeros((2, len(letters)), np.intp)
     for column in letters.T[np.logical_and.accumulate(known)]:

@@ -9,10 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ccm.evaluate import ragged
-from ccm.evaluate.domains import Domains
-from ccm.evaluate.ragged import Array
+from ccm.data import ragged
+from ccm.data.ragged import Array
 from ccm.ground.blocks import Block
+from ccm.ground.evaluate.domains import Domains
 from ccm.inference.parts.copies import Slots, copied, free_scope, judged, tiled
 from ccm.inference.parts.outlines import Outline
 
@@ -31,8 +31,8 @@ class Part:
     ids: Array
     sizes: Array
     options: Array
-    """The problem's number for each option, one variable after another; so too `gains`."""
-    gains: Array
+    """The problem's number for each option, one variable after another; so too `unary`."""
+    unary: Array
     sources: list[Block]
     """Its rules and terms, as the problem has them."""
     outlines: list[Outline] = field(default_factory=list)
@@ -40,7 +40,7 @@ class Part:
 
     @cached_property
     def first(self) -> Array:
-        """Where each variable starts in `options` and `gains`."""
+        """Where each variable starts in `options` and `unary`."""
         return ragged.starts(self.sizes)
 
     @cached_property
@@ -67,13 +67,13 @@ class Part:
     @cached_property
     def best_state(self) -> Array:
         """The best by the gains alone."""
-        return ragged.argmax(self.gains, self.sizes)
+        return ragged.argmax(self.unary, self.sizes)
 
     @cached_property
     def ceiling(self) -> float:
         """No state is worth more."""
         terms = sum(b.ceiling(self.domains).sum() for b in self.sources if not b.is_hard)
-        return float(self.gains[self.first + self.best_state].sum() + terms)
+        return float(self.unary[self.first + self.best_state].sum() + terms)
 
     @property
     def count(self) -> int:
@@ -83,8 +83,12 @@ class Part:
     @cached_property
     def cells(self) -> int:
         """A measure of the work of judging one state."""
-        shapes = sum(len(outline.nodes) for outline in self.outlines)
-        return len(self.ids) + 4 * shapes + sum(block.node.widest for block in self.sources)
+        global_constraints = sum(len(outline.nodes) for outline in self.outlines)
+        return (
+            len(self.ids)
+            + 4 * global_constraints
+            + sum(block.node.widest for block in self.sources)
+        )
 
     def local(self, block: Block) -> Block:
         """A block of the problem, over the part's numbers."""
@@ -113,7 +117,7 @@ class Part:
 
     def gain(self, states: Array) -> Array:
         """For each state, the sum of its options' gains."""
-        return self.gains[self.first + states].sum(axis=-1)
+        return self.unary[self.first + states].sum(axis=-1)
 
     def judge(self, states: Array) -> tuple[Array, Array]:
         """For each state, the sum of its finite terms beside the gains, and its faults."""

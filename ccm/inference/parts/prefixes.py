@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ccm.evaluate import ragged
-from ccm.evaluate.nodes import Reduce
-from ccm.evaluate.ragged import Array
+from ccm.data import ragged
+from ccm.data.ragged import Array
 from ccm.ground.blocks import Block
+from ccm.ground.evaluate.nodes import Reduce
 from ccm.inference.parts.copies import Slots, copied, tiled, worth
 from ccm.inference.parts.intervals import Partial
 from ccm.inference.parts.part import Part
@@ -118,10 +118,10 @@ class SearchTree:
         for depth in reversed(range(self.height)):
             size, first = self.sizes[depth], part.first[part.free[depth]]
             table = pairs[self.first_cell[depth] :][: self.before[depth] * size].reshape(-1, size)
-            table = table + part.gains[first : first + size] + ahead
+            table = table + part.unary[first : first + size] + ahead
             ahead = table.max(axis=1)
             regrets.append(np.nan_to_num(ahead)[:, None] - table)
-        return regrets[::-1], float(ahead[0] + part.gains[part.first[part.sizes == 1]].sum())
+        return regrets[::-1], float(ahead[0] + part.unary[part.first[part.sizes == 1]].sum())
 
     def children(self, parents: Prefixes, depth: int) -> Prefixes:
         """Each way to extend these prefixes by one variable that may still be allowed."""

@@ -12,28 +12,29 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ccm.evaluate import ragged, scopes
-from ccm.evaluate.domains import Assignment
-from ccm.evaluate.ragged import Array
+from ccm.data import ragged
+from ccm.data.ragged import Array
 from ccm.ground.blocks import Block
+from ccm.ground.evaluate import scopes
+from ccm.ground.evaluate.domains import Assignment
 from ccm.ground.problem import Problem
-from ccm.ground.shapes import Shape
+from ccm.ground.shapes import GlobalConstraint
 from ccm.inference.parts.copies import Slots, copied, free_scope, worth
 from ccm.inference.parts.outlines import Outline
 from ccm.inference.parts.part import Part
 
 
 class Split:
-    """For the instances in a mask. `gains` has every option of every variable, from `first` on."""
+    """For the instances in a mask. `unary` has every option of every variable, from `first` on."""
 
     def __init__(self, problem: Problem, wanted: Array) -> None:
         self.problem, self.domains, self.wanted = problem.only(wanted), problem.domains, wanted
         domains = self.domains
         domains.limits.require("max_cells", domains.size.sum(dtype=float), "the number of values")
         self.first = ragged.starts(domains.size)
-        self.gains = problem.gains.of(np.arange(len(domains)), domains).copy()
+        self.unary = problem.unary.of(np.arange(len(domains)), domains).copy()
         self.constant = np.zeros(problem.instances)
-        self.links = list(self._held())
+        self.links = list(self._materialised())
         """The rows that read several free variables."""
         self.is_free = self._has_choice()
         while True:
@@ -41,11 +42,11 @@ class Split:
             if (self._has_choice() == self.is_free).all():
                 break
             self.is_free = self._has_choice()
-        self.choice = ragged.argmax(self.gains, domains.size)
+        self.choice = ragged.argmax(self.unary, domains.size)
         """Each variable's best option."""
         self._check_fixed()
 
-    def _held(self) -> Iterator[Block]:
+    def _materialised(self) -> Iterator[Block]:
         cells = 0
         for block in self.problem.coupling():
             cells += block.node.widest
@@ -53,21 +54,21 @@ class Split:
             yield block
 
     def _has_choice(self) -> Array:
-        allowed = (self.gains > -math.inf).astype(np.intp)
+        allowed = (self.unary > -math.inf).astype(np.intp)
         return ragged.reduce(np.add, allowed, self.domains.size, 0) > 1
 
     def _fold(self, block: Block) -> Block:
         rows, places, copy, rest = self.narrow_rows(block)
         if copy.size:
             added = worth(copy, self.reader())
-            np.add.at(self.gains, places[places >= 0], added[places >= 0])
+            np.add.at(self.unary, places[places >= 0], added[places >= 0])
             np.add.at(self.constant, block.instance[rows[places < 0]], added[places < 0])
         return block.where(rest)
 
     def narrow_rows(self, block: Block) -> tuple[Array, Array, Block, Array]:
         """A copy, for `reader`, of each row for each option of its only free variable.
 
-        Gives each copy's row, its option's place in `gains` (-1 if the row has no free variable),
+        Gives each copy's row, its option's place in `unary` (-1 if the row has no free variable),
         the copies, and a mask of the other rows.
         """
         domains = self.domains
@@ -88,13 +89,13 @@ class Split:
     def reader(self) -> Slots:
         """Each variable's best value, and then the pool."""
         domains, members = self.domains, self.domains.pool.members
-        best = members[domains.first + ragged.argmax(self.gains, domains.size)]
+        best = members[domains.first + ragged.argmax(self.unary, domains.size)]
         return Slots(np.concatenate([best, members]), domains.symbols)
 
     def _check_fixed(self) -> None:
         self.constant[self.domains.instance[self.best == -math.inf]] = -math.inf
         assignment = Assignment(self.domains, self.choice)
-        for shape in self.problem.shapes:
+        for shape in self.problem.global_constraints:
             is_fixed = self.wanted.copy()
             is_fixed[shape.instance[self.is_free[shape.ids]]] = False
             if is_fixed.any():
@@ -103,12 +104,12 @@ class Split:
     @property
     def best(self) -> Array:
         """Each variable's best gain."""
-        return self.gains[self.first + self.choice]
+        return self.unary[self.first + self.choice]
 
     def components(self, watched: Sequence[Block] = ()) -> Array:
         """For each variable that is tied to others, the least of them; -1 for the rest."""
         groups = [free_scope(block, self.is_free) for block in (*self.links, *watched)]
-        for shape in self.problem.shapes:
+        for shape in self.problem.global_constraints:
             is_free = self.is_free[shape.ids]
             groups.append((shape.instance[is_free], shape.ids[is_free]))
         ids = np.concatenate([np.empty(0, np.intp), *(ids for _, ids in groups)])
@@ -131,37 +132,42 @@ class Split:
         for block in (*self.links, *watched):
             for label, rows in self.rows_by_label(block, labels):
                 rows_of[label].append((block, rows))
-        shapes_of: dict[int, list[tuple[Shape, Array]]] = defaultdict(list)
-        for shape in self.problem.shapes:
+        globals_of: dict[int, list[tuple[GlobalConstraint, Array]]] = defaultdict(list)
+        for shape in self.problem.global_constraints:
             own = np.where(self.is_free[shape.ids], labels[shape.ids], -1)
             label_of = ragged.reduce(np.maximum, own, shape.lengths, -1)
             for label, positions in grouped(label_of[shape.instance]):
-                shapes_of[label].append((shape, positions))
+                globals_of[label].append((shape, positions))
         for label, ids in grouped(labels):
             if self.constant[self.domains.instance[ids[0]]] > -math.inf:
                 taken = [(block in watched, block.take(rows)) for block, rows in rows_of[label]]
-                yield label, self._part(ids, taken, shapes_of[label])
+                yield label, self._part(ids, taken, globals_of[label])
 
     def _part(
-        self, own: Array, blocks: list[tuple[bool, Block]], shapes: list[tuple[Shape, Array]]
+        self,
+        own: Array,
+        blocks: list[tuple[bool, Block]],
+        global_constraints: list[tuple[GlobalConstraint, Array]],
     ) -> Part:
         """The gains of the fixed variables that it reads are not the part's."""
         domains = self.domains
         read = [scopes.scope(block.node)[1] for _, block in blocks]
-        ids = np.unique(np.concatenate([own, *read, *(s.ids[places] for s, places in shapes)]))
+        ids = np.unique(
+            np.concatenate([own, *read, *(s.ids[places] for s, places in global_constraints)])
+        )
         sizes = domains.size[ids]
-        gains, owners = self.gains[ragged.spans(self.first[ids], sizes)], ragged.owners(sizes)
-        kept = gains > -math.inf
+        unary, owners = self.unary[ragged.spans(self.first[ids], sizes)], ragged.owners(sizes)
+        kept = unary > -math.inf
         part = Part(
             domains,
             int(domains.instance[own[0]]),
             ids,
             np.bincount(owners[kept]),
             ragged.spans(0, sizes)[kept],
-            np.where(np.isin(ids, own)[owners], gains, 0.0)[kept],
+            np.where(np.isin(ids, own)[owners], unary, 0.0)[kept],
             [block for is_watched, block in blocks if not is_watched],
         )
-        for shape, positions in shapes:
+        for shape, positions in global_constraints:
             nodes = ids.searchsorted(shape.ids[positions])
             values = part.values[ragged.spans(part.first[nodes], part.sizes[nodes])]
             part.outlines.append(Outline.of(shape, positions, nodes, part.sizes[nodes], values))

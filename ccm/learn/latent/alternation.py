@@ -19,7 +19,7 @@ from typing import Literal
 
 import numpy as np
 
-from ccm.evaluate.ragged import Array
+from ccm.data.ragged import Array
 from ccm.inference import ladder
 from ccm.learn import problems
 from ccm.learn.latent.margins import separate

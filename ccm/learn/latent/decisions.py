@@ -11,9 +11,9 @@ from typing import Any, cast
 import numpy as np
 
 from ccm.data.containers import describe, opened
+from ccm.data.ragged import Array
 from ccm.data.sets import Instance, misspelling
 from ccm.errors import CCMWarning, DataError
-from ccm.evaluate.ragged import Array
 from ccm.learn.evaluation import Yardstick
 from ccm.learn.examples import in_chunks
 from ccm.learn.latent.alternation import Alternation, Lot

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 from numba import njit
 
-from ccm.evaluate.ragged import Array
+from ccm.data.ragged import Array
 from ccm.learn.latent.structures import Structures
 
 _PASSES = 100

@@ -8,13 +8,13 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from ccm.batch import results_of
 from ccm.data.containers import describe, opened
+from ccm.data.ragged import Array
 from ccm.data.sets import Instance
 from ccm.errors import DataError, suggestion
-from ccm.evaluate.ragged import Array
 from ccm.ground.problem import Problem
 from ccm.inference import ladder
+from ccm.inference.batch import results_of
 from ccm.inference.outcome import Outcome, assess
 from ccm.learn import problems
 from ccm.learn.evaluation import Yardstick
@@ -72,8 +72,10 @@ def response(task: Task, options: Responses) -> Trained:
     """Learning from the world's response (Clarke et al., 2010; Goldwasser and Roth, 2011)."""
     dev = None
     if options.dev is not None:
-        held = task.read(options.dev, "dev")
-        dev = HeldOut(task, held, lambda number, result: options.accepts(held[number], result))
+        held_out = task.read(options.dev, "dev")
+        dev = HeldOut(
+            task, held_out, lambda number, result: options.accepts(held_out[number], result)
+        )
     examples = Unlabeled(task)
     parameters = Parameters(task, examples.found, options.constraints)
     if not parameters.weights:

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from ccm.evaluate.domains import Assignment
-from ccm.evaluate.ragged import Array
+from ccm.data.ragged import Array
+from ccm.ground.evaluate.domains import Assignment
 from ccm.ground.problem import Problem
 from ccm.learn import problems
 from ccm.learn.minibatches import PENALTIES, MiniBatch, Parameters

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ccm import batch
-from ccm.check.program import Score
+from ccm.data.ragged import Array
 from ccm.data.sets import Instance
-from ccm.evaluate.ragged import Array
 from ccm.ground.expressions import Grounder
 from ccm.ground.variables import declare_variables
+from ccm.inference import batch
+from ccm.language.check.program import Score
 from ccm.learn.examples import ExampleError, in_chunks
 from ccm.learn.gold import Gold, ground_rules, with_unit_penalties
 from ccm.learn.minibatches import MiniBatch, Parameters, make_batches

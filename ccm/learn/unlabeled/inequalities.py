@@ -14,12 +14,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from ccm.evaluate import ragged, scopes
-from ccm.evaluate.domains import Domains
-from ccm.evaluate.nodes import Apply, Const, Merge, Node, Reduce, call
-from ccm.evaluate.ragged import Array
-from ccm.evaluate.values import Kind
+from ccm.data import ragged
+from ccm.data.ragged import Array
+from ccm.data.values import Kind
 from ccm.ground.blocks import Block
+from ccm.ground.evaluate import scopes
+from ccm.ground.evaluate.domains import Domains
+from ccm.ground.evaluate.nodes import Apply, Const, Merge, Node, Reduce, call
 from ccm.ground.problem import Problem
 from ccm.inference.dynamic.factors import Factors, node_factors
 
@@ -53,8 +54,8 @@ def linearised(rules: Problem) -> tuple[Inequalities, Problem]:
         rows = np.arange(block.size)
         for piece in _pieces(block.node, rows, block.is_hard, block.is_hard):
             rest.append(builder.add(block, *piece))
-    held = [block for block in rest if block.size]
-    return builder.finish(), replace(rules, held=held, streams=[], folded=None)
+    materialised = [block for block in rest if block.size]
+    return builder.finish(), replace(rules, materialised=materialised, lazy=[], folded=None)
 
 
 def _pieces(node: Node, rows: Array, truth: bool, split: bool) -> list[tuple[Node, Array, bool]]:

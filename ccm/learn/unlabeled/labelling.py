@@ -9,10 +9,10 @@ from typing import TypeVar
 
 import numpy as np
 
+from ccm.data import ragged
 from ccm.data.sets import Instance
 from ccm.errors import DataError
-from ccm.evaluate import ragged
-from ccm.ground.build import Skeleton, start_skeleton
+from ccm.ground.build import GroundTemplate, start_template
 from ccm.ground.expressions import Grounder
 from ccm.ground.scores import ScoreSite
 from ccm.inference import ladder
@@ -52,9 +52,9 @@ class Pool:
         """The instances as examples, once for each of their k best answers."""
 
         def label(chunk: Sequence[Instance], start: int) -> list[Instance]:
-            skeleton = self._ground(model, chunk, shrink=True)
-            skeleton.add(skeleton.grounder.program.constraints if self.constraints else ())
-            problem = skeleton.problem()
+            template = self._ground(model, chunk, shrink=True)
+            template.add(template.grounder.program.constraints if self.constraints else ())
+            problem = template.problem()
             if k == 1:
                 ranks = [ladder.solve(problem, solver, seconds)]
             else:
@@ -76,15 +76,15 @@ class Pool:
         def label(chunk: Sequence[Instance], start: int) -> dict[str, dict[Values, Rows]]:
             key = start, len(chunk)
             earlier, projection = self._projections.get(key, (None, None))
-            skeleton = self._ground(model, chunk, shrink=False, like=earlier)
-            grounder = skeleton.grounder
+            template = self._ground(model, chunk, shrink=False, like=earlier)
+            grounder = template.grounder
             if projection is None:
                 rules = ground_rules(grounder, program.constraints if self.constraints else ())
                 projection = Projection(rules, temperature, task.seed)
                 self._projections[key] = grounder, projection
-            sites = [s for s in skeleton.sites if s.score.name in tables and s.frame.size]
+            sites = [s for s in template.sites if s.score.name in tables and s.frame.size]
             blocks = [site.slot_block() for site in sites]
-            found = projection(skeleton.problem(), blocks, steps)
+            found = projection(template.problem(), blocks, steps)
             is_answered, rows = found.log_z != -math.inf, {}
             self._skip(start, len(chunk), np.flatnonzero(is_answered).tolist())
             for site, (own, slots, mass) in zip(sites, found.of_blocks):
@@ -102,14 +102,14 @@ class Pool:
 
     def _ground(
         self, model: Trained, chunk: Sequence[Instance], shrink: bool, like: Grounder | None = None
-    ) -> Skeleton:
+    ) -> GroundTemplate:
         context = self.task.context
         grounder = Grounder(context, model.complete(context, chunk))
         if like:
             grounder.share_symbols(like)
-        skeleton = start_skeleton(grounder, shrink)
-        skeleton.add(context.program.terms)
-        return skeleton
+        template = start_template(grounder, shrink)
+        template.add(context.program.terms)
+        return template
 
     def _chunks(self, work: Callable[[Sequence[Instance], int], T], stage: str) -> Iterator[T]:
         def reported(chunk: Sequence[Instance], start: int) -> T:

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from ccm.check.program import Score
 from ccm.data.sets import Instance
 from ccm.errors import CCMWarning
+from ccm.language.check.program import Score
 from ccm.learn import training
 from ccm.learn.examples import in_chunks
 from ccm.learn.gold import read_gold

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ccm.evaluate import ragged
-from ccm.evaluate.ragged import Array
+from ccm.data import ragged
+from ccm.data.ragged import Array
 from ccm.learn.classifiers import LEAST_PROBABILITY, Linear
 from ccm.learn.fingerprints import KeyTable
 from ccm.learn.tables import LearnedScore, LearnedTable, Part

@@ -13,13 +13,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ccm.evaluate import ragged
-from ccm.evaluate.domains import Domains
-from ccm.evaluate.nodes import Apply, Const, Read
-from ccm.evaluate.operations import Operation
-from ccm.evaluate.ragged import Array
-from ccm.evaluate.values import Kind, Symbols
+from ccm.data import ragged
+from ccm.data.ragged import Array
+from ccm.data.values import Kind, Symbols
 from ccm.ground.blocks import Block, Origin, Table
+from ccm.ground.evaluate.domains import Domains
+from ccm.ground.evaluate.nodes import Apply, Const, Read
+from ccm.ground.evaluate.operations import Operation
 from ccm.ground.problem import Problem
 from ccm.inference import ladder
 from ccm.inference.dynamic.sums import Expectations

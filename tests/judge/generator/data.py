@@ -3,8 +3,8 @@
 import math
 import random
 
-from ccm.check.program import Input, Meso, Named, Score
-from ccm.check.types import BOOL
+from ccm.language.check.program import Input, Meso, Named, Score
+from ccm.language.check.types import BOOL
 from judge import forms, mesos
 from judge.instance import Instance
 

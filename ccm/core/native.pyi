@@ -1,0 +1,1 @@
+"""The compiled core. Its source is the C++ beside this file."""

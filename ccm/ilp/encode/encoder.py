@@ -1,0 +1,174 @@
+"""The encoder: blocks and shapes go in one at a time, so an ILP can grow as it is solved."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ccm.data import ragged
+from ccm.data.ragged import Array
+from ccm.data.values import Kind
+from ccm.ground.blocks import Block, Origin
+from ccm.ground.evaluate import scopes
+from ccm.ground.evaluate.domains import Assignment
+from ccm.ground.evaluate.nodes import Apply, Node
+from ccm.ground.problem import Problem
+from ccm.ground.shapes import Circuit, GlobalConstraint, Projective, Regular, Tree
+from ccm.ilp.encode import arithmetic, automata, graphs, logic
+from ccm.ilp.encode.builder import Builder, Site
+from ccm.ilp.encode.cases import cases, is_opaque
+from ccm.ilp.encode.columns import VariableColumns
+from ccm.ilp.encode.infinities import has_infinity, split
+from ccm.ilp.encode.linear import Linear, Side
+from ccm.ilp.encode.relations import excused
+from ccm.ilp.encode.tables import Joints
+from ccm.ilp.encode.wording import Wording
+
+CUT = Origin("cut", None, None)
+
+
+@dataclass(frozen=True, eq=False)
+class _Watched:
+    """A comparison of reals whose rows admit its boundary."""
+
+    node: Node
+    site: Site
+    truth: bool
+    excuse: Linear | None
+
+
+class Encoder:
+    """Costs below `floor` are raised to it. That relaxes the problem, and spares the solver.
+
+    An ILP that `stands_alone` has nobody to check its answers, so more is spent on making it exact.
+    """
+
+    def __init__(
+        self, problem: Problem, floor: float = -math.inf, stands_alone: bool = False
+    ) -> None:
+        self.problem, self.domains = problem, problem.domains
+        self.floor, self.stands_alone = floor, stands_alone
+        self.has_raised_costs = False
+        self.builder = Builder(problem.instances)
+        self.columns = VariableColumns(problem, self.builder, self._price)
+        self.joints = Joints()
+        self.wording = Wording(self.columns)
+        self._watched: list[_Watched] = []
+
+    def add_everything(self, instances: Array | None = None) -> None:
+        """The whole problem, with columns for all variables of the instances in a mask."""
+        declared = ~self.domains.is_outside
+        wanted = declared if instances is None else declared & instances[self.domains.instance]
+        for array in self.problem.variables.values():
+            self.columns.make(array.ids[wanted[array.ids]])
+        self.add_coupling()
+
+    def add_coupling(self) -> None:
+        """All rules and terms, with columns for only the variables that they read."""
+        for block in self.problem.coupling():
+            self.add(block)
+        for shape in self.problem.global_constraints:
+            self.add_global(shape)
+
+    def add(self, block: Block) -> None:
+        if not block.size:
+            return
+        if block.weight is None:
+            logic.require(self, block.node, Site.of(block), True, None)
+        else:
+            self._add_term(block, block.weight)
+
+    def add_global(self, shape: GlobalConstraint) -> None:
+        match shape:
+            case Tree():
+                graphs.tree(self, shape)
+            case Circuit():
+                graphs.circuit(self, shape)
+            case Projective():
+                graphs.projective(self, shape)
+            case Regular():
+                automata.pattern(self, shape)
+
+    def cut_global(self, shape: GlobalConstraint, assignment: Assignment) -> None:
+        """Rows that the assignment, which lacks the shape, violates."""
+        match shape:
+            case Tree():
+                graphs.cut_tree(self, shape, assignment)
+            case Circuit():
+                graphs.cut_circuit(self, shape, assignment)
+            case Projective():
+                graphs.cut_projective(self, shape, assignment)
+            case _:
+                self.add_global(shape)
+
+    def exclude(self, ids: Array, choice: Array, instance: int) -> None:
+        """A row that these variables do not all take these options."""
+        differences = 1 - self.columns.indicators(ids, choice[ids])
+        total = differences.sum_into(np.zeros(len(ids), np.intp), 1)
+        self.builder.at_most_zero(1 - total, Site.unbound(CUT, np.array([instance])))
+
+    def watch(self, node: Node, site: Site, truth: bool, excuse: Linear | None) -> None:
+        self._watched.append(_Watched(node, site, truth, excuse))
+
+    def cut_boundaries(self, assignment: Assignment, solution: Array) -> bool:
+        """Cut off each watched comparison that the solver got wrong; say if there was one."""
+        found = False
+        for watched in self._watched:
+            is_wrong = watched.node.values(assignment) != watched.truth
+            if watched.excuse is not None:
+                is_wrong &= watched.excuse.value(solution) < 0.5
+            if len(wrong := is_wrong.nonzero()[0]):
+                rows, ids = scopes.scope(watched.node.take(wrong))
+                differences = 1 - self.columns.indicators(ids, assignment.choice[ids])
+                excuse = None if watched.excuse is None else watched.excuse.take(wrong)
+                excess = excused(1 - differences.sum_into(rows, len(wrong)), excuse)
+                self.builder.at_most_zero(excess, watched.site.take(wrong))
+                found = True
+        return found
+
+    @property
+    def admits_boundaries(self) -> bool:
+        return bool(self._watched)
+
+    def note(self, step: str, node: Node, wanted: bool, excuse: Linear | None) -> None:
+        """Told how each formula is about to be required, for an encoder that explains itself."""
+
+    def truth(self, node: Node, site: Site, side: Side) -> Linear:
+        return logic.truth(self, node, site, side)
+
+    def number(self, node: Node, site: Site, side: Side) -> Linear:
+        return arithmetic.number(self, node, site, side)
+
+    def _add_term(self, block: Block, weight: Array) -> None:
+        node, site = block.node, Site.of(block)
+        if node.kind == Kind.BOOL:
+            value = self.truth(node, site, Side.UNDER.times(weight)) * self._price(weight)
+        elif isinstance(node, Apply) and is_opaque(node):
+            table = cases(self, node, site)
+            owners = table.owners
+            worth = block.weighted(table.values, owners)
+            forbidden = (worth == -math.inf).nonzero()[0]
+            self.builder.at_most_zero(
+                table.indicators.take(forbidden).sum_into(owners[forbidden], node.size), site
+            )
+            worth = self._price(np.where(worth == -math.inf, 0.0, worth))
+            value = (table.indicators * worth).sum_into(owners, node.size)
+        else:
+            if has_infinity(node, self.domains):
+                node, plus, minus = split(node, self.domains)
+                signs = ragged.full(weight, node.size)
+                for infinite, rows in (
+                    (minus, (signs > 0).nonzero()[0]),
+                    (plus, (signs < 0).nonzero()[0]),
+                ):
+                    logic.require(self, infinite.take(rows), site.take(rows), False, None)
+            value = self.number(node, site, Side.UNDER.times(weight)) * weight
+        self.builder.add_cost(value, block.instance)
+
+    def _price(self, costs: Array) -> Array:
+        if costs.min(initial=0) >= self.floor:
+            return costs
+        self.has_raised_costs = True
+        return np.maximum(costs, self.floor)

@@ -1,0 +1,149 @@
+"""HiGHS: whole integer programs, and a linear program that grows between solves."""
+
+from __future__ import annotations
+
+import threading
+from typing import Any
+
+import numpy as np
+
+from ccm.data.ragged import Array
+from ccm.errors import SolverError
+from ccm.ilp.encode.matrix import Matrix, Rows
+from ccm.ilp.solvers.answer import Answer
+from ccm.ilp.solvers.rounding import cost_magnifier, extents, magnified_rows
+from ccm.ilp.solvers.stopping import stoppable
+
+_OPTIONS = {
+    "output_flag": False,
+    "mip_rel_gap": 0.0,
+    "mip_abs_gap": 1e-7,
+    "mip_feasibility_tolerance": 1e-7,
+    "dual_feasibility_tolerance": 1e-9,
+    "mip_heuristic_run_feasibility_jump": False,
+}
+_QUICK_LP = 50_000
+_idle = threading.local()
+
+
+class Session:
+    """Making a HiGHS object costs more than most of our solves, so each thread reuses one."""
+
+    def __init__(self) -> None:
+        self.highs = _idle.__dict__.pop("highs", None) or _new_highs()
+        self.cost, self.extent = np.empty(0), np.empty(0)
+        self.magnifier = 1.0
+        self.terms = 0
+
+    def __enter__(self) -> Session:
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        if failure is None:
+            self.highs.clearModel()
+            _idle.highs = self.highs
+
+    def grow(self, cost: Array, lower: Array, upper: Array, rows: Rows) -> None:
+        """Bring the columns up to date, and add these rows."""
+        old = len(self.cost)
+        self.add_columns(lower[old:], upper[old:], np.full(len(cost) - old, -1))
+        self.set_costs(cost)
+        self.add_rows(rows)
+
+    def add_columns(self, lower: Array, upper: Array, row: Array) -> None:
+        """Each has no cost, and the coefficient 1 in its `row` unless that is -1."""
+        has_row, zeros = row >= 0, np.zeros(len(row))
+        rows = row[has_row]
+        terms = len(rows), has_row.cumsum() - has_row, rows, np.ones(len(rows))
+        self._check(self.highs.addCols(len(row), zeros, lower, upper, *terms))
+        self.cost = np.concatenate([self.cost, zeros])
+        self.extent = np.concatenate([self.extent, extents(lower, upper)])
+
+    def set_costs(self, cost: Array) -> None:
+        """Maximise these, one for each column. Only those that changed are sent."""
+        self.magnifier = cost_magnifier(cost, self.extent)
+        cost = cost * self.magnifier
+        changed = (cost != self.cost).nonzero()[0]
+        self._check(self.highs.changeColsCost(len(changed), changed, -cost[changed]))
+        self.cost = cost
+
+    def set_bounds(self, column: int, lower: float, upper: float) -> None:
+        self._check(self.highs.changeColBounds(column, lower, upper))
+
+    def add_rows(self, rows: Rows) -> None:
+        """Add rows over the columns so far."""
+        rows = magnified_rows(rows, self.extent)
+        terms = len(rows.columns), rows.starts[:-1], rows.columns, rows.coefficients
+        self._check(self.highs.addRows(len(rows), rows.lower, rows.upper, *terms))
+        self.terms += len(rows.columns)
+
+    def add_empty_equalities(self, count: int) -> None:
+        """Rows in which columns that are added later sum to 1."""
+        if count:
+            ones, starts = np.ones(count), np.zeros(count + 1, np.int32)
+            self.add_rows(Rows(starts, starts[:0], ones[:0], ones, ones))
+
+    def solve_relaxation(self, seconds: float) -> Answer:
+        """Solve without integrality, from the last basis."""
+        self.highs.setOptionValue("presolve", "off")
+        # For a linear program, the limit counts the time of all runs of this object.
+        status = self._run(self.highs.getRunTime() + max(seconds, 0.0), self.terms < _QUICK_LP)
+        if status == "kOptimal":
+            return Answer("optimal", self._solution(), 0.0)
+        return Answer("infeasible" if status == "kInfeasible" else "unknown")
+
+    def solve_integers(self, seconds: float) -> Answer:
+        """Solve with every column an integer, which it then stays."""
+        highs, size = self.highs, len(self.cost)
+        highs.setOptionValue("presolve", "choose")
+        highs.changeColsIntegrality(size, np.arange(size), np.ones(size, np.uint8))
+        status = self._run(max(seconds, 0.0), is_quick=False)
+        if status == "kOptimal":
+            return Answer("optimal", self._solution(), 0.0)
+        # Every column is bounded, so the program is not unbounded.
+        if status in ("kInfeasible", "kUnboundedOrInfeasible"):
+            return Answer("infeasible")
+        if status != "kTimeLimit":
+            raise SolverError(f"HiGHS stopped with the status {status.removeprefix('k')}")
+        if not highs.getSolution().value_valid:
+            return Answer("unknown")
+        info = highs.getInfo()
+        gap = info.objective_function_value - info.mip_dual_bound
+        return Answer("feasible", self._solution(), gap / self.magnifier)
+
+    def _run(self, time_limit: float, is_quick: bool) -> str:
+        highs = self.highs
+        highs.setOptionValue("time_limit", float(time_limit))
+        if is_quick:
+            highs.run()
+        else:
+            highs.HandleUserInterrupt = True
+            stoppable(highs.run, highs.cancelSolve)
+            highs.HandleUserInterrupt = False
+        return str(highs.getModelStatus().name)
+
+    def _solution(self) -> Array:
+        return np.array(self.highs.getSolution().col_value)
+
+    def _check(self, status: Any) -> None:
+        if status.name == "kError":
+            raise SolverError("HiGHS refused the problem; its coefficients may be too large")
+
+
+def _new_highs() -> Any:
+    try:
+        import highspy
+    except ImportError as error:
+        raise SolverError(f"HiGHS cannot be loaded: {error}") from error
+
+    highs = highspy.Highs()
+    for name, value in _OPTIONS.items():
+        highs.setOptionValue(name, value)
+    return highs
+
+
+def solve(matrix: Matrix, seconds: float) -> Answer:
+    """Solve a whole integer program."""
+    with Session() as session:
+        session.grow(matrix.cost, matrix.lower, matrix.upper, matrix.rows)
+        return session.solve_integers(seconds)

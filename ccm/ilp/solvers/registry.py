@@ -1,0 +1,63 @@
+"""Back ends by name, and what all of them are spared."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+from dataclasses import replace
+
+import numpy as np
+
+from ccm.errors import CCMError, SolverError
+from ccm.ilp.encode.matrix import Matrix
+from ccm.ilp.solvers.answer import Answer, Backend
+from ccm.ilp.solvers.rounding import cost_magnifier, extents, magnified_rows
+
+NAMES = ("highs", "cpsat", "scip", "cbc")
+_LARGEST_COST = 1e15
+_RESOLUTION = 1e-7
+
+
+def backend(name: str) -> Backend | None:
+    """The back end of that name, or None if the name is no solver's."""
+    is_pulp = name == "cbc" or name.startswith("pulp:")
+    if not is_pulp and name not in NAMES:
+        return None
+    try:
+        module = importlib.import_module(f"ccm.ilp.solvers.{'pulp' if is_pulp else name}")
+    except ImportError as error:
+        raise SolverError(f"the solver `{name}` cannot be loaded: {error}") from error
+    solve = module.backend(name.removeprefix("pulp:")) if is_pulp else module.solve
+    return functools.partial(_guarded, solve)
+
+
+def _guarded(solve: Backend, matrix: Matrix, seconds: float) -> Answer:
+    """Settles programs with empty rows or no columns, and scales numbers into solvers' range."""
+    if (np.diff(matrix.rows.starts) == 0).any():
+        return Answer("infeasible")
+    if not len(matrix.cost):
+        return Answer("optimal", np.empty(0), 0.0)
+    if seconds <= 0:
+        return Answer("unknown")
+    largest, extent = abs(matrix.cost).max(), extents(matrix.lower, matrix.upper)
+    is_huge = largest > _LARGEST_COST
+    unit = largest / 1e9 if is_huge else 1 / cost_magnifier(matrix.cost, extent)
+    rows = magnified_rows(matrix.rows, extent)
+    answer = _checked(
+        solve, replace(matrix, cost=matrix.cost / unit, offset=0.0, rows=rows), seconds
+    )
+    return replace(answer, gap=(answer.gap + _RESOLUTION * is_huge) * unit)
+
+
+def _checked(solve: Backend, matrix: Matrix, seconds: float) -> Answer:
+    try:
+        answer = solve(matrix, seconds)
+    except (CCMError, MemoryError):
+        raise
+    except Exception as error:
+        raise SolverError(f"the solver failed: {type(error).__name__}: {error}") from error
+    if (x := answer.solution) is not None and not (
+        x.shape == matrix.cost.shape and ((x > matrix.lower - 0.5) & (x < matrix.upper + 0.5)).all()
+    ):
+        raise SolverError("the solver returned values outside the variables' bounds")
+    return answer

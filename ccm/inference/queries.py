@@ -1,0 +1,141 @@
+"""More than the best answer for one instance: the k best, and marginal probabilities."""
+
+from __future__ import annotations
+
+import math
+import time
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from ccm.data import ragged
+from ccm.data.containers import describe
+from ccm.data.ragged import Array
+from ccm.data.sets import Instance
+from ccm.data.values import Fault, kind_of
+from ccm.errors import DataError, suggestion
+from ccm.ground.budget import OutOfTime
+from ccm.ground.build import Values
+from ccm.ground.expressions import Context
+from ccm.ground.problem import Problem
+from ccm.ground.variables import VariableArray
+from ccm.inference import batch
+from ccm.inference.marginals import expectations
+from ccm.inference.ranking import best_k
+from ccm.result import Result
+
+
+@dataclass(frozen=True, eq=False)
+class Marginals:
+    """Probabilities, where each allowed assignment weighs exp(objective), or exp(-objective)
+    under `minimize`.
+
+    `marginals["tag"]` has the variable's index axes and then one for its declared values, which
+    `labels["tag"]` lists. An entry that the index's `where` leaves out is NaN. If nothing is
+    allowed, `log_z` is -inf and there are no arrays. Unless `exact`, all are estimates.
+    """
+
+    log_z: float
+    exact: bool
+    labels: dict[str, list[Any]] = field(default_factory=dict)
+    id: Any = None
+    _arrays: dict[str, Array] = field(default_factory=dict, repr=False)
+    _nested: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def feasible(self) -> bool:
+        """Whether any assignment is allowed."""
+        return self.log_z > -math.inf
+
+    def __getitem__(self, name: str) -> Array:
+        if not self.feasible:
+            raise KeyError("there are no marginals, since the instance is infeasible")
+        if name not in self._arrays:
+            raise KeyError(f"there is no variable `{name}`{suggestion(name, self._arrays)}")
+        return self._arrays[name]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON form: `marginals` is laid out like a result's values, a list for each value."""
+        named = {} if self.id is None else {"id": self.id}
+        if not self.feasible:
+            return {**named, "status": "infeasible"}
+        found = {"log_z": self.log_z, "exact": self.exact, "labels": self.labels}
+        return {**named, "status": "feasible", **found, "marginals": self._nested}
+
+
+def top_k(
+    context: Context,
+    data: Instance | None,
+    k: int,
+    common: Instance | None = None,
+    solver: str = "auto",
+    time_limit: float | None = None,
+    given: Values | None = None,
+) -> list[Result]:
+    """The k best answers, or all if there are fewer: none for an infeasible instance.
+
+    If the search stops short, the last result has the status `unknown`.
+    """
+    _require_whole("k", k, 1)
+    batch.Request(common, solver, time_limit, given)  # Checks them.
+    deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
+    instances = batch.prepare(context, [{} if data is None else data], common)
+    try:
+        problem = batch.ground_safely(context, instances, given=[given], deadline=deadline)
+        outcomes = best_k(problem, int(k), solver, deadline - time.monotonic())
+    except OutOfTime:
+        return [Result("unknown", id=instances[0].get("id"))]
+    except Fault as fault:
+        raise DataError(fault.message) from None
+    return [batch.results_of(problem, outcome, instances)[0] for outcome in outcomes]
+
+
+def marginals(
+    context: Context,
+    data: Instance | None,
+    common: Instance | None = None,
+    given: Values | None = None,
+    seed: int = 0,
+) -> Marginals:
+    """The distribution of each variable. `seed` matters only where it has to be sampled."""
+    _require_whole("seed", seed, 0)
+    instances = batch.prepare(context, [{} if data is None else data], common)
+    try:
+        problem = batch.ground_safely(context, instances, given=[given])
+        values = problem.domains.size.sum(dtype=float)
+        problem.domains.limits.require("max_cells", values, "the table of marginals")
+        found = expectations(problem, seed=int(seed))
+    except Fault as fault:
+        raise DataError(fault.message) from None
+    result = Marginals(float(found.log_z[0]), bool(found.exact[0]), id=instances[0].get("id"))
+    for variable, array in problem.variables.items() if result.feasible else ():
+        labels = result.labels[variable.name] = array.values.members(0, problem.domains.symbols)
+        rows, layout = _rows(problem, array, found.options, len(labels)), array.index.layout
+        table = np.full((layout.total, len(labels)), math.nan)
+        table[array.index.slots] = rows
+        shape = [int(size[0]) for size in layout.sizes]
+        result._arrays[variable.name] = table.reshape(*shape, len(labels))
+        result._nested[variable.name] = array.nested(rows.tolist())[0]
+    return result
+
+
+def _rows(problem: Problem, array: VariableArray, options: Array, width: int) -> Array:
+    """For each variable of the array, a probability for each declared value."""
+    domains, ids = problem.domains, array.ids
+    domains.limits.require("max_cells", len(ids) * width, "the table of marginals")
+    rows, sizes = np.zeros((len(ids), width)), domains.size[ids]
+    if rows.size:
+        owners, values = ragged.owners(sizes), domains.options(ids).astype(array.dtype)
+        declared = array.values.flatten(1)
+        declared = domains.symbols.widen(declared, kind_of(values)).astype(array.dtype)
+        order = declared.argsort()
+        columns = order[declared[order].searchsorted(values)]
+        rows[owners, columns] = options[ragged.spans(ragged.starts(domains.size)[ids], sizes)]
+    return rows.clip(0, 1)
+
+
+def _require_whole(name: str, value: object, least: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise DataError(f"`{name}` must be a whole number from {least} up, not {describe(value)}")

@@ -1,0 +1,1 @@
+"""The `.ccm` language: its syntax, its checker and its formatter."""

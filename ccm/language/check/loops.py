@@ -1,0 +1,58 @@
+"""Binders and their `where`: which conditions filter which level, and which are guards."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ccm.language.check import operators
+from ccm.language.check.program import Binder, Bound, Call, Expr, Literal, Loop, Target
+from ccm.language.check.scope import Scope
+from ccm.language.syntax.tree import Node
+
+_NEVER_FAIL = {"==", "same", "<", "<=", ">", ">=", "not", "and", "or", "iff", "+", "neg", "item"}
+
+
+def bind(target: Node, values: Expr, scope: Scope) -> tuple[Binder, Scope]:
+    """A binder over `values`, and the scope in which its names are visible."""
+    binder = Binder(_target(target), values)
+    return binder, _bind_names(target, Bound(target.span, values.type.member, binder), scope)
+
+
+def _target(node: Node) -> Target:
+    return node.value if node.kind == "name" else tuple(map(_target, node.parts))
+
+
+def _bind_names(target: Node, value: Expr, scope: Scope) -> Scope:
+    if target.kind == "name":
+        return scope.bind(target, value)
+    components = operators.unpack(value, len(target.parts), target.span)
+    for part, component in zip(target.parts, components):
+        scope = _bind_names(part, component, scope)
+    return scope
+
+
+def filtered(binders: Sequence[Binder], where: Expr | None) -> tuple[Loop, Expr | None]:
+    """The loop with its constant conditions, and what is left of `where` as a guard.
+
+    A condition that cannot fail is tested as soon as its names are bound. The others wait for
+    the innermost level and keep their order, since earlier ones may protect them.
+    """
+    levels: list[list[Expr]] = [[] for _ in binders]
+    guards: list[Expr] = []
+    for condition in operators.split(where, "and") if where else ():
+        if never_fails(condition):
+            depths = [depth for depth, binder in enumerate(binders) if binder in condition.uses]
+            levels[max(depths, default=0)].append(condition)
+        elif condition.is_constant and not guards:
+            levels[-1].append(condition)
+        else:
+            guards.append(condition)
+    guard = operators.connective("and", guards, where.span) if where and guards else None
+    return Loop(tuple(binders), tuple(map(tuple, levels))), guard
+
+
+def never_fails(expr: Expr) -> bool:
+    """Whether `expr` only compares and adds bound values and literals."""
+    if isinstance(expr, Call):
+        return expr.operator in _NEVER_FAIL and all(map(never_fails, expr.arguments))
+    return isinstance(expr, Bound | Literal)

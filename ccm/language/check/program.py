@@ -1,0 +1,314 @@
+"""The checked program: typed expressions and the declarations that they refer to.
+
+Everything here compares by identity, so declarations and bound names serve as keys.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from ccm.language.check.patterns import Pattern
+from ccm.language.check.types import Type
+from ccm.language.source import Source, Span
+from ccm.limits import Limits
+
+Target = str | tuple["Target", ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Expr:
+    span: Span = field(repr=False)
+    type: Type = field(repr=False)
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return ()
+
+    @cached_property
+    def size(self) -> int:
+        return 1 + sum(child.size for child in self.children)
+
+    @cached_property
+    def uses(self) -> frozenset[object]:
+        """The declarations and binders that this mentions, at any depth."""
+        own = [self.binder] if isinstance(self, Bound) else []
+        declared = [self.declaration] if isinstance(self, Entry | Named | External) else []
+        return frozenset([*own, *declared]).union(*(child.uses for child in self.children))
+
+    @cached_property
+    def is_constant(self) -> bool:
+        return not any(isinstance(used, Var) for used in self.uses)
+
+    def walk(self) -> Iterator[Expr]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+
+@dataclass(frozen=True, eq=False)
+class Literal(Expr):
+    value: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Bound(Expr):
+    """The current value of a binder."""
+
+    binder: Binder
+
+
+@dataclass(frozen=True, eq=False)
+class Named(Expr):
+    """A declared set, or a whole array."""
+
+    declaration: Set | Input | Var
+
+
+@dataclass(frozen=True, eq=False)
+class Entry(Expr):
+    """An entry of an input or a variable, with one index for each of its axes."""
+
+    declaration: Input | Var
+    indices: tuple[Expr, ...]
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return self.indices
+
+
+@dataclass(frozen=True, eq=False)
+class Call(Expr):
+    """An operator or a built-in function.
+
+    `and`, `or` and `+` take any number of arguments; `a - b` is `a + neg(b)`, `a -> b` is
+    `not a or b`, and `same` is exact equality. `members`, `range` and `union` make sets.
+    """
+
+    operator: str
+    arguments: tuple[Expr, ...]
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return self.arguments
+
+
+@dataclass(frozen=True, eq=False)
+class External(Expr):
+    declaration: Extern
+    arguments: tuple[Expr, ...]
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return self.arguments
+
+
+@dataclass(frozen=True, eq=False)
+class Aggregate(Expr):
+    """`forall`, `exists`, `sum`, `min`, `max`, `alldifferent`, `set`, `list` or `bag` of a loop.
+
+    The part of a `where` that mentions variables is the `guard`; the rest filters the loop.
+    """
+
+    operator: str
+    loop: Loop
+    body: Expr
+    guard: Expr | None = None
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return (*self.loop.expressions, *([self.guard] if self.guard else []), self.body)
+
+
+@dataclass(frozen=True, eq=False)
+class Global(Expr):
+    """`tree`, `projective`, `circuit` or `pattern`, over a whole variable array."""
+
+    operator: str
+    variable: Var
+    pattern: Pattern | None = None
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return (Named(self.span, self.type, self.variable),)
+
+
+@dataclass(frozen=True, eq=False)
+class Binder:
+    """A name, or a pattern of names, that runs over a set. An index's bare set has no name."""
+
+    target: Target | None
+    set: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Loop:
+    """Nested binders, each with the constant conditions that are tested once it is bound."""
+
+    binders: tuple[Binder, ...] = ()
+    filters: tuple[tuple[Expr, ...], ...] = ()
+
+    def __add__(self, inner: Loop) -> Loop:
+        return Loop(self.binders + inner.binders, self.filters + inner.filters)
+
+    @property
+    def expressions(self) -> tuple[Expr, ...]:
+        return (*(b.set for b in self.binders), *(f for level in self.filters for f in level))
+
+    @property
+    def is_filtered(self) -> bool:
+        return any(self.filters)
+
+
+@dataclass(frozen=True, eq=False)
+class Declaration:
+    name: str
+    span: Span = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Set(Declaration):
+    """Defined by an expression, or given by the data: as tuples where it has `components`."""
+
+    member: Type
+    definition: Expr | None = None
+    components: tuple[Expr, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Input(Declaration):
+    index: Loop
+    type: Type
+    values: Expr | None
+    """The set that its entries belong to, if its type is one."""
+    outside: Literal | None
+    default: Expr | None
+
+
+@dataclass(frozen=True, eq=False)
+class Var(Declaration):
+    index: Loop
+    type: Type
+    values: Expr
+    outside: Literal | None
+
+
+@dataclass(frozen=True, eq=False)
+class Extern(Declaration):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class Learn:
+    span: Span
+    learner: str | None
+    options: Mapping[str, Any]
+    per: tuple[Expr, ...]
+    features: tuple[Expr, ...]
+    sample: Expr | None
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """An expression after `on`, and the set that orders its entries."""
+
+    expr: Expr
+    values: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Score(Declaration):
+    index: Loop
+    axes: tuple[Axis, ...]
+    repeat: Loop
+    """The binders after `for`."""
+    weight: Expr | None
+    default: Expr | None
+    learn: Learn | None
+
+
+@dataclass(frozen=True, eq=False)
+class Meso(Declaration):
+    index: Loop
+    members: tuple[Expr, ...]
+    """Expressions, or `list` aggregates for generators."""
+    domains: int | None
+    """How many predictions shrink domains; None is all. Likewise `constraints`."""
+    constraints: int | None
+    parts: bool | frozenset[int]
+    ties: bool
+    keep: Expr | None
+    ignore: Expr | None
+    weight: Expr | None
+    learn: Learn | None
+
+
+@dataclass(frozen=True, eq=False)
+class Clause:
+    """A formula, and the leading `forall`s over which it is grounded."""
+
+    loop: Loop
+    formula: Expr
+
+
+@dataclass(frozen=True, eq=False)
+class Constraint:
+    name: str | None
+    span: Span = field(repr=False)
+    formula: Expr
+    clauses: tuple[Clause, ...]
+    """With `globals`, the formula taken apart. A soft constraint has one clause."""
+    globals: tuple[Global, ...] = ()
+    penalty: Expr | None = None
+    learned: bool = False
+
+    @property
+    def is_soft(self) -> bool:
+        return self.learned or self.penalty is not None
+
+    @cached_property
+    def title(self) -> str:
+        """Its name, or else its place."""
+        return self.name or f"line {self.span.line}"
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """A whole model. Under `minimize`, `terms` are as written, and lowest is best."""
+
+    sources: tuple[Source, ...]
+    limits: Limits
+    declarations: Mapping[str, Declaration]
+    constraints: tuple[Constraint, ...]
+    terms: tuple[Expr, ...]
+    minimize: bool
+    gold: tuple[Constraint, ...]
+
+    @cached_property
+    def variables(self) -> tuple[Var, ...]:
+        return tuple(d for d in self.declarations.values() if isinstance(d, Var))
+
+    @cached_property
+    def scores(self) -> tuple[Score, ...]:
+        return tuple(d for d in self.declarations.values() if isinstance(d, Score))
+
+    @cached_property
+    def mesos(self) -> tuple[Meso, ...]:
+        return tuple(d for d in self.declarations.values() if isinstance(d, Meso))
+
+
+def spelled_out(values: Expr) -> tuple[Any, ...] | None:
+    """The members of a set that the model lists in full, otherwise None."""
+    match values:
+        case Named(declaration=Set(definition=Expr() as definition)):
+            return spelled_out(definition)
+        case Call(operator="members", arguments=members):
+            literals = [member.value for member in members if isinstance(member, Literal)]
+            return tuple(dict.fromkeys(literals)) if len(literals) == len(members) else None
+        case Call(operator="union", arguments=sets):
+            lists = [members for members in map(spelled_out, sets) if members is not None]
+            joined = dict.fromkeys(member for members in lists for member in members)
+            return tuple(joined) if len(lists) == len(sets) else None
+    return None
