@@ -14,7 +14,7 @@ from ccm import library
 from ccm.data.sets import Instance
 from ccm.errors import DataError, ModelError, suggestion
 from ccm.ground.build import Values, read_values
-from ccm.ground.expressions import Context, Predictor
+from ccm.ground.context import Context, Predictor
 from ccm.ground.problem import Problem
 from ccm.inference import batch, parallel
 from ccm.inference.outcome import assess

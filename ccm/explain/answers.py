@@ -21,7 +21,7 @@ from ccm.explain.conflicts import find_conflict
 from ccm.explain.findings import Change, Difference, GroundRule
 from ccm.explain.panels import Panel, panels_of
 from ccm.ground.build import Values
-from ccm.ground.expressions import Context
+from ccm.ground.context import Context
 from ccm.inference import batch
 from ccm.language.source import Source, Span
 from ccm.language.syntax.parser import parse_formula

@@ -15,8 +15,9 @@ from ccm.errors import CCMError, place, show
 from ccm.explain.findings import GroundRule, one_line
 from ccm.ground.blocks import Block, Origin
 from ccm.ground.build import GroundTemplate, Values, read_values, start_template
+from ccm.ground.context import Context
 from ccm.ground.evaluate.nodes import Const, Node, Read
-from ccm.ground.expressions import Context, Grounder
+from ccm.ground.expressions import Grounder
 from ccm.ground.problem import Problem
 from ccm.ground.shapes import GlobalConstraint
 from ccm.ground.unary import UnaryScores, fold

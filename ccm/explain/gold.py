@@ -15,9 +15,10 @@ from ccm.errors import CCMError, counted, show
 from ccm.explain.case import statement_rule
 from ccm.explain.findings import abridged, present, spell
 from ccm.ground.blocks import Block, Origin
+from ccm.ground.context import Context
 from ccm.ground.evaluate import scopes
 from ccm.ground.evaluate.domains import Assignment
-from ccm.ground.expressions import Context, Grounder
+from ccm.ground.expressions import Grounder
 from ccm.ground.rules import constraint_blocks
 from ccm.ground.shapes import GlobalConstraint, ground_global
 from ccm.ground.variables import declare_variables

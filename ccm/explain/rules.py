@@ -8,7 +8,8 @@ from dataclasses import replace
 from ccm.data.sets import Instance
 from ccm.explain.rules_reading import read_formula, read_inequality, read_rule
 from ccm.ground.build import GroundTemplate
-from ccm.ground.expressions import Context, Grounder
+from ccm.ground.context import Context
+from ccm.ground.expressions import Grounder
 from ccm.ground.problem import Problem
 from ccm.ground.variables import declare_variables
 from ccm.ilp import display

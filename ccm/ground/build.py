@@ -18,8 +18,9 @@ from ccm.data.sets import Instance
 from ccm.errors import DataError, suggestion
 from ccm.ground import mesos, rules
 from ccm.ground.blocks import Block, Origin
+from ccm.ground.context import Context
 from ccm.ground.evaluate.nodes import Const, Read, Reduce, call
-from ccm.ground.expressions import Context, Grounder
+from ccm.ground.expressions import Grounder
 from ccm.ground.problem import LazyRule, Problem
 from ccm.ground.scores import ScoreSite, score_site
 from ccm.ground.shapes import GlobalConstraint, ground_global

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import math
 import unicodedata
-import warnings
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,9 +14,10 @@ from ccm.data.members import Sets
 from ccm.data.ragged import Array
 from ccm.data.sets import GivenSet, Instance, read_set
 from ccm.data.values import Fault, Kind, Symbols, kind_of, refuse
-from ccm.errors import CCMError, CCMWarning, DataError, ModelError, show, suggestion
+from ccm.errors import CCMError, DataError, ModelError, show, suggestion
 from ccm.ground import guards, loops
 from ccm.ground.budget import Budget
+from ccm.ground.context import Context
 from ccm.ground.entries import InputArray, ground_entry
 from ccm.ground.evaluate import supports
 from ccm.ground.evaluate.bounds import bounds, may_be_infinite
@@ -41,34 +40,12 @@ from ccm.language.check.program import (
     Input,
     Literal,
     Loop,
-    Program,
     Set,
     Var,
 )
 from ccm.language.source import Span
 
 _REDUCTIONS = {"forall": "and", "exists": "or", "sum": "+"}
-
-
-class Predictor(Protocol):
-    def complete(self, context: Context, instances: Sequence[Instance]) -> list[Instance]:
-        """The instances with the learned sets, tables and penalties that they lack."""
-
-
-@dataclass(frozen=True, eq=False)
-class Context:
-    """What grounding needs of a model, and remembers between chunks."""
-
-    program: Program
-    functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
-    trained: Predictor | None = None
-    warned: set[object] = field(default_factory=set)
-    caches: dict[str, Any] = field(default_factory=dict, init=False)
-
-    def warn_once(self, key: object, message: str) -> None:
-        if key not in self.warned:
-            self.warned.add(key)
-            warnings.warn(message, CCMWarning, stacklevel=2)
 
 
 @dataclass

@@ -21,8 +21,9 @@ from ccm.data.sets import Instance
 from ccm.errors import DataError
 from ccm.ground.blocks import Block
 from ccm.ground.build import GroundTemplate, Statement, Values, ground, start_template
+from ccm.ground.context import Context
 from ccm.ground.evaluate.nodes import Apply, Const, Merge, Node, Pick, Read, Reader, Reduce
-from ccm.ground.expressions import Context, Grounder
+from ccm.ground.expressions import Grounder
 from ccm.ground.problem import Problem
 from ccm.language.check.program import Constraint, Declaration, Expr, Extern, Input, Score, Set, Var
 

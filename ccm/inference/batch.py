@@ -17,7 +17,8 @@ from ccm.data.values import Fault
 from ccm.errors import CCMError, DataError, LimitError, closest
 from ccm.ground.budget import OutOfTime
 from ccm.ground.build import Values, ground
-from ccm.ground.expressions import Context, Grounder
+from ccm.ground.context import Context
+from ccm.ground.expressions import Grounder
 from ccm.ground.indexes import ground_index
 from ccm.ground.problem import Problem
 from ccm.ground.reuse import Reuse

@@ -18,7 +18,7 @@ from ccm.data.values import Fault, kind_of
 from ccm.errors import DataError, suggestion
 from ccm.ground.budget import OutOfTime
 from ccm.ground.build import Values
-from ccm.ground.expressions import Context
+from ccm.ground.context import Context
 from ccm.ground.problem import Problem
 from ccm.ground.variables import VariableArray
 from ccm.inference import batch

@@ -15,7 +15,8 @@ from ccm.data.ragged import Array
 from ccm.data.sets import Instance
 from ccm.errors import DataError, show, suggestion
 from ccm.ground.build import start_template
-from ccm.ground.expressions import Context, Grounder, Predictor
+from ccm.ground.context import Context, Predictor
+from ccm.ground.expressions import Grounder
 from ccm.ground.problem import Problem
 from ccm.inference import batch, ladder
 from ccm.inference.outcome import Outcome

@@ -15,9 +15,10 @@ from ccm.data.sets import Instance
 from ccm.errors import DataError
 from ccm.ground.blocks import Block
 from ccm.ground.build import GroundTemplate
+from ccm.ground.context import Context
 from ccm.ground.evaluate.domains import Assignment
 from ccm.ground.evaluate.nodes import call
-from ccm.ground.expressions import Context, Grounder
+from ccm.ground.expressions import Grounder
 from ccm.ground.problem import Problem
 from ccm.ground.variables import declare_variables
 from ccm.inference import ladder

@@ -14,8 +14,9 @@ from ccm.data.sets import Instance
 from ccm.errors import CCMWarning, ModelError
 from ccm.ground.blocks import Block
 from ccm.ground.build import start_template
+from ccm.ground.context import Context
 from ccm.ground.evaluate.domains import Assignment
-from ccm.ground.expressions import Context, Grounder
+from ccm.ground.expressions import Grounder
 from ccm.ground.problem import Problem
 from ccm.inference import ladder
 from ccm.inference.marginals import expectations

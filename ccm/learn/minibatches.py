@@ -17,8 +17,9 @@ from ccm.data.ragged import Array
 from ccm.data.sets import Instance
 from ccm.ground.blocks import Block
 from ccm.ground.build import start_template
+from ccm.ground.context import Context
 from ccm.ground.evaluate.domains import Assignment
-from ccm.ground.expressions import Context, Grounder
+from ccm.ground.expressions import Grounder
 from ccm.ground.problem import Problem
 from ccm.ground.scores import ScoreSite
 from ccm.inference import ladder

@@ -14,7 +14,7 @@ import numpy as np
 
 from ccm.data.containers import frozen
 from ccm.errors import CCMError, LimitError, ModelError
-from ccm.ground.expressions import Predictor
+from ccm.ground.context import Predictor
 from ccm.language.check.program import Program, Score, Set
 from ccm.language.check.statements import check_program
 from ccm.language.source import Source

@@ -15,7 +15,7 @@ from ccm.data.containers import opened
 from ccm.data.ragged import Array
 from ccm.data.sets import Instance
 from ccm.errors import CCMWarning, DataError, ModelError
-from ccm.ground.expressions import Context
+from ccm.ground.context import Context
 from ccm.language.check.program import Bound, Entry, Expr, Program, Score, Var
 from ccm.learn.examples import collect_sets, in_chunks, no_gold, read_examples
 from ccm.learn.gold import Gold, read_gold

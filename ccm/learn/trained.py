@@ -10,7 +10,8 @@ from ccm.data.containers import frozen
 from ccm.data.sets import Instance
 from ccm.data.values import Fault
 from ccm.errors import DataError
-from ccm.ground.expressions import Context, Grounder
+from ccm.ground.context import Context
+from ccm.ground.expressions import Grounder
 from ccm.language.check.program import Meso
 from ccm.learn.tables import LearnedTable, Table, data_sets, generator_sets, learned_tables
 

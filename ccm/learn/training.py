@@ -12,7 +12,7 @@ from typing import Any, get_type_hints
 from ccm.data.containers import describe
 from ccm.data.sets import Instance
 from ccm.errors import DataError, ModelError, suggestion
-from ccm.ground.expressions import Context
+from ccm.ground.context import Context
 from ccm.inference import batch
 from ccm.learn.task import Listener, Task
 from ccm.learn.trained import Trained

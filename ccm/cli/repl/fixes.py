@@ -9,7 +9,8 @@ from typing import Any
 from ccm.data.sets import Instance
 from ccm.errors import CCMError, place, show, suggestion
 from ccm.ground.build import read_values
-from ccm.ground.expressions import Context, Grounder
+from ccm.ground.context import Context
+from ccm.ground.expressions import Grounder
 from ccm.ground.variables import declare_variables
 from ccm.inference import batch
 from ccm.language.source import Source
