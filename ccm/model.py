@@ -90,10 +90,6 @@ class Model:
         settings = context.functions, context.program.limits, self._imports
         return Model, (self._sources, *settings, context.trained)
 
-    def _with(self, sources: Iterable[Source], trained: Predictor | None) -> Model:
-        context = self._context
-        return Model(sources, context.functions, context.program.limits, self._imports, trained)
-
     def _repr_html_(self) -> str:
         from ccm.explain import html
 
@@ -186,7 +182,7 @@ class Model:
         self, data: Instance, values: Values, common: Instance | None = None
     ) -> Evaluation:
         """The objective of a value for every variable, and the rules that they break."""
-        problem = self._ground(data, common, shrink=False)
+        problem = ground_instance(self, data, common, shrink=False)
         choice = np.zeros(len(problem.domains), np.intp)
         for array, ids, chosen in read_values(problem.variables, [values], "`values`"):
             if len(missing := np.setdiff1d(array.ids, ids)):
@@ -204,7 +200,7 @@ class Model:
 
     def extend(self, text: str) -> Model:
         """A new model with these statements added."""
-        return self._with([*self._sources, Source.of(text)], self._context.trained)
+        return remake(self, sources=[*self._sources, Source.of(text)])
 
     def explain(
         self,
@@ -230,7 +226,7 @@ class Model:
         from ccm.explain.answers import why_not
 
         def extended(text: str) -> Context:
-            return self.extend(text)._context
+            return context_of(self.extend(text))
 
         return why_not(self._context, extended, data, formula, common, given, time_limit)
 
@@ -245,9 +241,7 @@ class Model:
         """A new model whose `learn` tables and learned penalties are trained on the examples."""
         from ccm.learn.training import fit
 
-        return self._with(
-            self._sources, fit(self._context, examples, common, method, seed, **options)
-        )
+        return remake(self, trained=fit(self._context, examples, common, method, seed, **options))
 
     def predict(self, data: Instance, common: Instance | None = None) -> dict[str, Any]:
         """The learned tables for one instance, in the form of the data."""
@@ -271,16 +265,52 @@ class Model:
         from ccm.ilp.program import ILP
 
         with batch.as_errors():
-            return ILP(self._ground(data, common, given=[given]))
+            return ILP(ground_instance(self, data, common, given=[given]))
 
-    def _ground(self, data: Instance | None, common: Instance | None, **options: Any) -> Problem:
-        instances = batch.prepare(self._context, [{} if data is None else data], common)
-        return batch.ground_safely(self._context, instances, **options)
+
+# ccm's own modules reach a model's insides through these functions, which are not public.
 
 
 def context_of(model: Model) -> Context:
-    """The checked program with all that was supplied for it: the door for ccm's own modules."""
+    """The checked program, with its functions and what it has learned."""
     return model._context
+
+
+def sources_of(model: Model) -> tuple[Source, ...]:
+    """The model's own texts: what was loaded, then each extension."""
+    return model._sources
+
+
+def imports_of(model: Model) -> Mapping[str, Source]:
+    """The texts that the model imports, by path."""
+    return model._imports
+
+
+def remake(
+    model: Model,
+    *,
+    sources: Iterable[Source] | None = None,
+    imports: Mapping[str, Source] | None = None,
+    functions: Functions | None = None,
+    trained: Predictor | None = None,
+) -> Model:
+    """A new model with the given parts replaced, and the rest kept."""
+    context = model._context
+    return Model(
+        model._sources if sources is None else sources,
+        context.functions if functions is None else functions,
+        context.program.limits,
+        model._imports if imports is None else imports,
+        context.trained if trained is None else trained,
+    )
+
+
+def ground_instance(
+    model: Model, data: Instance | None, common: Instance | None, **options: Any
+) -> Problem:
+    """One instance as a ground problem. The options are those of `ground_safely`."""
+    instances = batch.prepare(model._context, [{} if data is None else data], common)
+    return batch.ground_safely(model._context, instances, **options)
 
 
 def _require_count(name: str, value: object) -> None:

@@ -10,7 +10,7 @@ from ccm.cli.terminal import say
 from ccm.data.sets import Instance
 from ccm.data.text import Record
 from ccm.errors import CCMError, counted
-from ccm.model import Model, context_of
+from ccm.model import Model, context_of, ground_instance
 
 
 def check(
@@ -56,7 +56,7 @@ def _fault(model: Model, record: Record, common: Instance | None) -> str | None:
     if has_gold and not any(table.name in record.data for table in program.scores + program.mesos):
         return None
     try:
-        model._ground(record.data, common)
+        ground_instance(model, record.data, common)
     except CCMError as error:
         return shared.located(record, error)
     return None

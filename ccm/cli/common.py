@@ -19,7 +19,7 @@ from ccm.data.text import STDIN, Record
 from ccm.errors import CCMError, CCMWarning, DataError, show, suggestion
 from ccm.language.check.program import Extern
 from ccm.limits import Limits
-from ccm.model import Functions, Model, context_of, load
+from ccm.model import Functions, Model, context_of, load, remake, sources_of
 from ccm.render.writing import check_writable as check_writable
 
 ENCODING = "utf-8-sig"
@@ -71,7 +71,7 @@ def load_model(
 ) -> Model:
     """The model, with `--plugin` and `--limit` applied."""
     loaded = load(model, limits=_limits(limits or ()))
-    if os.path.isfile(model) and not any(source.text.strip() for source in loaded._sources):
+    if os.path.isfile(model) and not any(source.text.strip() for source in sources_of(loaded)):
         warnings.warn(f"{model} is empty", CCMWarning, stacklevel=2)
     return with_functions(loaded, plugin_functions(plugins or ()))
 
@@ -84,12 +84,10 @@ def plugin_functions(plugins: Sequence[str]) -> Functions:
 
 def with_functions(model: Model, offered: Functions) -> Model:
     """The model with those of the functions that its `extern`s name."""
-    program, trained = context_of(model).program, context_of(model).trained
+    program = context_of(model).program
     externs = [name for name, each in program.declarations.items() if isinstance(each, Extern)]
     functions = {name: offered[name] for name in externs if name in offered}
-    if not functions:
-        return model
-    return Model(model._sources, functions, program.limits, model._imports, trained)
+    return remake(model, functions=functions) if functions else model
 
 
 def _run_plugin(plugin: str) -> dict[str, Any]:

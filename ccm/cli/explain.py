@@ -12,14 +12,14 @@ import typer
 from ccm.cli import common as shared
 from ccm.cli.interrupts import prompt_interrupts
 from ccm.cli.journal import json_line
-from ccm.cli.tables import headline
+from ccm.cli.result_tables import headline
 from ccm.cli.terminal import say
 from ccm.data.sets import Instance
 from ccm.data.text import Record
 from ccm.errors import CCMError
 from ccm.ground.build import Values
 from ccm.inference.batch import Request, as_errors
-from ccm.model import Model, context_of
+from ccm.model import Model, context_of, imports_of
 from ccm.render.writing import atomic, check_writable
 from ccm.result import Result
 
@@ -54,7 +54,7 @@ def explain(
     shared.check_page(html)
     loaded = shared.load_model(model, plugin, limit)
     if html is not None:
-        inputs = model, *loaded._imports, data, common, given, *(plugin or ())
+        inputs = model, *imports_of(loaded), data, common, given, *(plugin or ())
         shared.refuse_overwriting(html, *inputs)
         check_writable(html)
     options = shared.read_common(common, encoding), shared.read_given(given, encoding), time_limit

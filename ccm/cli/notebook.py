@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ccm.errors import CCMError
 from ccm.language.check.program import Extern
-from ccm.model import Model, context_of, parse
+from ccm.model import Model, context_of, parse, remake
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
@@ -54,5 +54,4 @@ def _model(cell: str, base: str | None, names: Mapping[str, Any]) -> Model:
         for name, declared in context.program.declarations.items()
         if isinstance(declared, Extern) and callable(names.get(name))
     }
-    settings = context.program.limits, model._imports, context.trained
-    return Model(model._sources, offered | dict(context.functions), *settings)
+    return remake(model, functions=offered | dict(context.functions))

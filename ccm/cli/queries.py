@@ -12,7 +12,7 @@ from ccm.cli import common as shared
 from ccm.cli import output as outputs
 from ccm.cli.explain import CONFLICTS_SHOWN, say_conflict, with_solitude
 from ccm.cli.journal import json_line
-from ccm.cli.tables import headline, probability_tables, tables
+from ccm.cli.result_tables import headline, probability_tables, tables
 from ccm.cli.terminal import say
 from ccm.data.text import Record
 from ccm.errors import CCMError

@@ -17,12 +17,12 @@ from ccm.cli.explain import CONFLICTS_SHOWN, say_conflict, solved_page
 from ccm.cli.interrupts import prompt_interrupts
 from ccm.cli.journal import Journal, journal_for
 from ccm.cli.queries import Query
+from ccm.cli.result_tables import headline, tables
 from ccm.cli.stats import reporting
-from ccm.cli.tables import headline, tables
 from ccm.cli.terminal import progress, say
 from ccm.data.text import Record
 from ccm.errors import CCMError, counted
-from ccm.model import Model
+from ccm.model import Model, imports_of
 from ccm.render.writing import atomic, check_writable
 from ccm.result import Result
 
@@ -86,7 +86,7 @@ def solve(
             "`--jobs`, `--scheduler` or `--stats`"
         )
     loaded = shared.load_model(model, plugin, limit)
-    inputs = model, *loaded._imports, data, common, given, *(plugin or ())
+    inputs = model, *imports_of(loaded), data, common, given, *(plugin or ())
     for path in filter(outputs.is_file, (output, html)):
         shared.refuse_overwriting(path, *inputs)
         check_writable(path or "")

@@ -10,7 +10,7 @@ import ccm
 from ccm.learn import losses
 from ccm.learn.minibatches import Parameters, make_batches
 from ccm.learn.task import Task, survey
-from ccm.model import context_of
+from ccm.model import context_of, remake
 
 TRAIN, TEST = sentences(80), sentences(20, seed=1)
 METHODS = ["perceptron", "ssvm", "crf"]
@@ -63,7 +63,7 @@ def test_losses_and_gradients_match_brute_force(loss, examples):
     for weights in parameters.weights.values():
         weights.values += random.normal(size=weights.values.shape)
     value, counts = loss(batch, np.inf)
-    trained = model._with(model._sources, parameters.trained())
+    trained = remake(model, trained=parameters.trained())
     assert value == pytest.approx(sum(brute_force(trained, e, loss) for e in examples), abs=1e-4)
     for name, weights in parameters.weights.items():
         design, direction = batch.designs[name], random.normal(size=weights.values.shape)

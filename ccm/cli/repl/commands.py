@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from ccm.cli.repl import entries, fixes
 from ccm.cli.repl.rows import rows_of
 from ccm.cli.repl.session import TYPED, Data, Session, State, rule_key
-from ccm.cli.tables import headline, tables
+from ccm.cli.result_tables import headline, tables
 from ccm.cli.terminal import aligned, say
 from ccm.data import jsonfiles
 from ccm.errors import CCMError, CCMWarning, place, show, suggestion

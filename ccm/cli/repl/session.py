@@ -15,7 +15,7 @@ from ccm.errors import CCMError
 from ccm.explain.findings import one_line
 from ccm.language.check.program import Constraint
 from ccm.language.source import Source
-from ccm.model import Model, context_of
+from ccm.model import Model, context_of, remake, sources_of
 
 TYPED = "<typed>"
 
@@ -53,7 +53,7 @@ class State:
     def whole(self) -> Model:
         """The model with the typed statements, and with every rule."""
         typed = Source("\n".join(self.statements), TYPED)
-        return self.base._with([*self.base._sources, typed], context_of(self.base).trained)
+        return remake(self.base, sources=[*sources_of(self.base), typed])
 
     @cached_property
     def model(self) -> Model:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from ccm.language.check.program import Constraint
 from ccm.language.source import Source
 from ccm.language.syntax.parser import parse_model
-from ccm.model import Model, context_of
+from ccm.model import Model, imports_of, remake, sources_of
 
 
 def without(model: Model, rules: Sequence[Constraint]) -> Model:
@@ -23,10 +23,10 @@ def without(model: Model, rules: Sequence[Constraint]) -> Model:
             text = text[: span.start] + comment + "\n" * is_followed + rest
         return Source(text, source.path)
 
-    context = context_of(model)
-    imports = {path: edited(source) for path, source in model._imports.items()}
-    settings = context.functions, context.program.limits, imports, context.trained
-    return Model(map(edited, model._sources), *settings) if rules else model
+    imports = {path: edited(source) for path, source in imports_of(model).items()}
+    return (
+        remake(model, sources=map(edited, sources_of(model)), imports=imports) if rules else model
+    )
 
 
 def as_one_file(model: Model) -> str:
@@ -42,10 +42,10 @@ def as_one_file(model: Model) -> str:
             if statement.kind == "import":
                 yield source.text[done : statement.span.start]
                 path = os.path.normpath(os.path.join(folder, statement.value.value))
-                yield from opened(model._imports[path])
+                yield from opened(imports_of(model)[path])
                 yield "\n"
                 done = statement.span.end
         yield source.text[done:]
 
-    texts = ("".join(opened(source)).strip() for source in model._sources)
+    texts = ("".join(opened(source)).strip() for source in sources_of(model))
     return "\n\n".join(filter(None, texts))
