@@ -7,7 +7,7 @@ import argparse
 
 from csi_sequences import pronunciations, scored, show_analysis, variant
 
-from ccm.learn.plots import plot
+from ccm.learn.evaluation.plots import plot
 
 TRAIN, TEST = 5000, 500
 LEARNERS = [

@@ -20,7 +20,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ccm.learn.knn import KNN, Features
+from ccm.learn.local.knn import KNN, Features
 
 REACH = 3
 TARGET_SPEED_UP = 15

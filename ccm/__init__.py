@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from ccm.data.files import read
 from ccm.errors import CCMError, CCMWarning, DataError, LimitError, ModelError, SolverError
 from ccm.limits import Limits
-from ccm.model import Model, load, parse
+from ccm.model import Model, load, measure, parse
 from ccm.result import Evaluation, Result
 
 if TYPE_CHECKING:
@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from ccm.cli.notebook import load_ipython_extension as load_ipython_extension
     from ccm.explain.rules import linearize
     from ccm.ilp.program import ILP
-    from ccm.measurement import measure
 
 __all__ = [
     "ILP",
@@ -38,7 +37,6 @@ __all__ = [
 
 _LAZY = {
     "ILP": "ccm.ilp.program",
-    "measure": "ccm.measurement",
     "linearize": "ccm.explain.rules",
     "load_ipython_extension": "ccm.cli.notebook",
 }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from ccm.explain.answers import Alternative, Explanation
     from ccm.ilp.program import ILP
     from ccm.inference.queries import Marginals
+    from ccm.learn.evaluation.evaluator import Report
 
 Functions = Mapping[str, Callable[..., Any]]
 
@@ -48,7 +49,7 @@ def load(
             hint = suggestion(Path(path).stem, library.names())
             raise ModelError(f"there is no such file or ready model{hint}", path=path)
     if path.lower().endswith(".ccmz"):
-        from ccm.learn import saved
+        from ccm.learn.storage import saved
 
         sources, imports, trained = saved.load(path, limits or Limits())
         return Model(sources, functions, limits, imports, trained)
@@ -251,7 +252,7 @@ class Model:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model, its imports and what it has learned to one `.ccmz` file."""
-        from ccm.learn import saved
+        from ccm.learn.storage import saved
 
         saved.save(os.fspath(path), self._sources, self._imports, self._context.trained)
 
@@ -269,6 +270,25 @@ class Model:
 
 
 # ccm's own modules reach a model's insides through these functions, which are not public.
+
+
+def measure(
+    model: Model,
+    examples: Iterable[Instance],
+    common: Instance | None = None,
+    *,
+    metrics: Sequence[str] | None = None,
+    ignore: Collection[Any] = (),
+    solver: str = "auto",
+    time_limit: float | None = None,
+) -> Report:
+    """Solve the examples without the constraints and with them, and compare both with the gold.
+
+    `metrics` has names such as `accuracy` or `tag=span_f1`; `ignore` has F1's negative labels.
+    """
+    from ccm.learn.evaluation.evaluator import evaluate
+
+    return evaluate(context_of(model), examples, common, metrics, ignore, solver, time_limit)
 
 
 def context_of(model: Model) -> Context:

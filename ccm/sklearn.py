@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from ccm.data.containers import describe
 from ccm.data.sets import Instance
 from ccm.errors import DataError, suggestion
-from ccm.learn.evaluation import Yardstick
+from ccm.learn.evaluation.evaluator import Yardstick
 from ccm.learn.examples import read_examples
 from ccm.model import Model, context_of, load
 

@@ -24,7 +24,7 @@ from ccm.ground.sets import ground_set
 from ccm.inference import batch
 from ccm.language.check.program import Expr, Named, Score, Set, Var
 from ccm.learn.examples import in_chunks
-from ccm.learn.gradients import Gradients, Objectives, Term
+from ccm.learn.structured.gradients import Gradients, Objectives, Term
 from ccm.model import Model, context_of
 from ccm.result import Result
 

@@ -15,7 +15,7 @@ from ccm.errors import DataError, counted, suggestion
 from ccm.model import Model, context_of
 
 if TYPE_CHECKING:
-    from ccm.learn.evaluation import Report
+    from ccm.learn.evaluation.evaluator import Report
     from ccm.learn.task import Progress
 
 ExamplesArgument = Annotated[
@@ -74,7 +74,7 @@ def train(
     limit: shared.LimitOption = None,
 ) -> None:
     """Train a model's learned tables and penalties, and save it."""
-    from ccm.learn.saved import check_destination
+    from ccm.learn.storage.saved import check_destination
 
     check_destination(output)
     shared.check_writable(output)
@@ -133,7 +133,7 @@ def evaluate(
     limit: shared.LimitOption = None,
 ) -> None:
     """Compare a model's answers with gold, without and with its constraints."""
-    from ccm.learn import evaluation, plots
+    from ccm.learn.evaluation import evaluator, plots
 
     if beside and plot is None:
         raise DataError("`--beside` needs `--plot`")
@@ -149,7 +149,7 @@ def evaluate(
     )
     with _naming_lines({"examples": records}), _progress() as progress:
         settings = shared_data, metric, ignore or (), solver, time_limit, progress
-        reports = [evaluation.evaluate(each, _instances(records), *settings) for each in contexts]
+        reports = [evaluator.evaluate(each, _instances(records), *settings) for each in contexts]
     report = reports[0]
     say(json.dumps(report.to_dict()) if as_json else _tables(report))
     if plot is not None:

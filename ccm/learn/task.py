@@ -18,9 +18,9 @@ from ccm.errors import CCMWarning, DataError, ModelError
 from ccm.ground.context import Context
 from ccm.language.check.program import Bound, Entry, Expr, Program, Score, Var
 from ccm.learn.examples import collect_sets, in_chunks, no_gold, read_examples
+from ccm.learn.features.rows import TableRows
 from ccm.learn.gold import Gold, read_gold
-from ccm.learn.rows import TableRows
-from ccm.learn.tables import Table, clause_of, data_sets, generator_sets, learned_tables
+from ccm.learn.learned import Table, clause_of, data_sets, generator_sets, learned_tables
 from ccm.learn.trained import with_defaults
 
 

@@ -13,7 +13,7 @@ from ccm.errors import DataError
 from ccm.ground.context import Context
 from ccm.ground.expressions import Grounder
 from ccm.language.check.program import Meso
-from ccm.learn.tables import LearnedTable, Table, data_sets, generator_sets, learned_tables
+from ccm.learn.learned import LearnedTable, Table, data_sets, generator_sets, learned_tables
 
 
 @dataclass(frozen=True, eq=False)

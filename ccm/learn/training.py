@@ -18,14 +18,14 @@ from ccm.learn.task import Listener, Task
 from ccm.learn.trained import Trained
 
 METHODS = {
-    "local": "local.train",
-    "perceptron": "structured.perceptron",
-    "ssvm": "structured.ssvm",
-    "crf": "structured.crf",
+    "local": "local.independent.train",
+    "perceptron": "structured.descent.perceptron",
+    "ssvm": "structured.descent.ssvm",
+    "crf": "structured.descent.crf",
 }
 """Functions in this package from a `Task` and a dataclass of `options` to a `Trained`."""
 
-_FAMILIES = "unlabeled", "latent"
+_FAMILIES = "semisupervised", "latent"
 """Packages with more `METHODS`, in the same form."""
 
 

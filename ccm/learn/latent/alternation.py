@@ -24,8 +24,8 @@ from ccm.inference import ladder
 from ccm.learn import problems
 from ccm.learn.latent.margins import separate
 from ccm.learn.latent.structures import Space, Structures
-from ccm.learn.minibatches import MiniBatch, Parameters
-from ccm.learn.structured import Descent
+from ccm.learn.structured.descent import Descent
+from ccm.learn.structured.minibatches import MiniBatch, Parameters
 from ccm.learn.task import Progress, Task
 
 _MOST_CUTS = 25

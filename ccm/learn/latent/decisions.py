@@ -14,13 +14,13 @@ from ccm.data.containers import describe, opened
 from ccm.data.ragged import Array
 from ccm.data.sets import Instance, misspelling
 from ccm.errors import CCMWarning, DataError
-from ccm.learn.evaluation import Yardstick
+from ccm.learn.evaluation.evaluator import Yardstick
 from ccm.learn.examples import in_chunks
 from ccm.learn.latent.alternation import Alternation, Lot
 from ccm.learn.latent.structures import Space
 from ccm.learn.latent.unlabeled import BATCH_SIZE, HeldOut, MarginOptions, Unlabeled, sizes
-from ccm.learn.minibatches import Parameters, make_batches
-from ccm.learn.structured import descend, dev_yardstick, require_positive
+from ccm.learn.structured.descent import descend, dev_yardstick, require_positive
+from ccm.learn.structured.minibatches import Parameters, make_batches
 from ccm.learn.task import Task, survey
 from ccm.learn.trained import Trained
 from ccm.result import Result

@@ -17,12 +17,12 @@ from ccm.inference import ladder
 from ccm.inference.batch import results_of
 from ccm.inference.outcome import Outcome, assess
 from ccm.learn import problems
-from ccm.learn.evaluation import Yardstick
+from ccm.learn.evaluation.evaluator import Yardstick
 from ccm.learn.latent.margins import separate
 from ccm.learn.latent.structures import Space, Structures
 from ccm.learn.latent.unlabeled import HeldOut, MarginOptions, Unlabeled
-from ccm.learn.minibatches import MiniBatch, Parameters
-from ccm.learn.structured import Descent, descend
+from ccm.learn.structured.descent import Descent, descend
+from ccm.learn.structured.minibatches import MiniBatch, Parameters
 from ccm.learn.task import Progress, Task
 from ccm.learn.trained import Trained
 from ccm.result import Result

@@ -12,8 +12,8 @@ from ccm.data.ragged import Array
 from ccm.ground.evaluate.domains import Assignment
 from ccm.ground.problem import Problem
 from ccm.learn import problems
-from ccm.learn.minibatches import PENALTIES, MiniBatch, Parameters
-from ccm.learn.weights import Design
+from ccm.learn.structured.minibatches import PENALTIES, MiniBatch, Parameters
+from ccm.learn.structured.weights import Design
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,11 +16,11 @@ from ccm.ground.variables import declare_variables
 from ccm.inference import batch
 from ccm.language.check.program import Score
 from ccm.learn.examples import ExampleError, in_chunks
+from ccm.learn.features.rows import TableRows
 from ccm.learn.gold import Gold, ground_rules, with_unit_penalties
-from ccm.learn.minibatches import MiniBatch, Parameters, make_batches
-from ccm.learn.rows import TableRows
-from ccm.learn.structured import Schedule, require_positive
-from ccm.learn.tables import learned_tables
+from ccm.learn.learned import learned_tables
+from ccm.learn.structured.descent import Schedule, require_positive
+from ccm.learn.structured.minibatches import MiniBatch, Parameters, make_batches
 from ccm.learn.task import Progress, Survey, Task
 from ccm.learn.trained import Trained
 from ccm.result import Result

@@ -1,0 +1,1 @@
+"""Comparing a model with gold annotation, without its constraints and with them."""

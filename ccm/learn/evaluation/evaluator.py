@@ -1,0 +1,212 @@
+"""A model against gold: without its constraints and with them, and what each rule has to say."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from ccm.data.ragged import Array
+from ccm.data.sets import Instance
+from ccm.errors import DataError, show, suggestion
+from ccm.ground.build import start_template
+from ccm.ground.context import Context, Predictor
+from ccm.ground.expressions import Grounder
+from ccm.ground.problem import Problem
+from ccm.inference import batch, ladder
+from ccm.inference.outcome import Outcome
+from ccm.learn import problems
+from ccm.learn.evaluation import measures
+from ccm.learn.evaluation.measures import Columns
+from ccm.learn.evaluation.mesos import Analysis
+from ccm.learn.examples import gold_labels, in_chunks, no_gold, read_examples
+from ccm.learn.gold import Gold, ground_rules, read_gold, violations
+from ccm.learn.task import Listener, Progress
+from ccm.learn.trained import Trained, with_defaults
+
+_CHUNK = 256
+_Solved = tuple[Problem, list[Outcome], Gold | None, Grounder]
+
+
+@dataclass(frozen=True)
+class Report:
+    """Results side by side: the innermost keys are `unconstrained`, `constrained` and `gold`."""
+
+    examples: int
+    metrics: dict[str, dict[str, dict[str, float]]]
+    """By variable and metric, between 0 and 1. An example with no answer counts as wrong.
+
+    Where mesos shrink domains, `oracle` and `saboteur` are the best and the worst values in them.
+    """
+    violations: dict[str, dict[str, int]]
+    """By rule, its violated groundings. The `gold` formulas count as one rule."""
+    statuses: dict[str, int]
+    """How many examples ended in each status, with the constraints."""
+    base_accuracy: dict[str, float] = field(default_factory=dict)
+    """By meso, the share of its first predictions that are wholly right."""
+    search_space: dict[str, float] = field(default_factory=dict)
+    """The mean log10 of an example's number of assignments, as `declared` and as `shrunk`."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The report as JSON has it. A model with no meso has no fields about them."""
+        optional = ("base_accuracy", "search_space")
+        return {key: value for key, value in asdict(self).items() if value or key not in optional}
+
+
+class Yardstick:
+    """The gold of some examples, and the metrics that suit it."""
+
+    def __init__(
+        self,
+        context: Context,
+        examples: Sequence[Instance],
+        metrics: Sequence[str] | None = None,
+        ignore: Collection[Any] = (),
+        name: str = "examples",
+    ) -> None:
+        self.context, self.examples, self.name = context, examples, name
+        self.gold: dict[str, list[Any]] = {v.name: [] for v in context.program.variables}
+        self.violations: Counter[str] = Counter()
+        annotated = _with_all_labels(context, examples)
+        for gold in in_chunks(lambda chunk, _: read_gold(context, chunk), annotated, name):
+            for variable in context.program.variables:
+                self.gold[variable.name] += gold.values(variable)
+            for rule, violated in gold.soft_violations():
+                self.violations[rule] += violated.sum()
+            self.violations.update({rule: counts.sum() for rule, counts in gold.broken.items()})
+        self.chosen = measures.choose(context.program, self.gold, metrics)
+        self.ignore = self._labels([ignore] if isinstance(ignore, str | int) else ignore)
+        if not self.chosen and (name != "examples" or not context.program.gold):
+            raise no_gold(context.program, examples, name)
+
+    def _labels(self, names: Collection[Any]) -> list[Any]:
+        """The gold labels that these spell."""
+        variables = self.context.program.variables if names else ()
+        known = {x for v in variables for x in measures.leaves(self.gold[v.name], v)} - {None}
+        spelt = {label if isinstance(label, str) else show(label): label for label in known}
+        for name in [name for name in names if name not in known and name not in spelt]:
+            hint = suggestion(name, spelt)
+            raise DataError(f"`ignore` has {show(name)}, which is no gold label{hint}")
+        return [name if name in known else spelt[name] for name in names]
+
+    def measure(self, answers: Sequence[dict[str, Any]]) -> dict[str, dict[str, float]]:
+        """Each variable's metrics, from each example's values."""
+        predicted: Columns = {name: [each.get(name) for each in answers] for name in self.gold}
+        found: dict[str, dict[str, float]] = {}
+        for variable, metric in self.chosen:
+            found.setdefault(variable.name, {})[metric] = measures.measure(
+                self.context.program, variable, metric, self.gold, predicted, self.ignore
+            )
+        return found
+
+    def headline(self, trained: Predictor | None, time_limit: float | None = None) -> float:
+        """The mean of the variables' chief metrics, with what was learned and the constraints."""
+        context, request = (
+            replace(self.context, trained=trained),
+            batch.Request(None, "auto", time_limit),
+        )
+
+        def solve(chunk: Sequence[Instance], _: int) -> list[dict[str, Any]]:
+            return [result.values for result in batch.solve_chunk(context, chunk, request)[0]]
+
+        chunks = in_chunks(solve, self.examples, self.name, _CHUNK)
+        found = self.measure([values for chunk in chunks for values in chunk])
+        return fmean(next(iter(own.values())) for own in found.values())
+
+
+def _with_all_labels(context: Context, examples: Sequence[Instance]) -> list[Instance]:
+    """The examples with the saved sets, to which the labels that training never saw are added."""
+    saved = context.trained.sets if isinstance(context.trained, Trained) else {}
+    is_saved = {name: members for name, members in saved.items() if isinstance(members, list)}
+    bare = [{k: v for k, v in e.items() if v is not saved.get(k)} for e in examples]
+    sets = dict(saved)
+    for name, labels in gold_labels(context.program, bare).items():
+        if name in is_saved:
+            sets[name] = list(dict.fromkeys([*saved[name], *labels]))
+    return [with_defaults(example, sets) for example in bare]
+
+
+class _Side:
+    """The answers under one treatment of the constraints."""
+
+    def __init__(self) -> None:
+        self.answers: list[dict[str, Any]] = []
+        self.violations: Counter[str] = Counter()
+        self.statuses: Counter[str] = Counter()
+
+    def add(self, rules: Problem, outcome: Outcome) -> None:
+        solved: Array = outcome.objective > -math.inf
+        self.answers += [v if ok else {} for v, ok in zip(rules.decode(outcome.choice), solved)]
+        for rule, counts in violations(rules, outcome.choice).items():
+            self.violations[rule] += np.sum(counts[solved])
+        self.statuses.update(outcome.statuses())
+
+
+def evaluate(
+    context: Context,
+    examples: Iterable[Instance],
+    common: Instance | None = None,
+    metrics: Sequence[str] | None = None,
+    ignore: Collection[Any] = (),
+    solver: str = "auto",
+    time_limit: float | None = None,
+    progress: Listener | None = None,
+) -> Report:
+    """Solve the examples without and with the constraints, and compare both with the gold.
+
+    `metrics` has names such as `accuracy` or `tag=span_f1`; `ignore` has F1's negative labels.
+    """
+    batch.Request(common, solver, time_limit)
+    seconds, program = math.inf if time_limit is None else time_limit, context.program
+    yardstick = Yardstick(context, read_examples(context, examples, common), metrics, ignore)
+
+    def solve(chunk: Sequence[Instance], _: int) -> _Solved:
+        template = start_template(Grounder(context, batch.prepare(context, chunk, None)))
+        template.add([*program.terms, *program.constraints])
+        problem = template.problem()
+        free = bound = ladder.solve(problem, solver, seconds)
+        if program.constraints:
+            free = ladder.solve(problems.unconstrained(problem), solver, seconds)
+        rules = problems.with_rules(problem, ground_rules(template.grounder, program.gold))
+        if not program.mesos:
+            return rules, [free, bound], None, template.grounder
+        # One by one, so that an unseen label changes the sets of its own example alone.
+        labelled = [_with_all_labels(context, [example])[0] for example in chunk]
+        return rules, [free, bound], read_gold(context, labelled), template.grounder
+
+    sides, size = {"unconstrained": _Side(), "constrained": _Side()}, len(yardstick.examples)
+    analysis = Analysis(program)
+    for rules, outcomes, gold, grounder in in_chunks(solve, yardstick.examples, size=_CHUNK):
+        for side, outcome in zip(sides.values(), outcomes):
+            side.add(rules, outcome)
+        if gold:
+            free, bound = outcomes
+            is_solved = (bound.objective > -math.inf)[rules.domains.instance]
+            analysis.add(rules, np.where(is_solved, bound.choice, free.choice), gold, grounder)
+        if progress:
+            progress(Progress("evaluating", len(sides["constrained"].answers), size))
+    return _report(yardstick, sides, analysis)
+
+
+def _report(yardstick: Yardstick, sides: dict[str, _Side], analysis: Analysis) -> Report:
+    program = yardstick.context.program
+    answers = {**{name: side.answers for name, side in sides.items()}, **analysis.answers}
+    measured = {name: yardstick.measure(own) for name, own in answers.items()}
+    metrics = {
+        variable: {m: {name: found[variable][m] for name, found in measured.items()} for m in own}
+        for variable, own in measured["constrained"].items()
+    }
+    counts = {name: side.violations for name, side in sides.items()} | {
+        "gold": yardstick.violations
+    }
+    rules = {
+        rule.title: {name: int(found[rule.title]) for name, found in counts.items()}
+        for rule in (*program.constraints, *program.gold)
+    }
+    size, statuses = len(yardstick.examples), dict(sides["constrained"].statuses)
+    return Report(size, metrics, rules, statuses, analysis.base_accuracy, analysis.search_space)

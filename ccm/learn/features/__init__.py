@@ -1,0 +1,1 @@
+"""From the expressions after `from` to sparse rows of numbered features."""

@@ -1,0 +1,1 @@
+"""Learning plus inference: a classifier for each table, trained without the constraints."""

@@ -1,0 +1,195 @@
+"""What a learner leaves behind: a function from rows of features to a score for each class."""
+
+from __future__ import annotations
+
+import io
+import zipfile
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from ccm.data.ragged import Array
+from ccm.errors import ModelError
+from ccm.learn.features.vocabulary import Encoded
+from ccm.learn.storage.archive import Reader, Writer, require, typed
+
+LEAST_PROBABILITY = 1e-9
+"""What a class gets that a classifier rules out, so that constraints can still choose it."""
+_WORTH_LISTING = 1e-3
+
+
+class Classifier(ABC):
+    """A subclass with a new `kind`, entered in `KINDS`, can be saved and loaded."""
+
+    kind: ClassVar[str]
+
+    @abstractmethod
+    def scores(self, rows: Encoded) -> Array:
+        """Rows × classes, all finite: log-probabilities, unless training says otherwise."""
+
+    def confidences(self, rows: Encoded, least: int | None) -> sparse.csr_array:
+        """Probabilities, without the negligible ones that are not among the `least` best."""
+        probabilities = np.exp(self.scores(rows))
+        if least is not None and least < probabilities.shape[1]:
+            kth = np.partition(probabilities, -least, axis=1)[:, -least, None]
+            probabilities[probabilities < np.minimum(kth, _WORTH_LISTING)] = 0
+        return sparse.csr_array(probabilities)
+
+    @abstractmethod
+    def save(self, writer: Writer) -> dict[str, Any]:
+        """Its entry in the manifest."""
+
+    @classmethod
+    @abstractmethod
+    def load(cls, entry: dict[str, Any], reader: Reader) -> Classifier:
+        """The inverse of `save`. It raises ValueError for anything amiss."""
+
+
+@dataclass(frozen=True, eq=False)
+class Linear(Classifier):
+    """`matrix @ weights + bias`, made log-probabilities within each `run` of classes, unless 0.
+
+    A bias of -inf marks a class that training never saw.
+    """
+
+    kind = "linear"
+    weights: Array
+    bias: Array
+    run: int
+
+    @staticmethod
+    def of(weights: Array, bias: Array, run: int = 0) -> Linear:
+        """In the precision in which it is saved."""
+        return Linear(np.ascontiguousarray(weights, np.float32), bias.astype(np.float32), run)
+
+    @staticmethod
+    def side_by_side(parts: Sequence[Linear]) -> Linear:
+        """One classifier with the classes of all these, which have the same `run`."""
+        weights, bias = np.hstack([p.weights for p in parts]), np.hstack([p.bias for p in parts])
+        return Linear.of(weights, bias, parts[0].run)
+
+    def scores(self, rows: Encoded) -> Array:
+        if not len(self.weights) and len(rows) > 1:
+            return self.scores(rows.take(np.zeros(1, np.intp))).repeat(len(rows), axis=0)
+        logits = np.add(rows.matrix @ self.weights, self.bias, dtype=float)
+        if not self.run:
+            return logits
+        return log_softmax(logits.reshape(-1, self.run)).reshape(logits.shape)
+
+    def save(self, writer: Writer) -> dict[str, Any]:
+        weights, bias = writer.array(self.weights), writer.array(self.bias)
+        return {"weights": weights, "bias": bias, "run": self.run}
+
+    @classmethod
+    def load(cls, entry: dict[str, Any], reader: Reader) -> Linear:
+        weights, bias = reader.array(entry["weights"], "f", 2), reader.array(entry["bias"], "f", 1)
+        require(weights.shape[1] == len(bias), "its weights and biases do not fit each other")
+        require(np.isfinite(weights).all(), "a weight is not finite")
+        require(typed(entry["run"], int) >= 0, "a run of classes is negative")
+        return cls.of(weights, bias, entry["run"])
+
+
+def log_softmax(logits: Array) -> Array:
+    """Each row as log-probabilities. A logit of -inf gets a finite one, below all the others."""
+    logits = logits - logits.max(axis=1, keepdims=True)
+    logits -= np.log(np.exp(logits).sum(axis=1, keepdims=True))
+    if (unseen := logits == -np.inf).any():
+        least = np.where(unseen, 0, logits).min(axis=1, keepdims=True)
+        logits = np.where(unseen, np.minimum(least - 1, np.log(LEAST_PROBABILITY)), logits)
+    return logits
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbours(Classifier):
+    """The memory-based learner."""
+
+    kind = "knn"
+    knn: Any
+    classes: int
+
+    @staticmethod
+    def features(rows: Encoded) -> Any:
+        """The rows as `KNN` takes them."""
+        from ccm.learn.local.knn import Features
+
+        return Features(rows.codes, rows.numbers, rows.bags)
+
+    def scores(self, rows: Encoded) -> Array:
+        return np.log(np.maximum(self.confidences(rows, None).toarray(), LEAST_PROBABILITY))
+
+    def confidences(self, rows: Encoded, least: int | None) -> sparse.csr_array:
+        votes = self.knn.predict(self.features(rows))
+        votes.resize(len(rows), self.classes)
+        return votes
+
+    def save(self, writer: Writer) -> dict[str, Any]:
+        arrays = {name: writer.array(array) for name, array in self.knn.to_arrays().items()}
+        return {"options": self.knn.options, "arrays": arrays, "classes": self.classes}
+
+    @classmethod
+    def load(cls, entry: dict[str, Any], reader: Reader) -> Neighbours:
+        from ccm.learn.local.knn import KNN
+
+        arrays = {key: reader.array(name) for key, name in typed(entry["arrays"], dict).items()}
+        classes = typed(entry["classes"], int)
+        reader.spend(8 * max(classes, 0))
+        require(arrays["classes"].max(initial=0) < classes, "knn has more classes than its table")
+        return cls(KNN.from_arrays(arrays, entry["options"]), classes)
+
+
+@dataclass(frozen=True, eq=False)
+class Estimator(Classifier):
+    """A fitted scikit-learn classifier, whose classes are some of 0, 1, …, `classes` - 1."""
+
+    kind = "estimator"
+    estimator: Any
+    classes: int
+
+    @staticmethod
+    def features(estimator: Any, rows: Encoded) -> Any:
+        """The rows as a sparse matrix if the estimator takes one, otherwise as an array."""
+        from sklearn.utils import get_tags
+
+        matrix = rows.matrix.astype(float)
+        is_mostly_numbers = 2 * rows.numbers.shape[1] > rows.width
+        takes_sparse = not is_mostly_numbers and get_tags(estimator).input_tags.sparse
+        return matrix if takes_sparse else matrix.toarray()
+
+    def scores(self, rows: Encoded) -> Array:
+        estimator, matrix = self.estimator, self.features(self.estimator, rows)
+        logits = np.full((len(rows), self.classes), -np.inf)
+        if hasattr(estimator, "predict_proba"):
+            found = np.log(np.maximum(estimator.predict_proba(matrix), LEAST_PROBABILITY))
+        else:
+            found = estimator.decision_function(matrix)
+        if found.ndim == 1:
+            found = np.column_stack([np.zeros(len(found)), found])
+        logits[:, estimator.classes_] = found
+        return log_softmax(logits)
+
+    def save(self, writer: Writer) -> dict[str, Any]:
+        import skops.io
+
+        content = skops.io.dumps(self.estimator)
+        if untrusted := skops.io.get_untrusted_types(data=content):
+            raise ModelError(
+                f"this {type(self.estimator).__name__} cannot be saved, since skops would not "
+                f"trust its {', '.join(untrusted)} on loading"
+            )
+        return {"file": writer.bytes(content, ".skops"), "classes": self.classes}
+
+    @classmethod
+    def load(cls, entry: dict[str, Any], reader: Reader) -> Estimator:
+        import skops.io
+
+        content, classes = reader.bytes(entry["file"]), typed(entry["classes"], int)
+        with zipfile.ZipFile(io.BytesIO(content)) as inner:
+            reader.spend(8 * max(classes, 0) + sum(member.file_size for member in inner.filelist))
+        return cls(skops.io.loads(content), classes)
+
+
+KINDS: dict[str, type[Classifier]] = {each.kind: each for each in (Linear, Neighbours, Estimator)}

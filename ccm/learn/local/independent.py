@@ -1,0 +1,104 @@
+"""Learning plus inference: each table is trained alone, and the constraints come in afterwards."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ccm.data.sets import misspelling
+from ccm.errors import DataError, ModelError, suggestion
+from ccm.language.check.program import Meso
+from ccm.learn.features.rows import Rows, TableRows
+from ccm.learn.features.vocabulary import Vocabulary
+from ccm.learn.learned import (
+    LearnedMeso,
+    LearnedScore,
+    LearnedTable,
+    Part,
+    Table,
+    clause_of,
+    learned_tables,
+)
+from ccm.learn.local.classifiers import Classifier, Linear
+from ccm.learn.local.learners import Learner, Lesson, learner_for
+from ccm.learn.task import Progress, Task, survey
+from ccm.learn.trained import Trained
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The options of local training."""
+
+    learners: Mapping[str, Any] | None = None
+    """A scikit-learn classifier for any table, in place of the learner that it names."""
+
+
+def train(task: Task, options: Options) -> Trained:
+    """Fit each table to its observed targets, and count violations for the penalties."""
+    program = task.context.program
+    chosen = choose_learners(learned_tables(program), options.learners)
+    found = survey(task)
+    tables = {name: fit_table(task, found.rows[name], learner) for name, learner in chosen.items()}
+    found.require_gold(task)
+    found.warn_of_broken_rules("they are used all the same")
+    return Trained(task.sets, tables, found.penalties(program))
+
+
+def choose_learners(
+    tables: Iterable[Table], estimators: Mapping[str, Any] | None = None
+) -> dict[str, Learner]:
+    """Each table's learner, with its options checked."""
+    clauses = {table.name: clause_of(table) for table in tables}
+    if not isinstance(estimators, Mapping | None):
+        raise ModelError("`learners` must map the names of learned tables to classifiers")
+    for name in (estimators or {}).keys() - clauses.keys():
+        hint = suggestion(name, clauses)
+        raise ModelError(f"`learners` has `{name}`, which is no learned table{hint}")
+    return {n: learner_for(n, learn, (estimators or {}).get(n)) for n, learn in clauses.items()}
+
+
+def fit_table(task: Task, rows: TableRows, learner: Learner) -> LearnedTable:
+    """One classifier for each value of `per`, and of all axes but the last."""
+    require_rows(task, rows)
+    is_meso = isinstance(rows.table, Meso)
+    sizes = [len(rows.classes)] if rows.axes is None else list(map(len, rows.axes))
+    stage, parts = f"learning {rows.table.name}", {}
+    for done, values in enumerate(rows.groups):
+        task.report(Progress(stage, done, len(rows.groups)))
+        parts[values] = _fit_part(rows.of(values), sizes, learner, task.seed, is_meso)
+    task.report(Progress(stage, len(parts), len(parts)))
+    if rows.axes is None:
+        return LearnedMeso(parts, tuple(rows.classes))
+    return LearnedScore(parts, rows.axes)
+
+
+def require_rows(task: Task, rows: TableRows) -> None:
+    """Refuse a table that has nothing to learn from."""
+    if not rows.groups:
+        names = [variable.name for variable in task.context.program.variables]
+        lacking = [name for name in names if name not in task.examples[0]]
+        raise DataError(
+            f"`{rows.table.name}` has no training row: no example has gold values for what it "
+            f"is `on`, or `sample` kept none{misspelling(lacking, task.examples[0])}",
+            rows.table.span,
+        )
+
+
+def _fit_part(rows: Rows, sizes: list[int], learner: Learner, seed: int, is_meso: bool) -> Part:
+    vocabulary = Vocabulary.of(rows.features)
+    encoded = vocabulary.encode(rows.features)
+    conditions, targets = np.divmod(rows.targets, sizes[-1])
+    ends = np.bincount(conditions, minlength=math.prod(sizes[:-1])).cumsum()[:-1]
+    classifiers: list[Classifier] = []
+    for own in np.split(conditions.argsort(kind="stable"), ends):
+        weights = None if rows.weights is None else rows.weights[own]
+        lesson = Lesson(encoded.take(own), targets[own], sizes[-1], seed, is_meso, weights)
+        classifiers.append(learner(lesson))
+    linear = [each for each in classifiers if isinstance(each, Linear)]
+    if len(linear) == len(classifiers) > 1:
+        return Part(vocabulary, [Linear.side_by_side(linear)])
+    return Part(vocabulary, classifiers)

@@ -1,0 +1,178 @@
+"""CoDL, posterior regularisation and unified EM: label, learn from the labels, mix, and repeat."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from ccm.data.sets import Instance
+from ccm.errors import CCMWarning
+from ccm.language.check.program import Score
+from ccm.learn import training
+from ccm.learn.examples import in_chunks
+from ccm.learn.gold import read_gold
+from ccm.learn.learned import LearnedTable, clause_of, learned_tables
+from ccm.learn.local.independent import choose_learners, fit_table
+from ccm.learn.semisupervised.labelling import Pool
+from ccm.learn.semisupervised.mixing import mixed_penalties, mixed_score
+from ccm.learn.semisupervised.options import Hard, Rounds, Soft, Tempered
+from ccm.learn.structured.descent import dev_yardstick
+from ccm.learn.task import Progress, Task, survey
+from ccm.learn.trained import Trained
+
+
+def codl(task: Task, options: Hard) -> Trained:
+    """Constraint-driven learning, from each instance's best answers under the constraints."""
+    teacher = _Teacher(task, options, options.base, options.base_options or {})
+    return teacher.repeat(lambda model, stage: teacher.hard_round(model, stage, options.top_k))
+
+
+def pr(task: Task, options: Soft) -> Trained:
+    """Posterior regularisation: EM in which the constraints hold in expectation."""
+    return _unified(task, options, 1.0)
+
+
+def uem(task: Task, options: Tempered) -> Trained:
+    """Unified EM, which is `pr` at a temperature of 1 and `codl` at 0."""
+    return _unified(task, options, options.temperature)
+
+
+def _unified(task: Task, options: Soft, temperature: float) -> Trained:
+    teacher = _Teacher(task, options, "local", {})
+    if temperature == 0:
+        return teacher.repeat(teacher.hard_round)
+    return teacher.repeat(partial(teacher.soft_round, temperature=temperature, steps=options.steps))
+
+
+class _Teacher:
+    """The supervised model, and the ways to a better one."""
+
+    def __init__(self, task: Task, options: Rounds, base: str, settings: Mapping[str, Any]) -> None:
+        assert options.unlabeled is not None
+        if options.learners is not None:
+            settings = {**settings, "learners": options.learners}
+        settings = _reusable(settings)
+        self.task, self.options, self.learn = task, options, training.configured(base, settings)
+        program, estimators = task.context.program, settings.get("learners")
+        variables = {variable.name for variable in program.variables}
+        instances = [
+            {key: value for key, value in instance.items() if key not in variables}
+            for instance in task.read(options.unlabeled, "unlabeled")
+        ]
+        self.pool = Pool(task, instances, options.constraints)
+        self.dev = None if options.dev is None else dev_yardstick(task, options.dev)
+        self.supervised = self.learn(task)
+        tables = learned_tables(program)
+        self.learners = choose_learners(tables, estimators)
+        self.linear = [
+            table.name
+            for table in tables
+            if isinstance(table, Score)
+            and table.name not in (estimators or ())
+            and (base != "local" or clause_of(table).learner != "knn")
+        ]
+        """The tables whose weights can be averaged."""
+        self.others = [table.name for table in tables if table.name not in self.linear]
+
+    def repeat(self, improve: Callable[[Trained, str], Trained]) -> Trained:
+        """The model after the last round, or after the one that is best on `dev`."""
+        options, model, size = self.options, self.supervised, len(self.pool.instances)
+        best, best_value = model, -math.inf
+        for number in range(1, options.rounds + 1 if options.gamma < 1 else 1):
+            stage = f"round {number}"
+            model = improve(model, stage)
+            value = self.dev.headline(model, options.time_limit) if self.dev else number
+            remark = f"dev {100 * value:.2f}" if self.dev else "done"
+            self.task.report(Progress(stage, size, size, remark))
+            if value > best_value:
+                best, best_value = model, value
+        if skipped := self.pool.skipped:
+            message = (
+                f"{len(skipped):,} of {size:,} unlabelled instances had no answer that the "
+                f"constraints allow, and were skipped; the first is number {min(skipped) + 1}"
+            )
+            warnings.warn(message, CCMWarning, stacklevel=2)
+        return best
+
+    def hard_round(self, model: Trained, stage: str, k: int = 1) -> Trained:
+        """Learn from the k best answers, as if they were gold."""
+        examples, supervised = self._best(model, stage, k), self.supervised
+        with warnings.catch_warnings():
+            # Without the constraints these answers break them, and the user's gold is not at fault.
+            warnings.filterwarnings("ignore", "the gold of", CCMWarning)
+            learned = self.learn(self._task_of(examples))
+        tables = {**self._mixed(learned.tables), **self._pooled(examples)}
+        penalties = mixed_penalties(supervised.penalties, learned.penalties, self.options.gamma)
+        if not self.options.constraints:
+            penalties = dict(supervised.penalties)
+        return Trained(supervised.sets, tables, penalties)
+
+    def soft_round(self, model: Trained, stage: str, temperature: float, steps: int) -> Trained:
+        """Learn from expected counts. The penalties stay as the labelled examples gave them."""
+        tables = dict(self.supervised.tables)
+        if self.linear:
+            rows = self.pool.expected(model, stage, self.linear, temperature, steps)
+            fitted = {
+                n: fit_table(self.task, r, self.learners[n]) for n, r in rows.items() if r.groups
+            }
+            tables |= self._mixed(fitted)
+        if self.others:
+            tables |= self._pooled(self._best(model, stage, 1))
+        return replace(self.supervised, tables=tables)
+
+    def _best(self, model: Trained, stage: str, k: int) -> list[Instance]:
+        options = self.options
+        return self.pool.best(model, stage, k, options.solver, options.time_limit or math.inf)
+
+    def _task_of(self, examples: Sequence[Instance]) -> Task:
+        """`gold` formulas read annotation, which unlabelled instances lack."""
+        context = self.task.context
+        if context.program.gold:
+            context = replace(context, program=replace(context.program, gold=()))
+        return replace(self.task, context=context, examples=examples, report=self._without_remarks)
+
+    def _without_remarks(self, step: Progress) -> None:
+        self.task.report(step._replace(remark=""))
+
+    def _mixed(self, learned: Mapping[str, LearnedTable]) -> dict[str, LearnedTable]:
+        tables, gamma = self.supervised.tables, self.options.gamma
+        return {n: mixed_score(tables[n], learned[n], gamma) for n in self.linear if n in learned}
+
+    def _pooled(self, examples: Sequence[Instance]) -> dict[str, LearnedTable]:
+        """Tables with no weights to average learn from a sample of which γ is labelled."""
+        if not self.others:
+            return {}
+        task, labelled = self.task, self.task.examples
+        size = len(labelled) + len(examples)
+        share = round(self.options.gamma * size)
+        random = np.random.default_rng(task.seed)
+        sample = [
+            source[number]
+            for source, count in ((self._labelled, share), (examples, size - share))
+            for number in np.resize(random.permutation(len(source)), count).tolist()
+        ]
+        rows = survey(self._task_of(sample)).rows
+        return {name: fit_table(task, rows[name], self.learners[name]) for name in self.others}
+
+    @cached_property
+    def _labelled(self) -> list[Instance]:
+        """The labelled examples, with the values that their `gold` formulas fix written out."""
+        context = self.task.context
+
+        def written_out(chunk: Sequence[Instance], _: int) -> list[Instance]:
+            gold = read_gold(context, chunk)
+            values = {v.name: gold.values(v) for v in context.program.variables}
+            return [{**e, **{n: own[k] for n, own in values.items()}} for k, e in enumerate(chunk)]
+
+        return [each for chunk in in_chunks(written_out, self.task.examples) for each in chunk]
+
+
+def _reusable(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The supervised method runs in each round, and an iterator would serve only the first."""
+    return {k: list(v) if isinstance(v, Iterator) else v for k, v in settings.items()}

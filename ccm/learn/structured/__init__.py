@@ -1,0 +1,1 @@
+"""Inference-based training: the structured perceptron, the structured SVM and the CRF."""

@@ -1,4 +1,0 @@
-"""Semi-supervised training, in which constraints guide the labelling of unlabelled instances."""
-
-METHODS = {name: f"unlabeled.methods.{name}" for name in ("codl", "pr", "uem")}
-"""In the form of `training.METHODS`."""

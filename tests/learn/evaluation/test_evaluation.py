@@ -1,0 +1,124 @@
+"""Evaluation, and the commands `train` and `eval`."""
+
+import json
+
+import pytest
+import typer
+from saved.toy import BASE, BIO, sentences, tagger
+from typer.testing import CliRunner
+
+import ccm
+from ccm.cli import learning
+from ccm.cli.terminal import reporting_faults
+from ccm.learn.evaluation.evaluator import evaluate
+from ccm.model import context_of
+
+SCORED = BASE + "score emit[i in Tokens] on tag[i]\n" + BIO
+EXAMPLES = [
+    {"Tag": list("BIO"), "emit": [[1, 2, 0], [0, 0, 1]], "tag": ["B", "O"]},
+    {"Tag": list("BIO"), "emit": [[0, 0, 1], [0, 3, 1]], "tag": ["O", "I"]},
+]
+
+
+def report_of(text, examples, **options):
+    return evaluate(context_of(ccm.parse(text)), examples, **options)
+
+
+def test_scores_from_the_data_are_compared_side_by_side():
+    report = report_of(SCORED, EXAMPLES)
+    assert list(report.metrics["tag"]) == ["span_f1", "accuracy", "instance_accuracy"]
+    assert report.metrics["tag"]["accuracy"] == {"unconstrained": 0.75, "constrained": 0.75}
+    assert report.metrics["tag"]["span_f1"] == {"unconstrained": 1, "constrained": 0.5}
+    assert report.violations == {"bio": {"unconstrained": 2, "constrained": 0, "gold": 1}}
+
+
+def test_an_example_with_no_answer_is_wrong():
+    report = report_of(SCORED + "constraint: false", EXAMPLES, metrics=["accuracy"])
+    assert report.metrics == {"tag": {"accuracy": {"unconstrained": 0.75, "constrained": 0}}}
+    assert report.statuses == {"infeasible": 2}
+
+
+def test_negative_labels_are_ignored_on_request():
+    report = report_of(SCORED, EXAMPLES, metrics=["tag=micro_f1"], ignore=["O"])
+    assert report.metrics["tag"]["micro_f1"] == {"unconstrained": 0.5, "constrained": 0.8}
+
+
+def test_a_negative_label_hides_no_position_of_booleans():
+    text = "var x[0..1]: bool var k: 0..1 maximize x[1] - x[0] + k"
+    report = report_of(text, [{"x": [True, True], "k": 0}], ignore=0)
+    assert report.metrics["x"]["micro_f1"]["constrained"] == pytest.approx(2 / 3)
+
+
+def test_trees_get_attachment_scores():
+    text = "set W = 1..2 var head[W]: 0..2 var rel[W]: {a, b} constraint: tree(head) "
+    text += "maximize (head[1] == 0) + (head[2] == 1) + (rel[1] == a) + (rel[2] == a)"
+    metrics = report_of(text, [{"head": [0, 1], "rel": ["a", "b"]}]).metrics
+    assert (metrics["head"]["uas"]["constrained"], metrics["rel"]["las"]["constrained"]) == (1, 0.5)
+
+
+def test_gold_formulas_count_as_a_rule():
+    text = "input n: int var x[0..2]: bool maximize x[0] + x[1] - x[2] "
+    report = report_of(text + "gold: count(x[i] for i in 0..2) == n", [{"n": 1}, {"n": 2}])
+    assert (report.metrics, report.violations["gold"]["constrained"]) == ({}, 1)
+
+
+def test_a_label_that_training_never_saw_is_just_wrong():
+    trained = ccm.parse(tagger()).fit(sentences(30))
+    report = evaluate(context_of(trained), [{"word": ["ada", "saw"], "tag": ["B", "new"]}])
+    assert report.metrics["tag"]["accuracy"]["constrained"] == 0.5
+
+
+@pytest.mark.parametrize(
+    ("examples", "options", "message"),
+    [
+        (EXAMPLES, {"metrics": ["span"]}, "did you mean `span_f1`"),
+        (EXAMPLES, {"metrics": ["tags=uas"]}, "did you mean `tag`"),
+        (EXAMPLES, {"metrics": ["las"]}, "needs a `tree`"),
+        (EXAMPLES, {"ignore": ["o"]}, "no gold label"),
+        ([EXAMPLES[0] | {"tag": None}], {}, "no gold value of `tag`"),
+        ([EXAMPLES[0] | {"tag": None}], {"metrics": ["tag=uas"]}, "so it has no `uas`"),
+    ],
+)
+def test_faults_are_named(examples, options, message):
+    with pytest.raises(ccm.DataError, match=message):
+        report_of(SCORED, examples, **options)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "m.ccm").write_text(tagger())
+    rows = ("".join(f"{w} {t}\n" for w, t in zip(e["word"], e["tag"])) for e in sentences(40))
+    (tmp_path / "a.conll").write_text("\n".join(rows))
+    app = typer.Typer()
+    app.command("train")(reporting_faults(learning.train))
+    app.command("eval")(reporting_faults(learning.evaluate))
+    return lambda line: CliRunner().invoke(app, line)
+
+
+def test_train_then_eval(run):
+    options = "--method ssvm --epochs 4 --dev a.conll --option C=5 --no-constraints"
+    trained = run(f"train m.ccm a.conll --columns word,tag -o m.ccmz {options}")
+    assert trained.exit_code == 0
+    assert "epoch 1: loss" in trained.stderr
+    shown = run("eval m.ccmz a.conll --columns word,tag")
+    assert shown.stdout.startswith("40 examples: 40 optimal")
+    report = json.loads(run("eval m.ccmz a.conll --columns word,tag --json").stdout)
+    assert report["metrics"]["tag"]["span_f1"]["constrained"] == 1
+
+
+@pytest.mark.parametrize("text", ["ada\nsaw\n", "ada ?\nsaw ?\n"])
+def test_unlabelled_sentences_need_no_column_of_tags(run, tmp_path, text):
+    (tmp_path / "raw.txt").write_text(text)
+    options = "--method codl --unlabeled raw.txt --option rounds=1"
+    assert run(f"train m.ccm a.conll --columns word,tag:BIO -o m.ccmz {options}").exit_code == 0
+
+
+def test_a_faulty_example_is_shown_at_its_line(run, tmp_path):
+    (tmp_path / "b.jsonl").write_text(
+        '{"word": ["a"], "tag": ["B"]}\n\n{"word": [1], "tag": ["O"]}'
+    )
+    failed = run("train m.ccm b.jsonl -o m.ccmz")
+    assert failed.exit_code == 2
+    assert "error: b.jsonl:3: " in failed.stderr
+    assert not (tmp_path / "m.ccmz").exists()
