@@ -59,6 +59,15 @@ class CCMWarning(UserWarning):
     """Something is legal, and probably not what was meant."""
 
 
+class Fault(Exception):
+    """An operation has no value in some row. Grounding turns this into a located `CCMError`."""
+
+    def __init__(self, message: str, row: int = 0) -> None:
+        super().__init__(message)
+        self.message = message
+        self.row = row
+
+
 def closest(word: str, candidates: Iterable[object], cutoff: float = 0.6) -> str | None:
     """The candidate that `word` most likely misspells."""
     by_folded = {_folded(str(candidate)): str(candidate) for candidate in candidates}

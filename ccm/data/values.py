@@ -14,6 +14,7 @@ import numpy as np
 
 from ccm.data import ragged
 from ccm.data.ragged import Array
+from ccm.errors import Fault
 
 CODE = np.dtype(np.int32)
 LARGEST_INTEGER = 2**62
@@ -32,15 +33,6 @@ KINDS: dict[np.dtype, Kind] = {np.dtype(bool): Kind.BOOL, CODE: Kind.SYMBOL}
 
 def kind_of(values: Array) -> Kind:
     return KINDS.get(values.dtype, Kind.NUMBER)
-
-
-class Fault(Exception):
-    """An operation has no value in some row. Grounding adds the place and the bound values."""
-
-    def __init__(self, message: str, row: int = 0) -> None:
-        super().__init__(message)
-        self.message = message
-        self.row = row
 
 
 def refuse(wrong: Array, message: str) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ccm.constraints import GlobalConstraint
 from ccm.data.ragged import Array
 from ccm.data.sets import Instance
 from ccm.errors import CCMError, place, show
@@ -19,7 +20,6 @@ from ccm.ground.context import Context
 from ccm.ground.evaluate.nodes import Const, Node, Read
 from ccm.ground.expressions import Grounder
 from ccm.ground.problem import Problem
-from ccm.ground.shapes import GlobalConstraint
 from ccm.ground.unary import UnaryScores, fold
 from ccm.ground.variables import VariableArray
 from ccm.inference import batch

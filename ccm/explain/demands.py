@@ -10,6 +10,7 @@ from typing import Protocol
 
 import numpy as np
 
+from ccm.constraints import GlobalConstraint
 from ccm.data import ragged
 from ccm.data.ragged import Array
 from ccm.explain.case import Case, statement_rule
@@ -17,7 +18,6 @@ from ccm.explain.findings import GroundRule
 from ccm.ground.blocks import Block, Origin
 from ccm.ground.evaluate.domains import Assignment
 from ccm.ground.scores import ScoreSite
-from ccm.ground.shapes import GlobalConstraint
 
 
 class Demands(Protocol):

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ccm.constraints import GlobalConstraint
 from ccm.data.ragged import Array
 from ccm.data.sets import Instance
 from ccm.errors import CCMError, counted, show
@@ -19,8 +20,7 @@ from ccm.ground.context import Context
 from ccm.ground.evaluate import scopes
 from ccm.ground.evaluate.domains import Assignment
 from ccm.ground.expressions import Grounder
-from ccm.ground.rules import constraint_blocks
-from ccm.ground.shapes import GlobalConstraint, ground_global
+from ccm.ground.rules import constraint_blocks, ground_global
 from ccm.ground.variables import declare_variables
 from ccm.inference import batch
 from ccm.language.check.program import Constraint

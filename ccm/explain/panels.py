@@ -43,8 +43,8 @@ class Panel:
 def panels_of(case: Case, choice: Array) -> list[Panel]:
     """One for each variable array."""
     local = local_choice(case, choice)
-    written = [each for rule in case.problem.program.constraints for each in rule.globals]
-    graphs = {each.variable for each in written if each.operator != "pattern"}
+    constraints = case.problem.global_constraints
+    graphs = {each.array.declared for each in constraints if each.signature.has_arcs}
     return [
         Panel(variable.name, len(array.ids), _rows(case, array, local, choice), variable in graphs)
         for variable, array in case.problem.variables.items()

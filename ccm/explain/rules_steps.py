@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ccm.constraints import GlobalConstraint
 from ccm.ground.blocks import Block
 from ccm.ground.evaluate.nodes import Node
 from ccm.ground.problem import Problem
-from ccm.ground.shapes import GlobalConstraint
 from ccm.ilp.encode.encoder import Encoder
 from ccm.ilp.encode.linear import Linear
 from ccm.ilp.program import encoded

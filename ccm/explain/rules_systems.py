@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ccm.data import ragged
+from ccm.data import graphs, ragged
 from ccm.data.ragged import Array
 from ccm.data.values import Kind
 from ccm.errors import ModelError
@@ -146,14 +146,10 @@ class System:
 
     def _linked_rows(self) -> Iterator[Array]:
         """The rows without helpers, then each group of rows that share helpers."""
-        from scipy.sparse import coo_array
-        from scipy.sparse.csgraph import connected_components
-
         rows, count = self.matrix.rows, len(self.matrix.rows)
         ends = self.owners[self.is_helper], count + rows.columns[self.is_helper]
         size = count + len(self.matrix.cost)
-        graph = coo_array((np.ones(len(ends[0])), ends), shape=(size, size))
-        labels = np.where(self.has_helper, connected_components(graph, False)[1][:count], -1)
+        labels = np.where(self.has_helper, graphs.components(*ends, size)[:count], -1)
         return ((labels == label).nonzero()[0] for label in np.unique(labels))
 
     def _excesses(self, wanted: Array, helpers: Array) -> Linear:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ccm.constraints import GlobalConstraint
 from ccm.data import ragged
 from ccm.data.containers import describe
 from ccm.data.predictions import Prediction
@@ -23,7 +24,6 @@ from ccm.ground.evaluate.nodes import Const, Read, Reduce, call
 from ccm.ground.expressions import Grounder
 from ccm.ground.problem import LazyRule, Problem
 from ccm.ground.scores import ScoreSite, score_site
-from ccm.ground.shapes import GlobalConstraint, ground_global
 from ccm.ground.variables import VariableArray, declare_variables, restricted
 from ccm.language.check.program import Constraint, Expr
 
@@ -57,7 +57,7 @@ class GroundTemplate:
         for constraint in constraints:
             origin = Origin("constraint", constraint.name, constraint.span)
             self.global_constraints += [
-                ground_global(self.grounder, each, origin) for each in constraint.globals
+                rules.ground_global(self.grounder, each, origin) for each in constraint.globals
             ]
 
     def add(self, statements: Iterable[Statement]) -> None:

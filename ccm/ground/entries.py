@@ -14,8 +14,8 @@ from ccm.data import ragged
 from ccm.data.inputs import positions_in, read_entries
 from ccm.data.ragged import Array
 from ccm.data.sets import misspelling
-from ccm.data.values import Fault, Symbols
-from ccm.errors import CCMError, DataError, place
+from ccm.data.values import Symbols
+from ccm.errors import CCMError, DataError, Fault, place
 from ccm.ground.evaluate import supports
 from ccm.ground.evaluate.nodes import Const, Node, Pick, Read, call, merge
 from ccm.ground.evaluate.operations import Operation

@@ -13,8 +13,8 @@ from ccm.data import ragged
 from ccm.data.members import Sets
 from ccm.data.ragged import Array
 from ccm.data.sets import GivenSet, Instance, read_set
-from ccm.data.values import Fault, Kind, Symbols, kind_of, refuse
-from ccm.errors import CCMError, DataError, ModelError, show, suggestion
+from ccm.data.values import Kind, Symbols, kind_of, refuse
+from ccm.errors import CCMError, DataError, Fault, ModelError, show, suggestion
 from ccm.ground import guards, loops
 from ccm.ground.budget import Budget
 from ccm.ground.context import Context

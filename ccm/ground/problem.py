@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from ccm.constraints import GlobalConstraint
 from ccm.data.ragged import Array
 from ccm.ground.blocks import Block
 from ccm.ground.evaluate.domains import Assignment, Domains
-from ccm.ground.shapes import GlobalConstraint
 from ccm.ground.unary import UnaryScores, fold
 from ccm.ground.variables import VariableArray
 from ccm.language.check.program import Program, Var

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ccm.constraints import GLOBAL_CONSTRAINTS, GlobalConstraint
 from ccm.data import ragged
 from ccm.data.containers import describe, opened
 from ccm.data.ragged import Array
-from ccm.data.values import Fault, Kind
-from ccm.errors import DataError
+from ccm.data.values import Kind
+from ccm.errors import DataError, Fault
 from ccm.ground import loops
 from ccm.ground.blocks import Block, Origin
 from ccm.ground.budget import TooWide
@@ -19,7 +20,8 @@ from ccm.ground.evaluate.nodes import Apply, Const, Merge, Node, Reduce, call
 from ccm.ground.evaluate.operations import multiply
 from ccm.ground.expressions import Grounder
 from ccm.ground.frame import Frame
-from ccm.language.check.program import Clause, Constraint, Expr
+from ccm.language.check.patterns import determinise
+from ccm.language.check.program import Clause, Constraint, Expr, Global
 
 
 def constraint_blocks(grounder: Grounder, constraint: Constraint) -> Iterator[Block]:
@@ -123,3 +125,11 @@ def _summands(node: Node, instance: Array, weight: Array) -> Iterator[tuple[Node
                 yield from _summands(part, instance[rows], ragged.pick(weight, rows))
         case _:
             yield node, instance, weight
+
+
+def ground_global(grounder: Grounder, written: Global, origin: Origin) -> GlobalConstraint:
+    """A global constraint on its variable array, in every instance of the chunk."""
+    kind, array = GLOBAL_CONSTRAINTS[written.operator], grounder.variables[written.variable]
+    pattern, span = written.pattern, written.span
+    automaton = determinise(pattern, grounder.limits, span) if pattern else None
+    return kind.over(array, grounder.domains, origin, span, automaton)

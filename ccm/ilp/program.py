@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ccm.data.ragged import Array
-from ccm.data.values import Fault
-from ccm.errors import CCMError, CCMWarning, DataError, LimitError
+from ccm.errors import CCMError, CCMWarning, DataError, Fault, LimitError
 from ccm.ground.problem import Problem
 from ccm.ilp import display, files, latex
 from ccm.ilp.encode.encoder import Encoder

@@ -13,8 +13,7 @@ from typing import Any
 from ccm.data.conll import Sentence
 from ccm.data.containers import describe
 from ccm.data.sets import Instance
-from ccm.data.values import Fault
-from ccm.errors import CCMError, DataError, LimitError, closest
+from ccm.errors import CCMError, DataError, Fault, LimitError, closest
 from ccm.ground.budget import OutOfTime
 from ccm.ground.build import Values, ground
 from ccm.ground.context import Context

@@ -12,10 +12,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ccm.constraints import Regular
 from ccm.data.ragged import Array
 from ccm.errors import SolverError
 from ccm.ground.problem import Problem
-from ccm.ground.shapes import Regular
 from ccm.ilp.solvers.answer import Backend
 from ccm.inference.outcome import Outcome, tolerance
 from ccm.inference.relaxation import COST_FLOOR, Relaxation

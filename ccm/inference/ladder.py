@@ -8,13 +8,13 @@ import time
 
 import numpy as np
 
+from ccm.constraints import Regular
 from ccm.data import ragged
 from ccm.data.ragged import Array
 from ccm.errors import SolverError, suggestion
 from ccm.ground.blocks import Block
 from ccm.ground.evaluate.nodes import Reduce
 from ccm.ground.problem import Problem
-from ccm.ground.shapes import Regular
 from ccm.ilp.solvers import registry
 from ccm.inference.branching import branch
 from ccm.inference.dynamic.graph import FactorGraph

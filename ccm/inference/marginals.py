@@ -129,7 +129,7 @@ class _Remainder:
             materialised=part.sources,
             lazy=[],
             global_constraints=[
-                each.shape.only(self.problem.mask(part.instance)) for each in part.outlines
+                each.constraint.only(self.problem.mask(part.instance)) for each in part.outlines
             ],
             folded=(unary, [block for block in part.sources if not block.is_hard]),
         )

@@ -11,17 +11,17 @@ import math
 
 import numpy as np
 
+from ccm.constraints import Tree
 from ccm.data import ragged
 from ccm.data.ragged import Array
 from ccm.ground.blocks import Block
-from ccm.ground.shapes import Tree
 from ccm.inference.dynamic.counters import block_counters
 from ccm.inference.parts.part import Part
 
 
 def sum_trees(part: Part) -> tuple[float, Array] | None:
     """log Z and each option's probability, if the part is a tree, perhaps with a single root."""
-    if len(part.outlines) != 1 or not isinstance(part.outlines[0].shape, Tree):
+    if len(part.outlines) != 1 or not isinstance(part.outlines[0].constraint, Tree):
         return None
     tree = part.outlines[0]
     if not np.isin(part.free, tree.nodes).all():

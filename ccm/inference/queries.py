@@ -14,8 +14,8 @@ from ccm.data import ragged
 from ccm.data.containers import describe
 from ccm.data.ragged import Array
 from ccm.data.sets import Instance
-from ccm.data.values import Fault, kind_of
-from ccm.errors import DataError, suggestion
+from ccm.data.values import kind_of
+from ccm.errors import DataError, Fault, suggestion
 from ccm.ground.budget import OutOfTime
 from ccm.ground.build import Values
 from ccm.ground.context import Context

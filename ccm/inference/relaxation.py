@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ccm.constraints import GlobalConstraint
 from ccm.data import ragged
 from ccm.data.ragged import Array
 from ccm.ground.blocks import Block
 from ccm.ground.evaluate.domains import Assignment
 from ccm.ground.problem import Problem
-from ccm.ground.shapes import GlobalConstraint
 from ccm.ilp.encode.encoder import Encoder
 
 COST_FLOOR = -1e9

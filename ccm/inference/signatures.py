@@ -1,7 +1,7 @@
 """A digest of all that decides an instance's answer, except the finite values of its gains.
 
-It covers the variables and their values, which options are forbidden, the shapes, and every row
-of the hard rules and of the terms over several variables.
+It covers the variables and their values, which options are forbidden, the global constraints, and
+every row of the hard rules and of the terms over several variables.
 """
 
 from __future__ import annotations
@@ -11,13 +11,13 @@ import math
 
 import numpy as np
 
+from ccm.constraints import GlobalConstraint
 from ccm.data import ragged
 from ccm.data.ragged import Array
 from ccm.data.values import CODE
 from ccm.ground.evaluate.nodes import Apply, Const, Merge, Node, Pick, Read, Reduce
 from ccm.ground.evaluate.operations import OPERATIONS
 from ccm.ground.problem import Problem
-from ccm.ground.shapes import GlobalConstraint, Graph, Projective, Regular
 from ccm.inference.dynamic.factors import node_factors
 
 
@@ -32,8 +32,8 @@ def signatures(problem: Problem, wanted: Array) -> dict[int, bytes]:
         if block.weight is not None:
             writer.write("weight", block.instance, block.weight)
         writer.node(block.node, block.instance)
-    for shape in problem.global_constraints:
-        writer.shape(shape)
+    for constraint in problem.global_constraints:
+        writer.global_constraint(constraint)
     return {
         number: hashlib.blake2b(b"".join(pieces), digest_size=32).digest()
         for number, pieces in writer.pieces.items()
@@ -117,20 +117,11 @@ class _Writer:
                 self.write("table", own.repeat(cells), entries)
         self.is_opaque[instance[is_left]] = True
 
-    def shape(self, shape: GlobalConstraint) -> None:
-        title, sizes = type(shape).__name__, self.domains.size[shape.ids]
-        self.write(title, shape.instance, self.local[shape.ids])
-        if isinstance(shape, Graph):
-            nodes, values = ragged.owners(sizes), self.domains.options(shape.ids)
-            targets = shape.targets(nodes, values.astype(shape.array.dtype))
-            places = np.where(targets < 0, -1, self.local[shape.ids[targets]])
-            self.write("targets", shape.instance[nodes], places)
-        elif isinstance(shape, Projective):
-            self.write("places", shape.instance, shape.places)
-        elif isinstance(shape, Regular):
-            automaton = shape.automaton
-            text = automaton.labels, automaton.moves, automaton.accepts
-            self.write("pattern", shape.covered.nonzero()[0], np.array(_digest(text)))
+    def global_constraint(self, constraint: GlobalConstraint) -> None:
+        instance, ids = constraint.instance, constraint.ids
+        self.write(constraint.name, instance, self.local[ids])
+        self.write("meanings", instance.repeat(self.domains.size[ids]), constraint.meanings())
+        self.write("parameters", *constraint.parameters())
 
 
 def _digest(value: object) -> int:

@@ -8,8 +8,7 @@ from typing import Any, TypeVar
 
 from ccm.data.containers import describe, opened
 from ccm.data.sets import Instance, misspelling
-from ccm.data.values import Fault
-from ccm.errors import CCMError, DataError, LimitError
+from ccm.errors import CCMError, DataError, Fault, LimitError
 from ccm.ground.context import Context
 from ccm.inference import batch
 from ccm.language.check.program import Call, Expr, Input, Meso, Named, Program, Score, Set, Var

@@ -8,8 +8,7 @@ from typing import Any
 
 from ccm.data.containers import frozen
 from ccm.data.sets import Instance
-from ccm.data.values import Fault
-from ccm.errors import DataError
+from ccm.errors import DataError, Fault
 from ccm.ground.context import Context
 from ccm.ground.expressions import Grounder
 from ccm.language.check.program import Meso

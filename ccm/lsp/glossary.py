@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+from ccm.constraints import GLOBAL_CONSTRAINTS
+from ccm.language import functions
+
 
 class Entry(NamedTuple):
     """How a name is used, and what it does."""
@@ -24,25 +27,9 @@ FUNCTIONS = _entries(
         "alldifferent(x for i in S)": "No two values are equal. Also `alldifferent(a, b, c)`.",
         "bag(x for i in S)": "A set of features with no position.",
         "size(S)": "The number of members of a set.",
-        "abs(x)": "The absolute value.",
-        "log(x)": "The natural logarithm.",
-        "exp(x)": "e to the power `x`.",
-        "length(s)": "The number of characters in a string.",
-        "lower(s)": "The string in lower case.",
-        "upper(s)": "The string in upper case.",
-        "shape(s)": "The string's pattern of capitals, small letters and digits.",
-        "prefix(s, n)": "The first `n` characters.",
-        "suffix(s, n)": "The last `n` characters.",
-        "before(s, sep)": "What precedes the first `sep`; all of `s` if there is none.",
-        "after(s, sep)": "What follows the first `sep`; empty if there is none.",
-        "starts_with(s, start)": "The string begins with `start`.",
-        "ends_with(s, end)": "The string ends with `end`.",
-        "matches(s, regex)": "The regular expression matches the whole string.",
-        "tree(head)": "From every index, following `head` reaches a value that is no index.",
-        "projective(head)": "No two arcs `(m, head[m])` cross.",
-        "circuit(next)": "The indices with `next[v] != v` form one cycle, or there are none.",
-        'pattern(tag, "O* (B I*)+")': "The labels, in index order, match the regular expression.",
     }
+    | {function.usage: function.meaning for function in functions.FUNCTIONS.values()}
+    | {kind.signature.usage: kind.signature.meaning for kind in GLOBAL_CONSTRAINTS.values()}
 )
 TYPES = _entries(
     {

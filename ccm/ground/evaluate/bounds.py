@@ -1,4 +1,4 @@
-"""Interval arithmetic: a least and a greatest value for each row of a ground number."""
+"""A least and a greatest value for each row of a ground number, over all assignments."""
 
 from __future__ import annotations
 
@@ -8,14 +8,14 @@ import itertools
 import numpy as np
 
 from ccm.data import ragged
-from ccm.data.ragged import Array
 from ccm.data.values import Kind, refuse
+from ccm.ground.evaluate import intervals
 from ccm.ground.evaluate.domains import Domains
+from ccm.ground.evaluate.intervals import Interval
 from ccm.ground.evaluate.nodes import Apply, Const, Merge, Node, Pick, Read, Reduce
-from ccm.ground.evaluate.operations import ARITHMETIC, multiply
+from ccm.ground.evaluate.operations import ARITHMETIC
 from ccm.ground.evaluate.supports import support
 
-Interval = tuple[Array, Array]
 _CLASH = "this sum can be `inf - inf`, which has no value"
 
 
@@ -33,7 +33,7 @@ def bounds(node: Node, domains: Domains) -> Interval:
             return least[node.ids].astype(float), greatest[node.ids].astype(float)
         case Pick():
             low, high = (ragged.full(b, node.results.size) for b in bounds(node.results, domains))
-            return _hull(low, high, node.counts)
+            return intervals.hull((low, high), node.counts)
         case Reduce():
             low, high = (ragged.full(b, node.body.size) for b in bounds(node.body, domains))
             if node.name == "+":
@@ -44,41 +44,18 @@ def bounds(node: Node, domains: Domains) -> Interval:
             constants = itertools.takewhile(lambda a: isinstance(a, Const), node.arguments)
             return node.operation.bounds(*(a.value(domains.any_assignment) for a in constants))
         case Apply() if node.operation in ARITHMETIC:
-            return _arithmetic(node.name, [bounds(a, domains) for a in node.arguments])
+            operands = [bounds(argument, domains) for argument in node.arguments]
+            if node.name == "+":
+                return functools.reduce(_sum, operands)
+            return intervals.RULES[node.name](*operands)
     values, counts = support(node, domains)
-    return _hull(values.astype(float), values.astype(float), counts)
+    return intervals.hull((values.astype(float), values.astype(float)), counts)
 
 
-def _hull(low: Array, high: Array, counts: Array) -> Interval:
-    return ragged.reduce(np.minimum, low, counts, 0), ragged.reduce(np.maximum, high, counts, 0)
-
-
-def _arithmetic(name: str, operands: list[Interval]) -> Interval:
-    low, high = operands[0]
-    if name == "+":
-        for other_low, other_high in operands[1:]:
-            refuse((low == -np.inf) & (other_high == np.inf), _CLASH)
-            refuse((high == np.inf) & (other_low == -np.inf), _CLASH)
-            low, high = low + other_low, high + other_high
-        return low, high
-    if name == "neg":
-        return -high, -low
-    if name == "abs":
-        return np.maximum(np.maximum(low, -high), 0), np.maximum(high, -low)
-    if name == "if":
-        return np.minimum(operands[1][0], operands[2][0]), np.maximum(
-            operands[1][1], operands[2][1]
-        )
-    if name == "%":
-        return np.minimum(operands[1][0], 0), np.maximum(operands[1][0], 0)
-    factors = operands[1] if name == "*" else (1 / operands[1][0],)
-    return product_bounds((low, high), factors, widen=name == "//")
-
-
-def product_bounds(left: Interval, right: tuple[Array, ...], widen: bool = False) -> Interval:
-    corners = [multiply(a, b) for a in left for b in right]
-    low, high = functools.reduce(np.minimum, corners), functools.reduce(np.maximum, corners)
-    return (np.floor(low) - 1, np.ceil(high)) if widen else (low, high)
+def _sum(left: Interval, right: Interval) -> Interval:
+    refuse((left[0] == -np.inf) & (right[1] == np.inf), _CLASH)
+    refuse((left[1] == np.inf) & (right[0] == -np.inf), _CLASH)
+    return intervals.RULES["+"](left, right)
 
 
 def may_be_infinite(node: Node) -> bool:

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import math
 import operator
-import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ccm.data.ragged import Array
-from ccm.data.values import CODE, LARGEST_INTEGER, Fault, Kind, Symbols, refuse
-from ccm.errors import show
+from ccm.data.values import CODE, LARGEST_INTEGER, Kind, Symbols, refuse
+from ccm.errors import Fault, show
+from ccm.language.check.types import REAL, STR
+from ccm.language.functions import FUNCTIONS, NEGATIVE_LOGARITHM, Function, quoted, require
 
 TOLERANCE = 1e-9
 _INTEGER = np.dtype(np.int64)
@@ -82,7 +82,7 @@ def _division(ufunc: np.ufunc) -> Callable[..., Array]:
 
 
 def _log(_: Symbols, values: Array) -> Array:
-    refuse(values < 0, "the logarithm of a negative number has no value")
+    refuse(values < 0, NEGATIVE_LOGARITHM)
     with np.errstate(divide="ignore"):
         return np.log(values, dtype=float)
 
@@ -136,42 +136,19 @@ def _choose(symbols: Symbols, condition: Array, *branches: Array) -> Array:
 
 
 def _number(value: Any) -> int | float:
-    if not isinstance(value, int | float):
-        raise Fault(f"expected a number, not {_quoted(value)}")
-    return value
+    return require(value, REAL)
 
 
 def _truth(value: Any) -> bool:
     # Among symbols, a Boolean is kept as 0 or 1.
     if not isinstance(value, int) or value not in (0, 1):
-        raise Fault(f"expected true or false, not {_quoted(value)}")
+        raise Fault(f"expected true or false, not {quoted(value)}")
     return bool(value)
-
-
-def _quoted(value: Any) -> str:
-    return (
-        f'the string "{value}"' if isinstance(value, str) and value.isprintable() else show(value)
-    )
-
-
-def _shape(word: str) -> str:
-    """`McDonald's` gives `XxXx'x`."""
-    classes = (
-        "X" if c.isupper() else "x" if c.isalpha() else "d" if c.isdigit() else c for c in word
-    )
-    return "".join(symbol for symbol, _ in itertools.groupby(classes))
-
-
-def _matches(text: str, regex: str) -> bool:
-    try:
-        return re.fullmatch(regex, text) is not None
-    except (re.error, OverflowError) as error:
-        raise Fault(f"the regular expression {show(regex)} is wrong: {error}") from None
 
 
 def _item(whole: Any, position: int, length: int) -> Any:
     if not isinstance(whole, tuple) or len(whole) != length:
-        raise Fault(f"expected a tuple of {length}, not {_quoted(whole)}")
+        raise Fault(f"expected a tuple of {length}, not {quoted(whole)}")
     return whole[position]
 
 
@@ -190,15 +167,11 @@ def python(name: str, function: Callable[..., Any], gives: Kind | None = None) -
     return Operation(name, compute, gives=gives, may_fail=True)
 
 
-def _on_strings(name: str, function: Callable[..., Any], *wanted: type) -> Operation:
-    def checked(*arguments: Any) -> Any:
-        for argument, kind in zip(arguments, wanted or itertools.repeat(str)):
-            if not isinstance(argument, kind):
-                description = "a string" if kind is str else "an integer"
-                raise Fault(f"expected {description}, not {_quoted(argument)}")
-        return function(*arguments)
-
-    return python(name, checked)
+def _built_in(function: Function) -> Operation:
+    operation = python(function.name, function.compute)
+    if set(function.takes) == {REAL}:
+        return replace(operation, takes=Kind.NUMBER)
+    return operation
 
 
 def external(name: str, function: Callable[..., Any]) -> Operation:
@@ -257,19 +230,11 @@ _ALL = (
     python("plus", _plus),
     python("tuple", lambda *components: components),
     python("item", _item),
-    _on_strings("join", lambda *texts: "".join(texts)),
-    _on_strings("length", len),
-    _on_strings("lower", str.lower),
-    _on_strings("upper", str.upper),
-    _on_strings("shape", _shape),
-    _on_strings("prefix", lambda text, n: text[: max(n, 0)], str, int),
-    _on_strings("suffix", lambda text, n: text[-n:] if n > 0 else "", str, int),
-    _on_strings("before", lambda text, mark: text.partition(mark)[0] if mark else ""),
-    _on_strings("after", lambda text, mark: text.partition(mark)[2] if mark else text),
-    _on_strings("starts_with", str.startswith),
-    _on_strings("ends_with", str.endswith),
-    _on_strings("matches", _matches),
+    python("join", lambda *texts: "".join(require(text, STR) for text in texts)),
 )
-OPERATIONS = {operation.name: operation for operation in _ALL}
+# A built-in function is called once for each distinct argument, unless it has an array form above.
+OPERATIONS = {
+    operation.name: operation for operation in (*map(_built_in, FUNCTIONS.values()), *_ALL)
+}
 LOGIC = {OPERATIONS[name] for name in ("not", "and", "or", "iff", "==", "same", "<=")}
 ARITHMETIC = {OPERATIONS[name] for name in ("+", "neg", "*", "/", "//", "%", "abs", "if")}

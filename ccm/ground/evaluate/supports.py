@@ -12,7 +12,8 @@ import numpy as np
 
 from ccm.data import ragged
 from ccm.data.ragged import Array
-from ccm.data.values import Fault, Kind
+from ccm.data.values import Kind
+from ccm.errors import Fault
 from ccm.ground.evaluate import scopes
 from ccm.ground.evaluate.domains import Domains
 from ccm.ground.evaluate.nodes import Apply, Const, Merge, Node, Pick, Read, Reduce

@@ -16,7 +16,8 @@ import numpy as np
 from ccm.data import ragged
 from ccm.data.ragged import Array
 from ccm.data.values import Kind
-from ccm.ground.evaluate.bounds import bounds, product_bounds
+from ccm.ground.evaluate import intervals
+from ccm.ground.evaluate.bounds import bounds
 from ccm.ground.evaluate.nodes import Apply, Const, Merge, Node, Pick, Read, Reduce
 from ccm.ilp.encode import products, tables
 from ccm.ilp.encode.builder import Site
@@ -136,7 +137,7 @@ def _product(encoder: Encoder, left: Node, right: Node, site: Site) -> Linear:
     parts = products.times_bit(
         encoder, options.indicators.take(used), factor.take(owners), site.take(owners)
     )
-    limits = product_bounds((factor.low, factor.high), bounds(narrow, encoder.domains))
+    limits = intervals.product((factor.low, factor.high), bounds(narrow, encoder.domains))
     return (parts * options.values[used]).sum_into(owners, site.size).within(*limits)
 
 

@@ -1,4 +1,4 @@
-"""The encoder: blocks and shapes go in one at a time, so an ILP can grow as it is solved."""
+"""The encoder: blocks and global constraints go in one by one, so an ILP can grow."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ccm.constraints import GlobalConstraint
 from ccm.data import ragged
 from ccm.data.ragged import Array
 from ccm.data.values import Kind
@@ -15,8 +16,7 @@ from ccm.ground.evaluate import scopes
 from ccm.ground.evaluate.domains import Assignment
 from ccm.ground.evaluate.nodes import Apply, Node
 from ccm.ground.problem import Problem
-from ccm.ground.shapes import Circuit, GlobalConstraint, Projective, Regular, Tree
-from ccm.ilp.encode import arithmetic, automata, graphs, logic
+from ccm.ilp.encode import arithmetic, logic
 from ccm.ilp.encode.builder import Builder, Site
 from ccm.ilp.encode.cases import cases, is_opaque
 from ccm.ilp.encode.columns import VariableColumns
@@ -69,8 +69,8 @@ class Encoder:
         """All rules and terms, with columns for only the variables that they read."""
         for block in self.problem.coupling():
             self.add(block)
-        for shape in self.problem.global_constraints:
-            self.add_global(shape)
+        for constraint in self.problem.global_constraints:
+            self.add_global(constraint)
 
     def add(self, block: Block) -> None:
         if not block.size:
@@ -80,28 +80,16 @@ class Encoder:
         else:
             self._add_term(block, block.weight)
 
-    def add_global(self, shape: GlobalConstraint) -> None:
-        match shape:
-            case Tree():
-                graphs.tree(self, shape)
-            case Circuit():
-                graphs.circuit(self, shape)
-            case Projective():
-                graphs.projective(self, shape)
-            case Regular():
-                automata.pattern(self, shape)
+    def add_global(self, constraint: GlobalConstraint) -> None:
+        constraint.add_rows(self)
 
-    def cut_global(self, shape: GlobalConstraint, assignment: Assignment) -> None:
-        """Rows that the assignment, which lacks the shape, violates."""
-        match shape:
-            case Tree():
-                graphs.cut_tree(self, shape, assignment)
-            case Circuit():
-                graphs.cut_circuit(self, shape, assignment)
-            case Projective():
-                graphs.cut_projective(self, shape, assignment)
-            case _:
-                self.add_global(shape)
+    def cut_global(self, constraint: GlobalConstraint, assignment: Assignment) -> None:
+        """Add rows that cut off an assignment that violates the constraint."""
+        constraint.add_cuts(self, assignment)
+
+    def site(self, origin: Origin, instance: Array) -> Site:
+        """Where a global constraint's rows belong: row k is in `instance[k]`."""
+        return Site.unbound(origin, instance)
 
     def exclude(self, ids: Array, choice: Array, instance: int) -> None:
         """A row that these variables do not all take these options."""

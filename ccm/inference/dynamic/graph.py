@@ -7,11 +7,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ccm.constraints import Regular
 from ccm.data import ragged
 from ccm.data.ragged import Array
 from ccm.ground.blocks import Block
 from ccm.ground.problem import Problem
-from ccm.ground.shapes import Regular
 from ccm.inference.dynamic.counters import Counters, block_counters, soft_counters
 from ccm.inference.dynamic.factors import MOST_CELLS, Factors, block_factors, summed
 

@@ -6,10 +6,10 @@ import math
 
 import numpy as np
 
+from ccm.constraints import Projective, Tree
 from ccm.data import ragged
 from ccm.data.ragged import Array
 from ccm.ground.problem import Problem
-from ccm.ground.shapes import Projective, Tree
 from ccm.inference.dynamic.jit import inner, kernel
 
 _MOST_NODES = 2_000

@@ -9,11 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from ccm.constraints import GlobalConstraint, Projective, Regular, Tree
 from ccm.data import ragged
 from ccm.data.ragged import Array
 from ccm.ground.blocks import Block
 from ccm.ground.problem import Problem
-from ccm.ground.shapes import GlobalConstraint, Projective, Regular, Tree
 from ccm.ground.unary import UnaryScores
 from ccm.inference.dynamic.counters import Counters, block_counters
 from ccm.inference.dynamic.elimination import maximise

@@ -6,11 +6,11 @@ import math
 
 import numpy as np
 
+from ccm.constraints import Projective, Regular
 from ccm.data import ragged
 from ccm.errors import LimitError, SolverError
 from ccm.ground.blocks import Origin
 from ccm.ground.problem import Problem
-from ccm.ground.shapes import Projective, Regular
 from ccm.inference.dynamic.elimination import maximise
 from ccm.inference.dynamic.graph import FactorGraph
 from ccm.inference.dynamic.plan import ANY_EFFORT

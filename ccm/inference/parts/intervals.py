@@ -12,9 +12,9 @@ import numpy as np
 from ccm.data import ragged
 from ccm.data.ragged import Array
 from ccm.data.values import Kind
-from ccm.ground.evaluate.bounds import Interval, product_bounds
+from ccm.ground.evaluate import intervals
+from ccm.ground.evaluate.intervals import Interval
 from ccm.ground.evaluate.nodes import Apply, Const, Merge, Node, Pick, Read, Reduce
-from ccm.ground.evaluate.operations import TOLERANCE
 from ccm.inference.parts.copies import Slots
 
 
@@ -74,46 +74,10 @@ class Partial:
                         [r.high for r in inner]
                     )
                 case Reduce():
-                    ufunc, empty = _FOLDS[node.name], float(node.name == "and")
-                    return (
-                        ragged.reduce(ufunc, inner[0].low, node.counts, empty),
-                        ragged.reduce(ufunc, inner[0].high, node.counts, empty),
-                    )
-                case Apply(name=name) if name in (*_FOLDS, *_OTHERS):
-                    return _applied(name, [(each.low, each.high) for each in inner])
+                    return intervals.reduce(node.name, (inner[0].low, inner[0].high), node.counts)
+                # A quotient's bounds are rounded, so pruning by them could lose an answer.
+                case Apply(name=name) if name in intervals.RULES and name != "/":
+                    return intervals.RULES[name](*((each.low, each.high) for each in inner))
         if node.kind == Kind.BOOL:
             return np.array(0.0), np.array(1.0)
         return np.array(-math.inf), np.array(math.inf)
-
-
-_FOLDS: dict[str, np.ufunc] = {
-    "and": np.minimum,
-    "or": np.maximum,
-    "+": np.add,
-    "min": np.minimum,
-    "max": np.maximum,
-}
-_OTHERS = ("not", "neg", "*", "<=", "==")
-
-
-def _applied(name: str, operands: list[Interval]) -> Interval:
-    if name in _FOLDS:
-        lows, highs = zip(*operands)
-        return functools.reduce(_FOLDS[name], lows), functools.reduce(_FOLDS[name], highs)
-    low, high = operands[0]
-    if name in ("not", "neg"):
-        return (1 - high, 1 - low) if name == "not" else (-high, -low)
-    if name == "*":
-        return product_bounds(operands[0], operands[1])
-    surely, maybe = _at_most(operands[0], operands[1])
-    if name == "<=":
-        return surely, maybe
-    reverse = _at_most(operands[1], operands[0])
-    return surely * reverse[0], maybe * reverse[1]
-
-
-def _at_most(left: Interval, right: Interval) -> Interval:
-    # Integers past 2**53 are not exact as reals, so nothing is concluded from them.
-    is_exact = np.maximum(abs(left[1]), abs(right[0])) < 2**53
-    is_apart = (left[0] - right[1] > TOLERANCE) & (np.maximum(abs(left[0]), abs(right[1])) < 2**53)
-    return 1.0 * (is_exact & (left[1] - right[0] <= TOLERANCE)), 1.0 * ~is_apart

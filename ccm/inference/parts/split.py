@@ -12,13 +12,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ccm.data import ragged
+from ccm.constraints import GlobalConstraint
+from ccm.data import graphs, ragged
 from ccm.data.ragged import Array
 from ccm.ground.blocks import Block
 from ccm.ground.evaluate import scopes
 from ccm.ground.evaluate.domains import Assignment
 from ccm.ground.problem import Problem
-from ccm.ground.shapes import GlobalConstraint
 from ccm.inference.parts.copies import Slots, copied, free_scope, worth
 from ccm.inference.parts.outlines import Outline
 from ccm.inference.parts.part import Part
@@ -114,7 +114,7 @@ class Split:
             groups.append((shape.instance[is_free], shape.ids[is_free]))
         ids = np.concatenate([np.empty(0, np.intp), *(ids for _, ids in groups)])
         leaders = [own[rows.searchsorted(rows)] for rows, own in groups]
-        labels = _least_connected(ids, np.concatenate([ids[:0], *leaders]), len(self.domains))
+        labels = graphs.components(ids, np.concatenate([ids[:0], *leaders]), len(self.domains))
         is_tied = np.zeros(len(labels), bool)
         is_tied[ids] = True
         return np.where(is_tied, labels, -1)
@@ -179,13 +179,3 @@ def grouped(labels: Array) -> Iterator[tuple[int, Array]]:
     order = labels.argsort(kind="stable")[np.count_nonzero(labels < 0) :]
     distinct, firsts = np.unique(labels[order], return_index=True)
     return zip(distinct.tolist(), np.split(order, firsts[1:]))
-
-
-def _least_connected(a: Array, b: Array, size: int) -> Array:
-    labels = np.arange(size)
-    while (labels[a] != labels[b]).any():
-        ends = labels[a], labels[b]
-        np.minimum.at(labels, np.maximum(*ends), np.minimum(*ends))
-        while (labels[labels] != labels).any():
-            labels = labels[labels]
-    return labels

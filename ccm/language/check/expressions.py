@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from itertools import pairwise
 
+from ccm.constraints import GLOBAL_CONSTRAINTS
 from ccm.errors import ModelError
 from ccm.language.check import loops, operators, types
 from ccm.language.check.operators import expect, expect_constant, expect_set, expect_value
@@ -26,12 +27,12 @@ from ccm.language.check.program import (
 )
 from ccm.language.check.scope import Def, Label, Scope, target_names
 from ccm.language.check.types import ANY, ARRAY, BOOL, INT, LIST, REAL, STR
+from ccm.language.functions import FUNCTIONS
 from ccm.language.source import Span
 from ccm.language.syntax.tree import Node
 
 AGGREGATES = ("count", "sum", "min", "max", "alldifferent", "bag")
-GLOBALS = ("tree", "projective", "circuit", "pattern")
-BUILT_INS = (*operators.FUNCTIONS, "size", *AGGREGATES, *GLOBALS)
+BUILT_INS = (*FUNCTIONS, "size", *AGGREGATES, *GLOBAL_CONSTRAINTS)
 
 
 def check_expr(node: Node, scope: Scope) -> Expr:
@@ -210,7 +211,7 @@ def _call(callee: Node, inside: Node | None, span: Span, scope: Scope) -> Expr:
         return External(span, ANY, declared, tuple(map(expect_value, arguments)))
     if name in AGGREGATES:
         return _listed_aggregate(name, arguments, span)
-    if name in GLOBALS:
+    if name in GLOBAL_CONSTRAINTS:
         return _global(name, arguments, span)
     if name == "size":
         operators.require_count(name, 1, len(arguments), span)
@@ -259,11 +260,12 @@ def _aggregate_type(name: str, operands: list[Expr]) -> types.Type:
 
 
 def _global(name: str, arguments: list[Expr], span: Span) -> Expr:
-    operators.require_count(name, 2 if name == "pattern" else 1, len(arguments), span)
+    takes_pattern = GLOBAL_CONSTRAINTS[name].signature.takes_pattern
+    operators.require_count(name, 2 if takes_pattern else 1, len(arguments), span)
     variable = arguments[0].declaration if isinstance(arguments[0], Named) else None
     if not isinstance(variable, Var) or len(variable.index.binders) != 1:
         raise ModelError(f"`{name}` takes a one-dimensional variable array", arguments[0].span)
-    if name != "pattern":
+    if not takes_pattern:
         return Global(span, BOOL, name, variable)
     text = arguments[1]
     if not (isinstance(text, Literal) and text.type == STR):

@@ -9,24 +9,9 @@ from ccm.errors import ModelError, show, suggestion
 from ccm.language.check import types
 from ccm.language.check.program import Call, Entry, Expr, Input, Literal, Named, Var, spelled_out
 from ccm.language.check.types import ANY, BOOL, INT, NUMBERS, REAL, STR, Type
+from ccm.language.functions import FUNCTIONS
 from ccm.language.source import Span
 
-FUNCTIONS: dict[str, tuple[tuple[Type, ...], Type]] = {
-    "abs": ((REAL,), REAL),
-    "log": ((REAL,), REAL),
-    "exp": ((REAL,), REAL),
-    "length": ((STR,), INT),
-    "lower": ((STR,), STR),
-    "upper": ((STR,), STR),
-    "shape": ((STR,), STR),
-    "prefix": ((STR, INT), STR),
-    "suffix": ((STR, INT), STR),
-    "before": ((STR, STR), STR),
-    "after": ((STR, STR), STR),
-    "starts_with": ((STR, STR), BOOL),
-    "ends_with": ((STR, STR), BOOL),
-    "matches": ((STR, STR), BOOL),
-}
 _FITS = {BOOL: (BOOL,), INT: (BOOL, INT), REAL: NUMBERS, STR: (STR,)}
 
 
@@ -177,7 +162,7 @@ def multiplication(operator: str, left: Expr, right: Expr, span: Span) -> Expr:
 
 
 def function(name: str, arguments: Sequence[Expr], span: Span) -> Expr:
-    wanted, result = FUNCTIONS[name]
+    wanted, gives = FUNCTIONS[name].takes, FUNCTIONS[name].gives
     require_count(name, len(wanted), len(arguments), span)
     checked = tuple(map(expect, arguments, wanted))
     if name == "matches" and isinstance(regex := arguments[1], Literal):
@@ -185,9 +170,7 @@ def function(name: str, arguments: Sequence[Expr], span: Span) -> Expr:
             re.compile(regex.value)
         except (re.error, OverflowError) as error:
             raise ModelError(f"this regular expression is wrong: {error}", regex.span) from None
-    return Call(
-        span, types.arithmetic([checked[0].type]) if name == "abs" else result, name, checked
-    )
+    return Call(span, gives or types.arithmetic(each.type for each in checked), name, checked)
 
 
 def require_count(name: str, wanted: int, given: int, span: Span) -> None:

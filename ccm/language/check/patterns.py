@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from ccm.errors import ModelError
@@ -47,6 +48,10 @@ class Automaton:
     labels: list[str]
     moves: list[list[int]]
     accepts: list[bool]
+
+    @cached_property
+    def columns(self) -> dict[str, int]:
+        return {label: column for column, label in enumerate(self.labels)}
 
 
 def determinise(pattern: Pattern, limits: Limits, span: Span) -> Automaton:

@@ -9,17 +9,20 @@ import numpy as np
 
 from ccm.data import ragged
 from ccm.data.ragged import Array
-from ccm.data.values import CODE, Fault, Kind
+from ccm.data.values import CODE, Kind
+from ccm.errors import Fault
 from ccm.ground.entries import input_array
 from ccm.ground.evaluate.nodes import Const, Node
 from ccm.ground.evaluate.operations import Operation
 from ccm.ground.expressions import Grounder
 from ccm.ground.frame import Frame
 from ccm.language.check.program import Call, Entry, Expr, External, Input
+from ccm.language.check.types import STR
+from ccm.language.functions import FUNCTIONS
 from ccm.language.source import Span
 
 _TAKES_NONE = ("and", "or", "if", "==", "same", "in", "size", "tuple")
-_GIVES_STRINGS = ("lower", "upper", "shape", "prefix", "suffix", "before", "after")
+_GIVES_STRINGS = {name for name, function in FUNCTIONS.items() if function.gives == STR}
 
 
 @dataclass(frozen=True, eq=False)
