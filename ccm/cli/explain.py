@@ -60,7 +60,7 @@ def explain(
     options = shared.read_common(common, encoding), shared.read_given(given, encoding), time_limit
     Request(time_limit=time_limit)  # A wrong option is no fault of an instance.
     if why_not is not None:
-        from ccm.explain.rules_reading import read_formula
+        from ccm.explain.rules.reading import read_formula
 
         with as_errors():
             read_formula(context_of(loaded).program, why_not)

@@ -32,7 +32,7 @@ def rule(
     With --check, exits with 0 if yours are equivalent to the formula, and otherwise with 1.
     """
     from ccm.explain.rules import Rule
-    from ccm.explain.rules_report import Report
+    from ccm.explain.rules.report import Report
 
     if not time_limit >= 0:
         raise CCMError(f"`--time-limit` must be a number of seconds, not {time_limit:g}")

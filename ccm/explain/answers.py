@@ -19,12 +19,13 @@ from ccm.explain.case import Case, ground_case
 from ccm.explain.changes import find_changes, find_penalties
 from ccm.explain.conflicts import find_conflict
 from ccm.explain.findings import Change, Difference, GroundRule
-from ccm.explain.panels import Panel, panels_of
+from ccm.explain.panels import panels_of
 from ccm.ground.build import Values
 from ccm.ground.context import Context
 from ccm.inference import batch
 from ccm.language.source import Source, Span
 from ccm.language.syntax.parser import parse_formula
+from ccm.render.panels import Panel
 from ccm.result import Result
 
 _QUESTION = "constraint: "

@@ -11,8 +11,8 @@ import numpy as np
 
 from ccm.data.ragged import Array
 from ccm.explain.case import Case
-from ccm.explain.demands import shapes_and_entries
 from ccm.explain.findings import Change, GroundRule
+from ccm.explain.requirements import shapes_and_entries
 from ccm.ground.blocks import Block
 from ccm.ground.evaluate import scopes
 from ccm.ground.evaluate.domains import Assignment

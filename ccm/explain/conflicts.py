@@ -19,8 +19,8 @@ import numpy as np
 from ccm.data.ragged import Array
 from ccm.errors import SolverError
 from ccm.explain.case import Case
-from ccm.explain.demands import Demands, demands_of
 from ccm.explain.findings import GroundRule, spell
+from ccm.explain.requirements import Demands, demands_of
 from ccm.ground.blocks import Block, Origin
 from ccm.ground.evaluate.domains import Assignment
 from ccm.inference import ladder

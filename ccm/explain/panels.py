@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 from ccm.data.ragged import Array
@@ -13,31 +12,10 @@ from ccm.ground.entries import input_array
 from ccm.ground.variables import VariableArray
 from ccm.language.check import types
 from ccm.language.check.program import Input, Var
+from ccm.render.panels import Panel, Row
 
 _MOST_ROWS = 200
 _MOST_COLUMNS = 40
-
-
-@dataclass(frozen=True)
-class Row:
-    """One variable. `scores` has its own score for each value that is shown."""
-
-    index: tuple[Any, ...]
-    word: str | None
-    scores: dict[Any, float]
-    local: Any
-    final: Any
-
-
-@dataclass(frozen=True)
-class Panel:
-    """`rows` are some of the array's `size` variables, the changed ones by preference."""
-
-    name: str
-    size: int
-    rows: list[Row]
-    is_graph: bool
-    """Whether a global constraint says that its values point to its indices."""
 
 
 def panels_of(case: Case, choice: Array) -> list[Panel]:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ccm.ilp.display import wrapped
 from ccm.ilp.encode.matrix import Matrix
 from ccm.ilp.listing import Listing
 from ccm.ilp.names import distinct, row_names
+from ccm.render.paragraphs import wrapped
 
 _LONGEST_COMMENT = 200
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from ccm.ilp.display import wrapped
 from ccm.ilp.encode.wording import Notation
 from ccm.ilp.listing import Listing
+from ccm.render.paragraphs import wrapped
 
 _LATEX = Notation(r"\,", r" &\le ", r" &\ge ", " &= ", r" \cdot 10^{{{}}}")
 _ESCAPES = {ord(sign): "\\" + sign for sign in "#$%&_{}"} | {

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from lark import UnexpectedInput
 
 from ccm.language.check.program import Input, Var, spelled_out
-from ccm.language.check.tables import MESO_OPTIONS, SCORE_OPTIONS
+from ccm.language.check.scores import MESO_OPTIONS, SCORE_OPTIONS
 from ccm.language.source import Span
 from ccm.language.syntax.diagnosis import RESERVED, STATEMENTS
 from ccm.language.syntax.highlight import CLAUSES, NAME, NAME_CHARACTER

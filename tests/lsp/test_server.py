@@ -11,7 +11,7 @@ from pygls.lsp.client import LanguageClient
 from ccm.cli import editing
 from ccm.errors import CCMError
 from ccm.language.check.expressions import BUILT_INS
-from ccm.language.check.tables import LEARNERS, MESO_OPTIONS, SCORE_OPTIONS
+from ccm.language.check.scores import LEARNERS, MESO_OPTIONS, SCORE_OPTIONS
 from ccm.lsp import glossary
 
 SERVER = "import typer; from ccm.cli.editing import lsp; typer.run(lsp)"

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ccm.cli.repl.session import State
 from ccm.explain.rules import formula_rows
-from ccm.explain.rules_reading import declare_booleans, read_formula
+from ccm.explain.rules.reading import declare_booleans, read_formula
 from ccm.inference.batch import as_errors
 from ccm.language.check.program import Var
 from ccm.language.check.scope import Scope

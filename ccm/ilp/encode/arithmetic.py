@@ -19,7 +19,7 @@ from ccm.data.values import Kind
 from ccm.ground.evaluate import intervals
 from ccm.ground.evaluate.bounds import bounds
 from ccm.ground.evaluate.nodes import Apply, Const, Merge, Node, Pick, Read, Reduce
-from ccm.ilp.encode import products, tables
+from ccm.ilp.encode import products, tabulation
 from ccm.ilp.encode.builder import Site
 from ccm.ilp.encode.cases import cases, gated, is_opaque, may_be_real
 from ccm.ilp.encode.inequalities import Inequality
@@ -37,8 +37,8 @@ def number(encoder: Encoder, node: Node, site: Site, side: Side) -> Linear:
         return encoder.truth(node, site, side)
     if isinstance(node, Read):
         return encoder.columns.values(node.ids)
-    if read := tables.table_read(encoder, node):
-        return tables.unary_number(encoder, node, read)
+    if read := tabulation.table_read(encoder, node):
+        return tabulation.unary_number(encoder, node, read)
     match node:
         case Merge():
             parts = [number(encoder, p, site.take(r), side) for p, r in zip(node.parts, node.rows)]
@@ -124,7 +124,7 @@ def _selected(
 def _product(encoder: Encoder, left: Node, right: Node, site: Site) -> Linear:
     def breadth(node: Node) -> tuple[bool, bool, float]:
         low, high = bounds(node, encoder.domains)
-        is_sum_of_reals = may_be_real(node) and tables.table_read(encoder, node) is None
+        is_sum_of_reals = may_be_real(node) and tabulation.table_read(encoder, node) is None
         return node.kind != Kind.BOOL, is_sum_of_reals, float((high - low).sum())
 
     narrow, wide = sorted((left, right), key=breadth)

@@ -14,10 +14,10 @@ from ccm.ground.evaluate import scopes
 from ccm.ground.evaluate.nodes import Apply, Const, Merge, Node, Pick, Read, Reduce
 from ccm.ground.evaluate.operations import ARITHMETIC, LOGIC, OPERATIONS, Operation
 from ccm.ground.evaluate.supports import support
-from ccm.ilp.encode import products, tables
+from ccm.ilp.encode import products, tabulation
 from ccm.ilp.encode.builder import Site
 from ccm.ilp.encode.linear import Linear, Side
-from ccm.ilp.encode.tables import Cases
+from ccm.ilp.encode.tabulation import Cases
 
 if TYPE_CHECKING:
     from ccm.ilp.encode.encoder import Encoder
@@ -27,7 +27,7 @@ _FEW_CASES = 2
 
 def cases(encoder: Encoder, node: Node, site: Site) -> Cases:
     if read := scopes.sole_read(node):
-        return tables.unary_cases(encoder, node, read)
+        return tabulation.unary_cases(encoder, node, read)
     match node:
         case Const():
             ones = np.ones(node.size, np.intp)
@@ -126,9 +126,9 @@ def _channelled(encoder: Encoder, node: Node, site: Site) -> Cases:
 
 
 def _tabulated(encoder: Encoder, node: Apply, site: Site) -> Cases:
-    reads = scopes.plain_reads(node, tables.WIDEST_JOINT)
+    reads = scopes.plain_reads(node, tabulation.WIDEST_JOINT)
     if reads and all(map(_tells_options_apart, node.arguments)):
-        return tables.joint_cases(encoder, node, reads, site)
+        return tabulation.joint_cases(encoder, node, reads, site)
     parts = [a if isinstance(a, Const) else cases(encoder, a, site) for a in node.arguments]
     result = _combined(encoder, node.operation, parts, site, node)
     values = encoder.domains.symbols.widen(result.values, node.kind)
@@ -157,7 +157,7 @@ def _combined(
 ) -> Cases:
     varying = [part.distinct() for part in parts if isinstance(part, Cases)]
     if len(varying) > 1:
-        counts, chosen, indicators = tables.joint(encoder, varying, site, node)
+        counts, chosen, indicators = tabulation.joint(encoder, varying, site, node)
     elif varying:
         counts, indicators = varying[0].counts, varying[0].indicators
         chosen = [np.arange(indicators.size)]

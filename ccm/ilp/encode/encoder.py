@@ -23,7 +23,7 @@ from ccm.ilp.encode.columns import VariableColumns
 from ccm.ilp.encode.infinities import has_infinity, split
 from ccm.ilp.encode.linear import Linear, Side
 from ccm.ilp.encode.relations import excused
-from ccm.ilp.encode.tables import Joints
+from ccm.ilp.encode.tabulation import Joints
 from ccm.ilp.encode.wording import Wording
 
 CUT = Origin("cut", None, None)

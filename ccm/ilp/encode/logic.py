@@ -16,7 +16,7 @@ import numpy as np
 from ccm.data.ragged import Array
 from ccm.data.values import Kind
 from ccm.ground.evaluate.nodes import Apply, Const, Merge, Node, Pick, Read, Reduce, call
-from ccm.ilp.encode import arithmetic, products, tables
+from ccm.ilp.encode import arithmetic, products, tabulation
 from ccm.ilp.encode.builder import Site
 from ccm.ilp.encode.cases import cases, is_opaque
 from ccm.ilp.encode.infinities import finite_comparison
@@ -52,7 +52,7 @@ def require(encoder: Encoder, node: Node, site: Site, wanted: bool, excuse: Line
         encoder.builder.at_most_zero(
             excused(1 - _evidence(encoder, node, site, wanted), excuse), site
         )
-    elif (covered := tables.covered_rows(encoder, node)) is not None:
+    elif (covered := tabulation.covered_rows(encoder, node)) is not None:
         encoder.note("table", node, wanted, excuse)
         rows, others = covered.nonzero()[0], (~covered).nonzero()[0]
         evidence = _evidence(encoder, node.take(rows), site.take(rows), wanted)
@@ -118,11 +118,11 @@ def truth(encoder: Encoder, node: Node, site: Site, side: Side) -> Linear:
         return Linear.of_constants(node.values(encoder.domains.any_assignment))
     if isinstance(node, Apply) and node.name == "not":
         return 1 - truth(encoder, node.arguments[0], site, side.flipped)
-    if read := tables.table_read(encoder, node):
-        return tables.unary_number(encoder, node, read)
-    if (covered := tables.covered_rows(encoder, node)) is not None:
+    if read := tabulation.table_read(encoder, node):
+        return tabulation.unary_number(encoder, node, read)
+    if (covered := tabulation.covered_rows(encoder, node)) is not None:
         rows = covered.nonzero()[0], (~covered).nonzero()[0]
-        known = tables.covered_number(encoder, node.take(rows[0]), site.take(rows[0]))
+        known = tabulation.covered_number(encoder, node.take(rows[0]), site.take(rows[0]))
         rest = truth(encoder, node.take(rows[1]), site.take(rows[1]), side)
         return Linear.merge([known, rest], rows, node.size)
     match node:
@@ -196,7 +196,10 @@ def _is_disjunction(node: Apply | Reduce, wanted: bool) -> bool:
 
 
 def _is_table(encoder: Encoder, node: Node) -> bool:
-    return bool(tables.table_read(encoder, node)) or tables.covered_rows(encoder, node) is not None
+    return (
+        bool(tabulation.table_read(encoder, node))
+        or tabulation.covered_rows(encoder, node) is not None
+    )
 
 
 def _is_literal(encoder: Encoder, node: Node) -> bool:
@@ -204,7 +207,7 @@ def _is_literal(encoder: Encoder, node: Node) -> bool:
         return True
     if isinstance(node, Apply) and node.name == "not":
         return _is_literal(encoder, node.arguments[0])
-    return tables.table_read(encoder, node) is not None
+    return tabulation.table_read(encoder, node) is not None
 
 
 def _adds_up(encoder: Encoder, node: Node, wanted: bool) -> bool:

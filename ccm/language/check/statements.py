@@ -24,7 +24,7 @@ from ccm.language.check.program import (
     Var,
 )
 from ccm.language.check.scope import Def, Label, Scope
-from ccm.language.check.tables import check_meso, check_score
+from ccm.language.check.scores import check_meso, check_score
 from ccm.language.source import Source, Span
 from ccm.language.syntax.parser import parse_model
 from ccm.language.syntax.tree import Node

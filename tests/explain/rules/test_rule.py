@@ -10,9 +10,8 @@ from typer.testing import CliRunner
 import ccm
 from ccm.cli.rule import rule
 from ccm.cli.terminal import reporting_faults
-from ccm.explain import rules_proof
-from ccm.explain.rules import Rule, formula_rows, linearize
-from ccm.explain.rules_report import Report
+from ccm.explain.rules import Rule, formula_rows, linearize, proof
+from ccm.explain.rules.report import Report
 from ccm.ilp.encode import logic
 from ccm.model import context_of
 
@@ -136,7 +135,7 @@ def test_the_solver_and_enumeration_agree(seed, monkeypatch):
     guess = f"{rng.choice('abz')} + n <= {rng.randint(0, 2)} + c + (t == A)"
     verdicts = []
     for most in (math.inf, 0):
-        monkeypatch.setattr(rules_proof, "MOST_ENUMERATED", most)
+        monkeypatch.setattr(proof, "MOST_ENUMERATED", most)
         report = Report(Rule(text, [guess]), math.inf)
         assert report.verification()[0].is_equivalent
         verdict = report.check()[0]
@@ -146,7 +145,7 @@ def test_the_solver_and_enumeration_agree(seed, monkeypatch):
 
 @pytest.mark.parametrize("most", [math.inf, 0])
 def test_verification_catches_a_faulty_encoder(most, monkeypatch):
-    monkeypatch.setattr(rules_proof, "MOST_ENUMERATED", most)
+    monkeypatch.setattr(proof, "MOST_ENUMERATED", most)
     monkeypatch.setattr(logic, "either", lambda first, second: second * 0)
     status, output = run("a -> b and c")
     assert status == 1

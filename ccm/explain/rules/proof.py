@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from ccm.data.ragged import Array
-from ccm.explain.rules_systems import System, Undecided, started
+from ccm.explain.rules.systems import System, Undecided, started
 from ccm.ground.problem import Problem
 from ccm.inference.outcome import assess
 from ccm.language.check.program import Var

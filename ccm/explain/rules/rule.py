@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ccm.data.sets import Instance
-from ccm.explain.rules_reading import read_formula, read_inequality, read_rule
+from ccm.explain.rules.reading import read_formula, read_inequality, read_rule
 from ccm.ground.build import GroundTemplate
 from ccm.ground.context import Context
 from ccm.ground.expressions import Grounder
@@ -17,6 +17,7 @@ from ccm.ilp.encode.encoder import Encoder
 from ccm.ilp.program import ILP, encoded
 from ccm.inference import batch
 from ccm.language.check.program import Constraint
+from ccm.render.paragraphs import as_text
 
 
 def linearize(text: str) -> ILP:
@@ -40,7 +41,7 @@ def formula_rows(
     sections = [each for each in listing.sections if each.origin.kind == "constraint"]
     if not sections:
         return "no rows: it always holds"
-    return display.as_text(display.rule_paragraphs(listing, sections))
+    return as_text(display.rule_paragraphs(listing, sections))
 
 
 class Rule:

@@ -3,7 +3,7 @@ import re
 from pathlib import Path
 
 import pytest
-from language.test_formatter import TIDY
+from language.syntax.test_formatter import TIDY
 from pygments.lexers import get_lexer_by_name, get_lexer_for_filename
 from pygments.token import Comment, Keyword, Name, Number, Operator, Punctuation, String
 
@@ -13,7 +13,7 @@ from ccm.language.syntax.diagnosis import RESERVED, STATEMENTS
 from ccm.language.syntax.highlight import CLAUSES, CCMLexer
 from ccm.language.syntax.parser import lark_parser, parse_model
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 EXTENSION = ROOT / "editors" / "vscode"
 KEYWORDS_AS_NAMES = """
 set set input score[set]: int input penalty: real var from: {on, learn, order, größe, 𝒳}

@@ -96,7 +96,7 @@ def assert_safe(text):
 @pytest.fixture(scope="module")
 def models():
     """Each model of the cases that parses, less the statements that an earlier one has."""
-    files = sorted((Path(__file__).parents[1] / "cases").glob("*.jsonl"))
+    files = sorted((Path(__file__).parents[2] / "cases").glob("*.jsonl"))
     lines = [line for file in files for line in file.read_text("utf-8").splitlines()]
     texts, seen = [], set()
     for text in (json.loads(line)["model"] for line in lines):

@@ -8,13 +8,13 @@ from collections.abc import Iterable, Iterator
 
 from ccm.data.ragged import Array
 from ccm.errors import LimitError
-from ccm.explain.rules import Rule
-from ccm.explain.rules_proof import MOST_ENUMERATED, Formula, Verdict
-from ccm.explain.rules_steps import steps
-from ccm.explain.rules_systems import System
-from ccm.ilp.display import wrapped
+from ccm.explain.rules.proof import MOST_ENUMERATED, Formula, Verdict
+from ccm.explain.rules.rule import Rule
+from ccm.explain.rules.steps import steps
+from ccm.explain.rules.systems import System
 from ccm.ilp.program import ILP
 from ccm.inference.batch import as_errors
+from ccm.render.paragraphs import wrapped
 
 
 class Report:
