@@ -4,8 +4,8 @@
 
 FOLDER holds train.txt.gz and test.txt.gz, and `timbl` must be on the path. The features are the
 words and tags in a window of seven. TiMBL is slow, so both classify an evenly spaced sample of
-the test tokens, and then `knn` classifies them all. The rates leave out training and Numba's
-compilation. The exit status is 1 if the answers differ or the speed-up is under 15.
+the test tokens, and then `knn` classifies them all. The rates leave out training.
+The exit status is 1 if the answers differ or the speed-up is under 15.
 """
 
 import argparse
@@ -91,7 +91,6 @@ def compare(flags: str, train: list, test: list, tokens: int) -> bool:
     their_classes, theirs = zip(*(read_answer(line, codes[-1]) for line in lines))
 
     fitting, learner = timed(KNN(**SETTINGS[flags]).fit, *encode(train, codes))
-    learner.predict(encode(sample[:1], codes)[0])
     on_sample, ours = timed(learner.predict, encode(sample, codes)[0])
     features, gold = encode(test, codes)
     on_all, confidences = timed(learner.predict, features)

@@ -5,8 +5,8 @@
 FOLDER holds conll2000/, conll2002/, wnut17/, conll04/ and citations/, with files gzipped or not.
 `--dev` measures on development data instead, and `--full` adds the slower methods: `ssvm` and
 CRFsuite's L-BFGS. CRFsuite is handed the very features that ccm extracts. Its times are shown
-with that extraction, which ccm's include too, and without. Times are CPU seconds, after Numba has
-loaded. The exit status is 1 if a target is missed.
+with that extraction, which ccm's include too, and without. Times are CPU seconds, after a warm-up.
+The exit status is 1 if a target is missed.
 """
 
 import argparse
@@ -104,7 +104,7 @@ def crfsuite(algorithm, train_features, train_tags, test_features):
 def compare(name, train, test, methods, algorithms, seed=0):
     """For ccm's methods and CRFsuite's algorithms: F1, invalid sequences and the two times."""
     runs = {}
-    ccm.load(name).fit(train[:200], method="perceptron", epochs=1, batch_size=32)  # Loads Numba.
+    ccm.load(name).fit(train[:200], method="perceptron", epochs=1, batch_size=32)  # The warm-up.
     for method in methods:
         trained, training = timed(ccm.load(name).fit, train, method=method, seed=seed)
         tags, tagging = timed(solved, trained, test, "tag")

@@ -6,14 +6,18 @@ one of its rivals beats the structure that should win, by coordinate ascent on t
 
 from __future__ import annotations
 
-import numpy as np
-from numba import njit
+from functools import partial
 
+import numpy as np
+
+from ccm.core import native
 from ccm.data.ragged import Array
 from ccm.learn.latent.structures import Structures
 
 _PASSES = 100
 _TOLERANCE = 2e-3
+_ENTRIES_PER_CALL = 2**24
+"""A longer pass takes several native calls, so that Ctrl-C gets through."""
 
 
 def separate(
@@ -29,45 +33,17 @@ def separate(
     `winners`, `rivals`, `groups` and `duals` have a row for each comparison, and `costs` one for
     each group. The search starts from `duals`, and updates them.
     """
-    rows, needs = winners.vectors - rivals.vectors, rivals.offsets - winners.offsets
+    rows, margins = winners.vectors - rivals.vectors, rivals.offsets - winners.offsets
     weights, softness = rows.T @ duals, 0.5 / costs
     totals = np.bincount(groups, duals, len(costs)).astype(float)
     curvature = rows.multiply(rows).sum(axis=1) + softness[groups]
-    matrix = rows.indptr.astype(np.intp), rows.indices.astype(np.intp), rows.data
+    matrix = rows.indptr.astype(np.int64), rows.indices.astype(np.int64), rows.data
+    ascend = partial(native.ascend_duals, matrix, margins, groups, softness, curvature)
+    step = 1 + len(margins) // (1 + rows.nnz // _ENTRIES_PER_CALL)
     for _ in range(_PASSES):
-        order = random.permutation(len(needs))
-        worst = _ascend(*matrix, needs, groups, softness, curvature, order, duals, totals, weights)
-        if worst < _TOLERANCE:
+        order = random.permutation(len(margins))
+        parts = (order[start : start + step] for start in range(0, len(order), step))
+        slopes = [ascend(part, duals, totals, weights) for part in parts]
+        if max(slopes, default=0) < _TOLERANCE:
             break
-    return weights, float(duals @ needs - (weights @ weights + softness @ totals**2) / 2)
-
-
-@njit(cache=True)
-def _ascend(
-    starts: Array,
-    columns: Array,
-    values: Array,
-    needs: Array,
-    groups: Array,
-    softness: Array,
-    curvature: Array,
-    order: Array,
-    duals: Array,
-    totals: Array,
-    weights: Array,
-) -> float:
-    """One pass over the duals; gives the steepest slope that it could follow."""
-    worst = 0.0
-    for row in order:
-        group = groups[row]
-        slope = needs[row] - softness[group] * totals[group]
-        for cell in range(starts[row], starts[row + 1]):
-            slope -= values[cell] * weights[columns[cell]]
-        change = max(slope / curvature[row], -duals[row])
-        if change:
-            worst = max(worst, abs(change) * curvature[row])
-            duals[row] += change
-            totals[group] += change
-            for cell in range(starts[row], starts[row + 1]):
-                weights[columns[cell]] += change * values[cell]
-    return worst
+    return weights, float(duals @ margins - (weights @ weights + softness @ totals**2) / 2)

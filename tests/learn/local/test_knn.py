@@ -3,6 +3,7 @@
 import contextlib
 import json
 import math
+import pickle
 from collections import Counter
 
 import numpy as np
@@ -226,7 +227,8 @@ def test_saving(parts, tmp_path):
     np.savez(tmp_path / "knn.npz", **learner.to_arrays())
     with np.load(tmp_path / "knn.npz", allow_pickle=False) as arrays:
         loaded = KNN.from_arrays(arrays, json.loads(json.dumps(learner.options)))
-    assert (loaded.predict(test) != learner.predict(test)).nnz == 0
+    for copy in loaded, pickle.loads(pickle.dumps(learner)):
+        assert (copy.predict(test) != learner.predict(test)).nnz == 0
 
 
 def test_a_damaged_state_is_refused_or_harmless():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import asdict
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -96,6 +97,12 @@ class KNN:
             return cls(**options).fit(*from_arrays(arrays))
         except ValueError as error:
             raise ValueError(f"the saved knn is damaged: {error}") from error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The native index cannot be pickled, so the copy builds its own.
+        if self._state is None:
+            return partial(KNN, **self.options), ()
+        return KNN.from_arrays, (self.to_arrays(), self.options)
 
     def _fitted(self) -> _Fitted:
         if self._state is None:

@@ -1,4 +1,4 @@
-"""The training rows, arranged for the search."""
+"""The training rows, arranged for the search in `ccm/core/knn`."""
 
 from __future__ import annotations
 
@@ -8,17 +8,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from ccm.core import native
 from ccm.learn.local.knn.encoding import Encoder
 from ccm.learn.local.knn.features import Rows
-from ccm.learn.local.knn.kernels import nearest
-from ccm.learn.local.knn.layout import Cache, Index, Lists, Profiles, RareValues, Trie
 from ccm.learn.local.knn.options import Options
 from ccm.learn.local.knn.relevance import binned, count_table, entropy, feature_weight
 
 CACHE_CELLS = 2**24  # 128 MB at most, during one call
 RARE_SHARE, RARE_ROWS = 0.02, 300  # a rare value has no more rows than either
 ROWS_PER_LEAF = 8  # on average; deeper than that, a scan beats the trie
-DISTANCES_PER_CHUNK = 2**13  # bounds the size of a result, and lets Ctrl-C through
+DISTANCES_PER_CHUNK = 2**13  # bounds the size of a result
 RELATIVE_TOLERANCE = 1e-13
 
 
@@ -46,22 +45,20 @@ class Memory:
         bins = (count_table(binned(column), classes) for column in rows.numbers.T)
         self._number_weights = np.array([feature_weight(t, options.weighting) for t in bins])
         self._columns, depth = _plan(rows.categories, tables, weights)
-        self._profiles = _profiles([tables[column] for column in self._columns], options)
         heaviest = max([*weights, *self._number_weights], default=0.0)
         bag_weight = float(heaviest or 1.0) if training.bags.shape[1] else 0.0
         total = weights.sum() + self._number_weights.sum() + bag_weight
         distinct, owners = _distinct(self._arranged(rows))
-        self._index = Index(
-            trie=_trie(distinct.categories[:, :depth]),
-            categories=np.ascontiguousarray(distinct.categories.T, np.uint32),
-            category_weights=weights[self._columns],
-            rare=_rare_values(distinct.categories),
-            numbers=np.ascontiguousarray(distinct.numbers.T),
-            postings=_lists(distinct.bags.T.tocsr()),
+        self._size = distinct.size
+        self._index = native.KnnIndex(
+            (distinct.categories, distinct.numbers, _sparse(distinct.bags)),
+            classes=_sparse(count_table(owners, classes)),
+            weights=weights[self._columns],
             bag_weight=bag_weight,
-            classes=_lists(count_table(owners, classes)),
-            num_classes=len(self.labels),
-            tolerance=float(RELATIVE_TOLERANCE * total),
+            threshold=min(options.threshold, rows.size + 1) if options.metric == "mvdm" else np.inf,
+            tolerance=RELATIVE_TOLERANCE * total,
+            depth=depth,
+            rare_rows=int(min(RARE_ROWS, RARE_SHARE * distinct.size)),
         )
 
     def queries(self, rows: Rows) -> tuple[Rows, np.ndarray]:
@@ -70,18 +67,15 @@ class Memory:
 
     def neighbours(self, queries: Rows, k: int) -> Iterator[Neighbours]:
         """The neighbours of what `queries` gave, a chunk at a time."""
-        k = min(k, self._index.categories.shape[1])
+        k = min(k, self._size)
         step = max(1, DISTANCES_PER_CHUNK // k)
-        cache = _empty_cache(self._profiles.frequent)
+        search = native.KnnSearch(self._index, CACHE_CELLS)
         for start in range(0, queries.size, step):
             values, numbers, bags = queries.take(np.arange(start, min(start + step, queries.size)))
-            values, numbers = np.ascontiguousarray(values), np.ascontiguousarray(numbers)
-            distances, counts = nearest(
-                self._index, self._profiles, cache, values, numbers, _lists(bags), k
-            )
-            entries = (counts.amounts, counts.items, counts.starts)
+            distances, counts = search.nearest((values, numbers, _sparse(bags)), k)
+            starts, labels, amounts = counts
             shape = (distances.size, len(self.labels))
-            yield Neighbours(distances, sparse.csr_array(entries, shape=shape))
+            yield Neighbours(distances, sparse.csr_array((amounts, labels, starts), shape=shape))
 
     def _arranged(self, rows: Rows) -> Rows:
         numbers = (rows.numbers * self._number_weights)[:, np.argsort(-self._number_weights)]
@@ -122,62 +116,5 @@ def _distinct(rows: Rows) -> tuple[Rows, np.ndarray]:
     return rows.take(order[is_new]), places
 
 
-def _trie(paths: np.ndarray) -> Trie:
-    """The trie of sorted paths, with its nodes numbered level by level."""
-    size, depth = paths.shape
-    is_new = np.arange(size) == 0
-    rows, numbered = np.zeros(1, np.int64), 1
-    values, bounds = [np.zeros(1, np.int32)], []
-    for column in paths.T:
-        is_new[1:] |= np.diff(column) != 0
-        children = np.flatnonzero(is_new)
-        bounds.append(numbered + np.searchsorted(children, np.append(rows, size)))
-        values.append(column[children])
-        rows, numbered = children, numbered + len(children)
-    bounds.append(np.append(rows, size))
-    parts = (values, [level[:-1] for level in bounds], [level[1:] for level in bounds])
-    return Trie(depth, *(np.concatenate(part).astype(np.uint32) for part in parts))
-
-
-def _rare_values(categories: np.ndarray) -> RareValues:
-    lengths, listed = [np.zeros(1, np.int64)], [np.empty(0, np.int64)]
-    for values in categories.T:
-        counts = np.bincount(values)
-        is_rare = counts <= min(RARE_ROWS, RARE_SHARE * len(values))
-        rows = np.flatnonzero(is_rare[values])
-        lengths.append(counts * is_rare)
-        listed.append(rows[np.argsort(values[rows], kind="stable")])
-    offset = np.cumsum([len(part) for part in lengths]) - 1
-    starts = np.concatenate(lengths).cumsum()
-    return RareValues(offset, starts, np.concatenate(listed).astype(np.uint32))
-
-
-def _profiles(tables: list[sparse.csr_array], options: Options) -> Profiles:
-    threshold = options.threshold if options.metric == "mvdm" else np.inf
-    blocks = []
-    for table in tables:
-        totals = table.sum(axis=1)
-        block = table[: np.count_nonzero(totals >= threshold)]
-        block.data = block.data / np.repeat(totals[: block.shape[0]], np.diff(block.indptr))
-        blocks.append(block)
-    frequent = np.array([block.shape[0] for block in blocks], np.int64)
-    offset = np.cumsum(frequent) - frequent
-    if not frequent.any():
-        return Profiles(frequent, offset, *[_lists(sparse.csr_array((0, 0)))] * 2)
-    by_value = sparse.block_diag(blocks, format="csr")
-    by_class = sparse.block_diag([block.T for block in blocks], format="csr")
-    by_class.indices -= np.repeat(offset, [block.nnz for block in blocks])
-    return Profiles(frequent, offset, _lists(by_value), _lists(by_class))
-
-
-def _empty_cache(frequent: np.ndarray) -> Cache:
-    widths = frequent + 1
-    slots = max(1, min(frequent.max(initial=0), CACHE_CELLS // max(1, widths.sum())))
-    sizes = np.minimum(frequent, slots) * widths
-    cells = np.empty(1 + sizes.sum())
-    cells[0] = 0.0
-    return Cache(cells, 1 + np.cumsum(sizes) - sizes, np.full((len(frequent), slots), -1, np.int32))
-
-
-def _lists(matrix: sparse.csr_array) -> Lists:
-    return Lists(matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data)
+def _sparse(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    return matrix.indptr, matrix.indices, matrix.data

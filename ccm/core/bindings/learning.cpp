@@ -1,0 +1,156 @@
+// Bindings of the kernels that `ccm.learn` calls.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/tuple.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "knn/search.hpp"
+#include "learning/dual_ascent.hpp"
+
+namespace nb = nanobind;
+using namespace nb::literals;
+
+namespace ccm {
+namespace {
+
+template <typename T, std::size_t Axes = 1>
+using Array = nb::ndarray<T, nb::ndim<Axes>, nb::c_contig, nb::device::cpu>;
+using Reals = Array<const double>;
+using Integers = Array<const std::int64_t>;
+using Sparse = std::tuple<Integers, Integers, Reals>;  // SciPy's indptr, indices and data.
+using Features = std::tuple<Array<const std::int32_t, 2>, Array<const double, 2>, Sparse>;
+
+template <typename T>
+std::span<T> view(const Array<T>& array) {
+    return {array.data(), array.size()};
+}
+
+// The search checks its input once, so it works on copies, which no other thread can change.
+template <typename T, typename... Traits>
+std::vector<T> copied(const nb::ndarray<const T, Traits...>& array) {
+    return {array.data(), array.data() + array.size()};
+}
+
+template <typename Index>
+std::vector<Index> indices(const Integers& array) {
+    std::vector<Index> result(array.size());
+    std::ranges::transform(view(array), result.begin(), [](std::int64_t index) {
+        knn::require(std::in_range<Index>(index), "a sparse matrix has an index out of range");
+        return static_cast<Index>(index);
+    });
+    return result;
+}
+
+knn::Lists lists_of(const Sparse& matrix) {
+    const auto& [starts, items, amounts] = matrix;
+    return {indices<std::size_t>(starts), indices<std::uint32_t>(items), copied(amounts)};
+}
+
+knn::Rows rows_of(const Features& features) {
+    const auto& [categories, numbers, bags] = features;
+    return {{categories.shape(0), categories.shape(1), copied(categories)},
+            {numbers.shape(0), numbers.shape(1), copied(numbers)},
+            lists_of(bags)};
+}
+
+template <typename T>
+nb::object to_numpy(const std::vector<T>& cells, std::initializer_list<std::size_t> shape) {
+    nb::bytearray owner(cells.data(), cells.size() * sizeof(T));
+    return nb::ndarray<nb::numpy, T>(owner.data(), shape, owner).cast();
+}
+
+// Lets Ctrl-C through. Taking the GIL may mean a wait for another thread, so it is seldom taken.
+knn::Poll signal_check() {
+    using Clock = std::chrono::steady_clock;
+    return [last = Clock::now()]() mutable {
+        if (Clock::now() - last < std::chrono::milliseconds(100)) {
+            return;
+        }
+        const nb::gil_scoped_acquire gil;
+        if (PyErr_CheckSignals() != 0) {
+            throw nb::python_error();
+        }
+        last = Clock::now();
+    };
+}
+
+knn::Index make_index(const Features& features, const Sparse& classes, const Reals& weights,
+                      double bag_weight, double threshold, double tolerance, std::size_t depth,
+                      std::size_t rare_rows) {
+    const knn::Rows rows = rows_of(features);
+    knn::Lists counts = lists_of(classes);
+    knn::Settings settings{copied(weights), bag_weight, threshold, tolerance, depth, rare_rows};
+    const nb::gil_scoped_release released;
+    return {rows, std::move(counts), std::move(settings), signal_check()};
+}
+
+// Keeps the cache of similarities from one call to the next.
+class KnnSearch {
+  public:
+    KnnSearch(const knn::Index& index, std::size_t cache_cells)
+        : index_(index), cache_cells_(cache_cells) {}
+
+    nb::tuple nearest(const Features& features, std::size_t k) {
+        const knn::Rows queries = rows_of(features);
+        // A call takes the cache for itself, so that a call from another thread cannot share it.
+        auto cache = std::move(cache_);
+        if (!cache) {
+            cache = std::make_unique<knn::Similarities>(index_, cache_cells_);
+        }
+        knn::Neighbours found;
+        {
+            const nb::gil_scoped_release released;
+            found = knn::nearest(index_, *cache, queries, k, signal_check());
+        }
+        cache_ = std::move(cache);
+        const auto& [starts, items, amounts] = found.counts;
+        return nb::make_tuple(
+            to_numpy(found.distances, {queries.size(), k}),
+            nb::make_tuple(to_numpy(starts, {starts.size()}), to_numpy(items, {items.size()}),
+                           to_numpy(amounts, {amounts.size()})));
+    }
+
+  private:
+    const knn::Index& index_;
+    std::size_t cache_cells_;
+    std::unique_ptr<knn::Similarities> cache_;
+};
+
+double ascend_duals(const Sparse& rows, const Reals& margins, const Integers& groups,
+                    const Reals& softness, const Reals& curvature, const Integers& order,
+                    const Array<double>& duals, const Array<double>& totals,
+                    const Array<double>& weights) {
+    const auto& [starts, columns, values] = rows;
+    const nb::gil_scoped_release released;
+    return learning::ascend({view(starts), view(columns), view(values), view(margins), view(groups),
+                             view(softness), view(curvature)},
+                            view(order), {view(duals), view(totals), view(weights)});
+}
+
+}  // namespace
+
+void bind_learning(nb::module_& module) {
+    nb::class_<knn::Index>(module, "KnnIndex")
+        .def(nb::new_(&make_index), "rows"_a, "classes"_a, "weights"_a, "bag_weight"_a,
+             "threshold"_a, "tolerance"_a, "depth"_a, "rare_rows"_a);
+    nb::class_<KnnSearch>(module, "KnnSearch")
+        .def(nb::init<const knn::Index&, std::size_t>(), "index"_a, "cache_cells"_a,
+             nb::keep_alive<1, 2>())
+        .def("nearest", &KnnSearch::nearest, "queries"_a, "k"_a);
+    // The last three are updated in place, so a converted copy would not do.
+    module.def("ascend_duals", &ascend_duals, "rows"_a, "margins"_a, "groups"_a, "softness"_a,
+               "curvature"_a, "order"_a, "duals"_a.noconvert(), "totals"_a.noconvert(),
+               "weights"_a.noconvert());
+}
+
+}  // namespace ccm
