@@ -7,7 +7,7 @@
 | `console` | Each `$ ccm ...` line runs, and must print what follows it; `...` matches any text |
 | any, with `title="NAME"` | It is first written to that file |
 
-Other fences, such as `sh`, are not run.
+Other fences, such as `sh`, are not run. Without PyTorch, a page stops where it would import it.
 """
 
 import dataclasses
@@ -69,6 +69,8 @@ def test_examples(page, tmp_path, monkeypatch):
             Path(title[1]).write_text(body, "utf-8")
         match block["language"]:
             case "python":
+                if re.search(r"^(>>> )?(import|from) (ccm\.)?torch\b", body, re.M):
+                    pytest.importorskip("torch")
                 run_python(body, names, page, line)
             case "ccm":
                 parse_model(Source("\n" * line + body, str(page)))
