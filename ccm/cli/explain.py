@@ -11,7 +11,7 @@ import typer
 
 from ccm.cli import common as shared
 from ccm.cli.interrupts import prompt_interrupts
-from ccm.cli.journal import json_line
+from ccm.cli.json_lines import json_line
 from ccm.cli.result_tables import headline
 from ccm.cli.terminal import say
 from ccm.data.sets import Instance

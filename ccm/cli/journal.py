@@ -1,43 +1,23 @@
-"""Results as JSON Lines, and the file of finished ones from which a stopped batch resumes."""
+"""The file of finished results from which a stopped batch resumes."""
 
 from __future__ import annotations
 
 import json
-import math
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
-from ccm.cli.terminal import CONTROLS
+from ccm.cli.json_lines import with_named_infinities
 from ccm.data.text import Record
 from ccm.errors import DataError
 from ccm.render.writing import atomic, naming_faults
 from ccm.result import Result
 
-_STRICT = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
-
-
-def json_line(value: Any) -> bytes:
-    """One line of strict JSON in UTF-8, which spells infinities as strings."""
-    try:
-        text = _STRICT.encode(value)
-    except ValueError:
-        text = _STRICT.encode(_finite(value))
-    return CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode() + b"\n"
-
-
-def _finite(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_finite, value))
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
-
 
 class Journal:
-    """The results so far, a line each."""
+    """The results so far. The caller appends each new one to `file`, as a line of JSON."""
 
     def __init__(self, file: BinaryIO, path: str) -> None:
         self.file = file
@@ -57,15 +37,10 @@ class Journal:
                 raise self._mismatch("this line is no result", number) from None
             if (record := next(records, None)) is None:
                 raise self._mismatch("there are more results than instances", number)
-            if result.id != _finite((record.data or {}).get("id")):
+            if result.id != with_named_infinities((record.data or {}).get("id")):
                 where = f"{record.path}:{record.line}"
                 raise self._mismatch(f"this result's `id` is not that of {where}", number)
             yield record, result
-
-    def add(self, result: Result) -> None:
-        """Append a result, and hand it to the system so that it outlasts a kill."""
-        self.file.write(json_line(result.to_dict()))
-        self.file.flush()
 
     def _mismatch(self, problem: str, line: int) -> DataError:
         message = f"cannot resume: {problem}; run without `--resume` to start again"
@@ -74,7 +49,10 @@ class Journal:
 
 @contextmanager
 def journal_for(output: str, resume: bool, is_json: bool) -> Iterator[Journal]:
-    """OUTPUT.partial, which stays if the block fails. Without one, a JSON output itself resumes."""
+    """The journal OUTPUT.partial, which is removed if the block succeeds.
+
+    To resume where there is none, an output of JSON Lines is copied to be the journal.
+    """
     path = f"{output}.partial"
     is_copy = resume and is_json and not os.path.exists(path) and os.path.isfile(output)
     if is_copy:

@@ -8,7 +8,7 @@ import typer
 
 from ccm import library
 from ccm.cli.common import JsonOption
-from ccm.cli.journal import json_line
+from ccm.cli.json_lines import json_line
 from ccm.cli.terminal import aligned, say
 from ccm.errors import CCMError, suggestion
 from ccm.model import context_of, load

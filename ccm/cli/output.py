@@ -6,12 +6,13 @@ import gzip
 import shutil
 import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from ccm.cli.journal import json_line
+from ccm.cli.json_lines import json_line
 from ccm.data import conll
 from ccm.data.files import JSON_SUFFIXES
 from ccm.data.text import Record
@@ -22,6 +23,8 @@ from ccm.render.writing import atomic, check_writable, is_special, naming_faults
 from ccm.result import Result
 
 Format = Callable[[Record, Result], bytes]
+
+_SECONDS_BETWEEN_FLUSHES = 0.02
 
 
 def is_file(output: str | None) -> bool:
@@ -100,3 +103,27 @@ def sink(output: str | None) -> Iterator[IO[bytes]]:
             opener = gzip.open if output.lower().endswith(".gz") else open
             with atomic(output) as draft, opener(draft, "wb") as file:
                 shutil.copyfileobj(spool, file)
+
+
+@contextmanager
+def flushing(stream: IO[bytes]) -> Iterator[None]:
+    """Flush the stream now and then from another thread, and once more when the block ends.
+
+    A flush for each line would cost as much as solving. This way a finished result still leaves
+    the buffer promptly while the main thread waits for input or for a hard instance.
+    """
+    ended = threading.Event()
+
+    def flush_regularly() -> None:
+        with suppress(OSError):  # The main thread meets the same fault when it next flushes.
+            while not ended.wait(_SECONDS_BETWEEN_FLUSHES):
+                stream.flush()
+
+    thread = threading.Thread(target=flush_regularly, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
+        stream.flush()

@@ -11,7 +11,7 @@ from typing import Any
 from ccm.cli import common as shared
 from ccm.cli import output as outputs
 from ccm.cli.explain import CONFLICTS_SHOWN, say_conflict, with_solitude
-from ccm.cli.journal import json_line
+from ccm.cli.json_lines import json_line
 from ccm.cli.result_tables import headline, probability_tables, tables
 from ccm.cli.terminal import say
 from ccm.data.text import Record

@@ -7,7 +7,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, islice, tee
-from typing import Annotated, Any
+from operator import attrgetter
+from typing import IO, Annotated, Any
 
 import typer
 
@@ -15,7 +16,7 @@ from ccm.cli import common as shared
 from ccm.cli import output as outputs
 from ccm.cli.explain import CONFLICTS_SHOWN, say_conflict, solved_page
 from ccm.cli.interrupts import prompt_interrupts
-from ccm.cli.journal import Journal, journal_for
+from ccm.cli.journal import journal_for
 from ccm.cli.queries import Query
 from ccm.cli.result_tables import headline, tables
 from ccm.cli.stats import reporting
@@ -53,7 +54,12 @@ def solve(
     batch_size: Annotated[
         int, typer.Option(min=1, metavar="N", help="The most instances to read ahead.")
     ] = 4096,
-    jobs: Annotated[int, typer.Option(min=1, metavar="N", help="Worker processes.")] = 1,
+    jobs: Annotated[
+        int,
+        typer.Option(
+            min=1, metavar="N", help="Workers: threads where instances are cheap, else processes."
+        ),
+    ] = 1,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Solve on this Dask scheduler's workers.")
     ] = None,
@@ -114,7 +120,7 @@ def solve(
             run.methods = Counter()
             stack.enter_context(reporting(run.methods))
         if as_json or output is not None:
-            run.write(records, solve_many, output, as_json, resume)
+            run.write(records, solve_many, output, as_json, resume, flush_each=batch_size == 1)
         else:
             run.show(records, solve_many)
     if html is not None:
@@ -137,20 +143,11 @@ def _solved(records: Iterator[Record], solve_many: SolveMany) -> Iterator[Solved
     """Each record with its result, whose error names the record's line."""
     ahead, behind = tee(records)
     # A line that could not be read goes along as None, whose result is an error too.
-    for result, record in zip(solve_many(record.data for record in ahead), behind):
+    for result, record in zip(solve_many(map(attrgetter("data"), ahead)), behind):
         if record.error is not None:
             result.error = str(record.error)
         elif result.error is not None:
             result.error = shared.located(record, result.error)
-        yield record, result
-
-
-def _journalled(
-    records: Iterator[Record], solve_many: SolveMany, journal: Journal
-) -> Iterator[Solved]:
-    yield from journal.replay(records)
-    for record, result in _solved(records, solve_many):
-        journal.add(result)
         yield record, result
 
 
@@ -170,8 +167,8 @@ class _Run:
         """Print tables. An instance is named unless it is the only one."""
         records, lookahead = tee(records)
         is_batch = len([*islice(lookahead, 2)]) > 1
-        del lookahead  # Otherwise it would keep every record.
-        with progress("solving", is_batch and not sys.stdout.isatty()) as advance:
+        del lookahead  # `tee` keeps every record that one of its iterators has yet to read.
+        with progress("solving", self.statuses.total, is_batch and not sys.stdout.isatty()):
             for record, result in _solved(records, solve_many):
                 if result.error is None:
                     name = shared.title_of(record, result.id)
@@ -180,7 +177,6 @@ class _Run:
                     shown = tables(self.model, record.data or {}, self.common, result)
                     say("\n" * bool(self.statuses) + "\n\n".join([title, *shown]))
                 self.note(record, result, readable=True)
-                advance()
         if is_batch:
             say(f"\n{self.summary()}")
 
@@ -191,6 +187,7 @@ class _Run:
         output: str | None,
         as_json: bool,
         resume: bool,
+        flush_each: bool,
     ) -> None:
         """Write JSON Lines or CoNLL. A file's results are also kept for `--resume` as they come."""
         first = next(records)
@@ -201,20 +198,30 @@ class _Run:
         )
         encode = outputs.as_conll(self.model, first) if is_conll else encode
         to_file = outputs.is_file(output)
+        is_json = encode is outputs.as_json
         with ExitStack() as stack:
-            solved = _solved(records, solve_many)
+            journal = None
             if output is not None and to_file:
-                is_json = encode is outputs.as_json and not output.lower().endswith(".gz")
-                journal = stack.enter_context(journal_for(output, resume, is_json))
-                solved = _journalled(records, solve_many, journal)
+                is_resumable = is_json and not output.lower().endswith(".gz")
+                journal = stack.enter_context(journal_for(output, resume, is_resumable))
             stream = stack.enter_context(outputs.sink(output))
-            advance = stack.enter_context(progress("solving", to_file or not sys.stdout.isatty()))
-            for record, result in solved:
+            wants_bar = to_file or not sys.stdout.isatty()
+            stack.enter_context(progress("solving", self.statuses.total, wants_bar))
+            for record, result in journal.replay(records) if journal else ():
                 stream.write(encode(record, result))
-                if not to_file:
-                    stream.flush()
                 self.note(record, result, readable=False)
-                advance()
+            # Nobody sees an output file before it is complete, so its journal is what is flushed.
+            visible: IO[bytes] = journal.file if journal else stream
+            stack.enter_context(outputs.flushing(visible))
+            for record, result in _solved(records, solve_many):
+                line = encode(record, result)
+                stream.write(line)
+                if journal:
+                    visible.write(line if is_json else outputs.as_json(record, result))
+                # A message on standard error must come after its result.
+                if flush_each or result.status in ("error", "infeasible"):
+                    visible.flush()
+                self.note(record, result, readable=False)
         if to_file:
             say(f"{self.summary()}; wrote {output}", err=True)
 

@@ -50,18 +50,23 @@ def _width(text: str) -> int:
 
 
 @contextmanager
-def progress(title: str, wanted: bool = True) -> Iterator[Callable[[], None]]:
-    """A function that counts one step, on a bar if standard error is a terminal."""
+def progress(title: str, count: Callable[[], int], wanted: bool = True) -> Iterator[None]:
+    """Show a bar if standard error is a terminal. It calls `count` each time it is drawn."""
     if not (wanted and sys.stderr.isatty()):
-        yield lambda: None
+        yield
         return
     from rich.console import Console
-    from rich.progress import BarColumn, Progress, TimeElapsedColumn
+    from rich.progress import BarColumn, Progress, ProgressColumn, TimeElapsedColumn
 
-    columns = "{task.description}", BarColumn(), "{task.completed:,} done", TimeElapsedColumn()
+    class CountColumn(ProgressColumn):
+        def render(self, task: object) -> str:
+            return f"{count():,} done"
+
+    columns = title, BarColumn(), CountColumn(), TimeElapsedColumn()
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
-        yield functools.partial(bar.advance, bar.add_task(title, total=None))
+        bar.add_task(title, total=None)
+        yield
 
 
 def reporting_faults(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -89,7 +94,7 @@ def reporting_faults(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _drop_stuck_output() -> None:
-    """Otherwise Python would try to flush it again as it exits, and complain."""
+    """Discard output that cannot be written, or Python would try again at exit and complain."""
     try:
         sys.stdout.flush()
     except OSError:

@@ -10,6 +10,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
+import msgspec
+
 from ccm.data.text import Line, Record, check_decoded, require_modest
 from ccm.errors import DataError
 
@@ -45,6 +47,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _STRICT = json.JSONDecoder(object_pairs_hook=_object)
 _LENIENT = json.JSONDecoder()
 _FAULTS = (ValueError, RecursionError, _RepeatedKey)
+_decode_quickly = msgspec.json.Decoder(dict).decode
 
 
 def records(path: str, lines: Iterator[Line], expect_document: bool) -> Iterator[Record]:
@@ -54,7 +57,7 @@ def records(path: str, lines: Iterator[Line], expect_document: bool) -> Iterator
         head += _take(lines, 2)
         if _is_document([text for _, text in head if not text.isspace()], expect_document):
             return _Document(path, chain(head, lines)).records()
-    return (_line(path, *line) for line in chain(head, lines) if line[1].strip())
+    return _line_records(path, chain(head, lines))
 
 
 def single_object(path: str, lines: Iterable[Line]) -> dict[str, Any]:
@@ -100,6 +103,28 @@ def _is_document(head: list[str], expected: bool) -> bool:
     except _FAULTS as fault:
         return isinstance(fault, json.JSONDecodeError) and fault.pos == len(text)
     return True
+
+
+def _line_records(path: str, lines: Iterable[Line]) -> Iterator[Record]:
+    """msgspec reads the usual line. The standard library's decoder, several times slower, reads
+    what that refuses, such as `-Infinity`, and finds the faults."""
+    for number, text in lines:
+        try:
+            data = _decode_quickly(text)
+            # Each key has a colon, so a flat object with no more colons than keys repeats none.
+            is_sound = text.count(":") == len(data) or _keeps_all_colons(text, data)
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            is_sound = False
+        if is_sound:
+            yield Record(path, number, data)
+        elif text.strip():
+            yield _line(path, number, text)
+
+
+def _keeps_all_colons(text: str, data: object) -> bool:
+    """If so, no key is repeated, since msgspec silently drops a repeated key and its colon."""
+    may_escape_a_colon = "\\u003" in text
+    return not may_escape_a_colon and msgspec.json.encode(data).count(b":") == text.count(":")
 
 
 def _line(path: str, number: int, text: str) -> Record:

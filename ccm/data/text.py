@@ -39,10 +39,12 @@ def numbered_lines(path: str, encoding: str) -> Generator[Line, None, None]:
         with ExitStack() as stack:
             read_line = partial(_open(path, encoding, stack).readline, MOST_CHARACTERS + 1)
             for number, text in enumerate(iter(read_line, ""), 1):
-                require_modest(len(text), "this line", path, number)
+                if len(text) > MOST_CHARACTERS:
+                    raise _too_long("this line", path, number)
                 if number == 1 and "\0" in text:
                     raise _undecodable(path, 1)
-                # Joined files have a byte order mark on later lines too, where it may be a token.
+                # Concatenated files have a byte order mark on later lines too. There it is kept if
+                # a space follows, since it is then a token of a CoNLL file.
                 is_marked = text[0] == "\ufeff" and (number == 1 or text[1:2] not in " \t")
                 yield number, text[1:] if is_marked else text
     except LookupError:
@@ -60,8 +62,7 @@ def numbered_lines(path: str, encoding: str) -> Generator[Line, None, None]:
 def require_modest(characters: int, what: str, path: str, line: int | None = None) -> None:
     """Raise if that is too much text to hold."""
     if characters > MOST_CHARACTERS:
-        message = f"{what} has over {MOST_CHARACTERS:,} characters; write one instance on each line"
-        raise LimitError(message, path=path, line=line)
+        raise _too_long(what, path, line)
 
 
 def check_decoded(path: str, lines: Iterable[Line]) -> None:
@@ -84,6 +85,11 @@ def _open(path: str, encoding: str, stack: ExitStack) -> io.TextIOWrapper:
         stack.callback(lambda: text.closed or text.detach())  # leaves standard input open
         return text
     return stack.enter_context(text)
+
+
+def _too_long(what: str, path: str, line: int | None) -> LimitError:
+    message = f"{what} has over {MOST_CHARACTERS:,} characters; write one instance on each line"
+    return LimitError(message, path=path, line=line)
 
 
 def _undecodable(path: str, line: int | None) -> DataError:

@@ -68,6 +68,18 @@ def test_a_stopped_run_keeps_the_old_output_and_resumes(tmp_path, sent, status):
     assert list(tmp_path.iterdir()) == [output]
 
 
+@pytest.mark.parametrize("options", ["--json", "-o out.jsonl"])
+def test_a_result_is_not_held_back_while_the_input_is_silent(tmp_path, options):
+    journal = tmp_path / "out.jsonl.partial"
+    with started(f"solve tables_and_chairs - {options}", tmp_path) as process:
+        process.stdin.write(instances(1))
+        if options == "--json":
+            assert json.loads(process.stdout.readline())["id"] == 0
+        else:
+            wait_for(lambda: journal.exists() and journal.read_text().endswith("\n"), process)
+            assert json.loads(journal.read_text())["id"] == 0
+
+
 def test_ctrl_c_stops_a_solver(tmp_path):
     (tmp_path / "cut.ccm").write_text("""
         input n: int

@@ -183,3 +183,44 @@ def test_damaged_files_give_nothing_but_data_errors(save):
 def test_a_later_byte_order_mark_is_dropped_unless_it_is_the_token(save):
     path = save("a O\n\n\ufeffb O\n\ufeff O\n", "joined.conll")
     assert [each["word"] for each in read(path, "word,_")] == [["a"], ["b", "\ufeff"]]
+
+
+SCALARS = [
+    *["0", "-0", "-0.0", "1E5", "1e400", "1e-400", "-Infinity", "true", "null", "1" + "0" * 30],
+    *["-9223372036854775809", "5e-324", "0.1000000000000000055511151231257827"],
+    *['"a:b"', r'"\u003a"', r'"\u003A"', r'"\\u003a"', r'"\ud800"', r'"\ud83d\ude00"', '"é{"'],
+]
+KEYS = ['"a"', r'"\u0061"', '"b"', '"c"', '":"', r'"\u003a"', r'"\""', '"é"', r'"\u00e9"']
+
+
+def random_object(rng, depth):
+    def value():
+        if depth and rng.random() < 0.3:
+            return rng.choice(["{}", "[{}, 1]"]).format(random_object(rng, depth - 1))
+        return rng.choice([*SCALARS, *[repr(rng.gauss() * 10 ** rng.randint(-30, 30))] * 9])
+
+    return (
+        "{"
+        + ", ".join(f"{key} : {value()}" for key in rng.choices(KEYS, k=rng.randint(0, 3)))
+        + "}"
+    )
+
+
+def test_lines_read_as_the_standard_library_reads_them_and_no_key_repeats(save):
+    def without_repeats(pairs):
+        if len(dict(pairs)) < len(pairs):
+            raise KeyError
+        return dict(pairs)
+
+    rng = random.Random(0)
+    lines = [random_object(rng, 2) for _ in range(5000)]
+    repeats = 0
+    for line, record in zip(lines, records(save("\n".join(lines))), strict=True):
+        try:
+            expected = json.loads(line, object_pairs_hook=without_repeats)
+        except KeyError:
+            repeats += 1
+            assert "is twice in one object" in record.error.message, line
+        else:
+            assert repr(record.data) == repr(expected)
+    assert 500 < repeats < 2500
