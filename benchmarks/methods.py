@@ -2,7 +2,7 @@
 
     python benchmarks/methods.py FOLDER [WORKLOAD ...] [--methods NAME ...] [--sample N]
 
-FOLDER is as for speed.py. A cell has the milliseconds of CPU for an instance, the mean gap to the
+harness.py describes FOLDER. A cell has the milliseconds of CPU for an instance, the mean gap to the
 optimum over the instances that got an answer, and the share proved optimal. A dash is a refusal.
 A status or bound that contradicts the stated optimum stops the run.
 """
@@ -13,7 +13,7 @@ import statistics
 from pathlib import Path
 
 import baselines
-from speed import MODELS, WORKLOADS, cpu_time
+from harness import MODELS, cpu_time
 
 import ccm
 from ccm.inference.dynamic import jit
@@ -61,7 +61,7 @@ def measure(name, method, rows, common, optima, time_limit):
 def main():
     cli = argparse.ArgumentParser(description=__doc__)
     cli.add_argument("folder", type=Path)
-    cli.add_argument("workloads", nargs="*", default=WORKLOADS)
+    cli.add_argument("workloads", nargs="*", default=list(SAMPLES))
     cli.add_argument("--methods", nargs="+", default=["auto", *METHODS])
     cli.add_argument("--sample", type=int, help="instances of each workload")
     cli.add_argument("--time-limit", type=float, default=30.0, help="seconds for each instance")

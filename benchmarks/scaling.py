@@ -1,6 +1,6 @@
-"""How ccm grows: with the length of a chain, the length of a stream, and a second process.
+"""How ccm grows: with the length of a chain, and with the length of a stream.
 
-python benchmarks/scaling.py FOLDER [chain] [stream] [jobs]
+python benchmarks/scaling.py FOLDER [chain] [stream]
 """
 
 import argparse
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import baselines
 import numpy as np
-from speed import MODELS, cpu_time
+from harness import MODELS, cpu_time
 
 import ccm
 
@@ -51,21 +51,8 @@ def stream(folder, total=1_000_000):
             print(f"{count:,} ner instances: {rate:,.0f} a second, peak {peak:.0f} MB")
 
 
-def jobs(folder):
-    for name, copies in (("coref-large", 60), ("citation", 800), ("srl", 100), ("ner", 100)):
-        rows, common = baselines.load(name, folder)
-        model, seconds = ccm.load(MODELS / f"{name.removesuffix('-large')}.ccm"), []
-        for count in (1, 2):
-            began = time.perf_counter()
-            results = model.solve_many(rows * copies, common, jobs=count)
-            assert all(result.status == "optimal" for result in results)
-            seconds.append(time.perf_counter() - began)
-        one, two = seconds
-        print(f"{len(rows) * copies:,} {name}: {one:.1f} s -> {two:.1f} s ({one / two:.2f}x)")
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (stream, chain, jobs)}
+    parts = {part.__name__: part for part in (stream, chain)}
     cli = argparse.ArgumentParser(description=__doc__)
     cli.add_argument("folder", type=Path)
     cli.add_argument("parts", nargs="*", default=list(parts))

@@ -1,78 +1,145 @@
-"""ccm beside the hand-written ILPs of baselines.py, in milliseconds of CPU for each instance.
+"""ccm beside each specialist, as a Markdown table of microseconds of CPU for an instance.
 
-    python benchmarks/speed.py FOLDER [WORKLOAD ...] [--plain] [--single]
+    pip install numba PyMaxflow ufal.chu-liu-edmonds
+    python benchmarks/speed.py FOLDER [WORKLOAD ...] [--all]
 
-FOLDER holds NAME.jsonl.gz, NAME.common.json and NAME.optima.json. ccm is timed from parsed JSON
-to result values, on a freshly loaded model, and every answer must be the stated optimum.
+harness.py describes FOLDER. All sides start from scores in NumPy arrays and end with lists of
+values. "argmax" ignores the rules, and "is optimal" is the share of instances where it gives ccm's
+answer all the same. A ratio over 1 means that ccm is quicker than the specialist. The run stops
+unless each objective is the stated optimum, and ccm proves each of its own.
 """
 
-import argparse
-import json
 import statistics
-import time
 from collections import Counter
-from pathlib import Path
 
-import baselines
+import numpy as np
+from harness import (
+    HEADLINE,
+    OTHERS,
+    Workload,
+    best_times,
+    command_line,
+    figure,
+    print_header,
+    print_row,
+)
+from specialists import SPECIALISTS
 
 import ccm
 
-MODELS = Path(__file__).parent / "workloads"
-WORKLOADS = ("ner", "entrel", "srl", "citation", "parse", "coref")
-PLAIN_SAMPLE = 10
+UNARY = {
+    "ner": {"tag": "emit"},
+    "entrel": {"ent": "ent_score", "rel": "rel_score"},
+    "srl": {"role": "role_score"},
+    "citation": {"field": "emit"},
+    "parse": {"head": "arc"},
+    "chain": {"tag": "emit"},
+    "coref": {"link": "pair"},
+    "spans": {"entity": "span"},
+    "tracking": {"match": "overlap"},
+    "ontology": {"has": "log_odds"},
+    "routing": {"queue": "fit"},
+    "matching": {"match": "log_odds"},
+    "dedupe": {"link": "log_odds"},
+}
+"""For each variable of a task, the table that scores its values."""
+BOOLEAN_SCORES = {"pair", "overlap", "log_odds"}
 
 
-def cpu_time(work):
-    began = time.process_time()
-    result = work()
-    return time.process_time() - began, result
+def argmax(task):
+    """The trivial baseline: the position of each variable's best value."""
+
+    def best(table):
+        if table in BOOLEAN_SCORES:
+            return lambda d: (d[table] > 0).tolist()
+        return lambda d: d[table].argmax(-1).tolist()
+
+    first, *rest = map(best, UNARY[task].values())
+    return (lambda d: (first(d), rest[0](d))) if rest else first
 
 
-def measure(folder, name, repeats, single, plain):
-    rows, common = baselines.load(name, folder)
-    optima = json.loads((folder / f"{name}.optima.json").read_text())
-    task = name.removesuffix("-large")
-    whole = [common | row for row in rows]
-    ours, theirs = [], []
-    for _ in range(repeats):
-        model = ccm.load(MODELS / f"{task}.ccm")
-        if single:
-            seconds, results = cpu_time(lambda m=model: [m.solve(row, common) for row in rows])
-        else:
-            seconds, results = cpu_time(lambda m=model: list(m.solve_many(rows, common)))
-        ours.append(seconds)
-        theirs.append(cpu_time(lambda: [baselines.solve(task, "tuned", row) for row in whole])[0])
-    for result, optimum in zip(results, optima, strict=True):
-        if result.status != "optimal" or abs(result.objective - optimum) > 1e-4:
-            raise SystemExit(f"{name}: instance {result.id} gave {result}, not {optimum}")
-    ccm_ms, tuned_ms = (min(times) / len(rows) * 1e3 for times in (ours, theirs))
+def share_of_argmax(workload, results):
+    """The share of the answers in which each variable has a value with its best unary score."""
+    labels = {
+        "tag": workload.common.get("Tag"),
+        "role": workload.common.get("Role"),
+        "ent": ["Peop", "Org", "Loc", "Other"],
+        "rel": ["NoRel", "Kill", "Live_In", "Located_In", "OrgBased_In", "Work_For"],
+        "entity": ["O", "LOC", "MISC", "ORG", "PER"],
+        "field": [
+            *("author", "booktitle", "date", "editor", "institution", "journal", "location"),
+            *("note", "pages", "publisher", "tech", "title", "volume"),
+        ],
+    }
+
+    def is_argmax(instance, variable, table, values):
+        scores, values = instance[table], np.array(values, object)
+        scores = np.stack([0 * scores, scores], -1) if table in BOOLEAN_SCORES else scores
+        exists = np.not_equal(values, None)
+        scores, values = scores[exists], values[exists]
+        chosen = list(map(labels[variable].index if variable in labels else int, values))
+        return (scores[np.arange(len(scores)), chosen] == scores.max(-1)).all()
+
+    tables = UNARY[workload.task].items()
+    return statistics.fmean(
+        all(is_argmax(instance, variable, table, result[variable]) for variable, table in tables)
+        for instance, result in zip(workload.instances, results)
+    )
+
+
+def measure(workload, repeats):
+    """Print the workload's row. Gives its two ratios, or None if ccm refuses it."""
+    instances, trivial = workload.instances, argmax(workload.task)
+    specialist = SPECIALISTS[workload.task](workload.common)
+    if not np.allclose([specialist(d)[0] for d in instances], workload.optima, rtol=0, atol=1e-3):
+        raise SystemExit(f"{workload.name}: the specialist misses an optimum")
+    rivals = [lambda: [trivial(d) for d in instances], lambda: [specialist(d) for d in instances]]
+
+    def microseconds(runs):
+        return [seconds / len(instances) * 1e6 for seconds in best_times(runs, repeats)]
+
+    try:
+        model = workload.bound_model()
+        results = [model.solve(d) for d in instances]
+    except ccm.CCMError as error:
+        plain, theirs = map(figure, microseconds(rivals))
+        print_row(workload.name, plain, "–", theirs, *"––––", f"refused: {error.message}")
+        return None
+    workload.check(results)
+    workload.check(model.solve_many(instances))
+    share = share_of_argmax(workload, results)
     methods = Counter(result.method for result in results).most_common()
-    settled = ", ".join(f"{method} {count / len(rows):.0%}" for method, count in methods)
-    line = f"{name:12}{ccm_ms:10.3f}{tuned_ms:10.3f}{tuned_ms / ccm_ms:8.1f}x   {settled}"
-    if plain and task == name:
-        sample = whole[:: max(1, len(whole) // PLAIN_SAMPLE)]
-        seconds = cpu_time(lambda: [baselines.solve(task, "highs", row) for row in sample])[0]
-        line += f"; plain HiGHS {seconds / len(sample) * 1e3:.1f}"
-    print(line, flush=True)
-    return tuned_ms / ccm_ms
+    del results  # The garbage collector would otherwise visit them during the timed runs.
+    ours = [
+        lambda: [model.solve(d).values for d in instances],
+        lambda: [result.values for result in model.solve_many(instances)],
+    ]
+    plain, theirs, single, many = microseconds(rivals + ours)
+    ratios = theirs / single, theirs / many
+    settled = ", ".join(f"{method} {count / len(instances):.1%}" for method, count in methods)
+    figures = map(figure, (theirs, single, many, *ratios))
+    print_row(workload.name, figure(plain), f"{share:.1%}", *figures, settled)
+    return ratios
 
 
 def main():
-    cli = argparse.ArgumentParser(description=__doc__)
-    cli.add_argument("folder", type=Path)
-    cli.add_argument("workloads", nargs="*", default=[*WORKLOADS, "coref-large"])
-    cli.add_argument("--repeats", type=int, default=3, help="the best of so many runs counts")
-    cli.add_argument("--single", action="store_true", help="one `solve` call for each instance")
-    cli.add_argument("--plain", action="store_true", help="also time plain HiGHS on a sample")
+    cli = command_line(__doc__)
+    cli.add_argument("--all", action="store_true", help="run every workload")
+    cli.add_argument("--repeats", type=int, default=15, help="the best of so many runs counts")
     args = cli.parse_args()
-    print(f"{'workload':12}{'ccm':>10}{'tuned':>10}{'ratio':>9}   settled by")
-    ratios = {
-        name: measure(args.folder, name, args.repeats, args.single, args.plain)
-        for name in args.workloads
-    }
-    if set(WORKLOADS) <= ratios.keys():
-        mean = statistics.geometric_mean(ratios[name] for name in WORKLOADS)
-        print(f"geometric mean of the six: {mean:.1f}x")
+    names = HEADLINE + OTHERS if args.all else args.workloads
+    print_header(
+        *("workload", "argmax", "is optimal", "specialist", "`solve`", "`solve_many`"),
+        *("ratio of `solve`", "ratio of `solve_many`", "settled by"),
+    )
+    ratios = {name: measure(Workload.load(args.folder, name), args.repeats) for name in names}
+    solved = [name for name in names if ratios[name]]
+    groups = {f"the {len(solved)} solved": solved} if solved else {}
+    if set(HEADLINE) <= set(solved):
+        groups = {"the six": HEADLINE} | (groups if len(solved) > len(HEADLINE) else {})
+    for title, group in groups.items():
+        means = map(statistics.geometric_mean, zip(*map(ratios.get, group)))
+        print_row(f"geometric mean of {title}", *[""] * 5, *map(figure, means), "")
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import baselines_library
 import numpy as np
-from speed import cpu_time
+from harness import cpu_time
 
 import ccm
 from ccm.tasks import timeml
