@@ -14,6 +14,7 @@ import torch
 
 from ccm.data import schemes
 from ccm.data.containers import describe
+from ccm.data.options import require_whole
 from ccm.errors import DataError, ModelError
 from ccm.model import Model, load
 
@@ -58,8 +59,7 @@ class EntityTagger:
     ) -> None:
         if not getattr(tokenizer, "is_fast", False):
             raise ModelError("the tokenizer must be a fast one, which gives each piece's offsets")
-        if not isinstance(batch_size, int) or batch_size < 1:
-            raise DataError(f"`batch_size` must be a whole number from 1 up, not {batch_size!r}")
+        batch_size = require_whole("batch_size", batch_size)
         labels = [label for _, label in sorted(classifier.config.id2label.items())]
         self._tags = [_BILOU_PREFIXES.get(label[:2], label[:2]) + label[2:] for label in labels]
         if wrong := [tag for tag in self._tags if not schemes.is_tag(tag)]:

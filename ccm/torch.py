@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ccm.data.containers import describe
+from ccm.data.options import require_choice
 from ccm.data.ragged import Array
 from ccm.data.sets import Instance
 from ccm.errors import DataError, suggestion
@@ -170,8 +170,7 @@ class _Batch:
                 examples[number][name] = _labels(name, number, positions.tolist(), members)
 
     def loss(self, loss: Callable[[Objectives], Term], gold: Tensors | None, how: str) -> Tensor:
-        if how not in _REDUCTIONS:
-            raise DataError(f"`reduction` must be mean, sum or none, not {describe(how)}")
+        require_choice("reduction", how, _REDUCTIONS)
         for name in sorted(self.sources.keys() - self.names):
             raise DataError(f"`{name}` needs a gradient, but is no score or learned penalty")
         with batch.as_errors():

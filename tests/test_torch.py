@@ -121,7 +121,7 @@ def test_forbidden_entries_and_broken_gold_leave_gradients_finite(loss):
         ({"gold": None}, "no gold values"),
         ({"data": [{}]}, "a list of 2 instances"),
         ({"common": {"Tag": TAGS, "k": torch.ones(1).requires_grad_()}}, "needs a gradient"),
-        ({"reduction": "max"}, "mean, sum or none"),
+        ({"reduction": "max"}, "one of mean, sum, none"),
     ],
 )
 def test_faults_are_named(change, message):

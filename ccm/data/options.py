@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields
-from functools import cache
 from numbers import Integral, Real
 from types import NoneType
 from typing import Annotated, Any, Literal, Self, Union, get_args, get_origin, get_type_hints
@@ -66,8 +65,9 @@ class Options:
     """
 
     def __post_init__(self) -> None:
-        for name, hint in _hints(type(self)).items():
-            object.__setattr__(self, name, _checked(name, getattr(self, name), hint))
+        hints = get_type_hints(type(self), include_extras=True)
+        for name in self.names():
+            object.__setattr__(self, name, _checked(name, getattr(self, name), hints[name]))
 
     @classmethod
     def names(cls) -> list[str]:
@@ -83,11 +83,6 @@ class Options:
                 hint = suggestion(name, names) or f"; its options are {', '.join(names)}"
                 raise DataError(f"{owner} has no option `{name}`{hint}")
         return cls(**given)
-
-
-@cache
-def _hints(options: type) -> dict[str, Any]:
-    return get_type_hints(options, include_extras=True)
 
 
 def _checked(name: str, value: Any, hint: Any) -> Any:

@@ -69,8 +69,13 @@ def groups_of(grounder: Grounder, learn: Learn, frame: Frame) -> Iterator[tuple[
     columns = [ragged.full(grounder.constant(name, frame), frame.size) for name in learn.per]
     firsts, groups = ragged.group(*columns)
     values = zip(*(grounder.symbols.unpack(column[firsts]) for column in columns))
-    ends = np.bincount(groups).cumsum()[:-1]
-    yield from zip(values, np.split(groups.argsort(kind="stable"), ends))
+    yield from zip(values, rows_by_group(groups, len(firsts)))
+
+
+def rows_by_group(groups: Array, count: int) -> list[Array]:
+    """For each group from 0 to `count` - 1, the places in `groups` that hold it, rising."""
+    ends = np.bincount(groups, minlength=count).cumsum()[:-1]
+    return np.split(groups.argsort(kind="stable"), ends)
 
 
 def axes_of(grounder: Grounder, score: Score, known: Sequence[Values] | None) -> tuple[Values, ...]:

@@ -1,15 +1,14 @@
-"""The way in to training: picks a method by name and checks its options."""
+"""The entry point of training, which picks a method by name and checks its options."""
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from importlib import import_module
-from numbers import Integral
 from typing import Any, get_type_hints
 
 from ccm.data.containers import describe
+from ccm.data.options import Options, require_whole
 from ccm.data.sets import Instance
 from ccm.errors import DataError, ModelError, suggestion
 from ccm.ground.context import Context
@@ -17,16 +16,25 @@ from ccm.inference import batch
 from ccm.learn.task import Listener, Task
 from ccm.learn.trained import Trained
 
-METHODS = {
+SUPERVISED = {
     "local": "local.independent.train",
     "perceptron": "structured.descent.perceptron",
     "ssvm": "structured.descent.ssvm",
     "crf": "structured.descent.crf",
 }
-"""Functions in this package from a `Task` and a dataclass of `options` to a `Trained`."""
+METHODS = {
+    **SUPERVISED,
+    "codl": "semisupervised.methods.codl",
+    "pr": "semisupervised.methods.pr",
+    "uem": "semisupervised.methods.uem",
+    "lclr": "latent.decisions.lclr",
+    "indirect": "latent.decisions.indirect",
+    "response": "latent.response.response",
+}
+"""Each method's function in this package, which is imported when it is first used.
 
-_FAMILIES = "semisupervised", "latent"
-"""Packages with more `METHODS`, in the same form."""
+It takes a `Task` and `options`, whose annotation is a subclass of `Options`, and gives a `Trained`.
+"""
 
 
 def fit(
@@ -41,45 +49,32 @@ def fit(
 ) -> Trained:
     """Train the model's learned tables and penalties. `progress` is called as work is done."""
     train = configured(method, options)
-    if not isinstance(seed, Integral) or not 0 <= int(seed) < 2**32:
-        raise DataError(f"`seed` must be an integer from 0 to {2**32 - 1}, not {describe(seed)}")
+    seed = require_whole("seed", seed, 0, 2**32 - 1)
     if progress is not None and not callable(progress):
         raise DataError(f"`progress` must be a function of one step, not {describe(progress)}")
-    return train(Task.of(context, examples, common, int(seed), progress))
+    return train(Task.of(context, examples, common, seed, progress))
 
 
 def configured(method: str, options: Mapping[str, Any]) -> Callable[[Task], Trained]:
     """The method of that name with these options, which are checked."""
     train = _method(method)
-    settings = get_type_hints(train)["options"]
-    known = [field.name for field in dataclasses.fields(settings)]
-    for name in [name for name in options if name not in known]:
-        hint = _other_methods(name) or suggestion(name, known)
-        hint = hint or f"; its options are {', '.join(known)}"
-        raise DataError(f"the method `{method}` has no option `{name}`{hint}")
-    return partial(train, options=settings(**options))
+    kind = _options_of(method)
+    for name in [name for name in options if name not in kind.names()]:
+        if others := [other for other in METHODS if name in _options_of(other).names()]:
+            hint = f"it is an option of {', '.join(others)}"
+            raise DataError(f"the method `{method}` has no option `{name}`; {hint}")
+    return partial(train, options=kind.read(f"the method `{method}`", options))
 
 
-def _other_methods(option: str) -> str:
-    settings = {name: get_type_hints(_method(name))["options"] for name, _ in _paths()}
-    names = [name for name, each in settings.items() if option in each.__dataclass_fields__]
-    return f"; it is an option of {', '.join(names)}" if names else ""
-
-
-def _paths() -> Iterator[tuple[str, str]]:
-    """Each method's name and path. A family is imported only when it is reached."""
-    yield from METHODS.items()
-    for family in _FAMILIES:
-        yield from import_module(f"{__package__}.{family}").METHODS.items()
+def _options_of(method: str) -> type[Options]:
+    return get_type_hints(_method(method))["options"]
 
 
 def _method(name: str) -> Callable[..., Trained]:
-    path = next((path for known, path in _paths() if known == name), None)
-    if path is None:
-        names = [known for known, _ in _paths()]
-        hint = suggestion(name, names) or f"; the methods are {', '.join(names)}"
+    if not isinstance(name, str) or name not in METHODS:
+        hint = suggestion(name, METHODS) or f"; the methods are {', '.join(METHODS)}"
         raise DataError(f"there is no training method `{name}`{hint}")
-    module, _, function = path.rpartition(".")
+    module, _, function = METHODS[name].rpartition(".")
     return getattr(import_module(f"{__package__}.{module}"), function)
 
 

@@ -11,6 +11,7 @@ from typing import Any, cast
 import numpy as np
 
 from ccm.data.containers import describe, opened
+from ccm.data.options import Positive
 from ccm.data.ragged import Array
 from ccm.data.sets import Instance, misspelling
 from ccm.errors import CCMWarning, DataError
@@ -19,7 +20,7 @@ from ccm.learn.examples import in_chunks
 from ccm.learn.latent.alternation import Alternation, Lot
 from ccm.learn.latent.structures import Space
 from ccm.learn.latent.unlabeled import BATCH_SIZE, HeldOut, MarginOptions, Unlabeled, sizes
-from ccm.learn.structured.descent import descend, dev_yardstick, require_positive
+from ccm.learn.structured.descent import descend, dev_yardstick
 from ccm.learn.structured.minibatches import Parameters, make_batches
 from ccm.learn.task import Task, survey
 from ccm.learn.trained import Trained
@@ -47,12 +48,11 @@ class Companions(Decisions):
 
     binary: Iterable[Instance] | None = None
     """The instances with a yes/no label."""
-    binary_weight: float = 1.0
+    binary_weight: Positive = 1.0
     """What the loss of one of them counts, beside that of an annotated example."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_positive("binary_weight", self.binary_weight)
         if self.binary is None:
             raise DataError(
                 f"`indirect` needs `binary`: instances in which `{self.label}` is true or false"

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, cast
+from typing import Literal, NamedTuple, cast
 
 import numpy as np
 
 from ccm.data.containers import describe, opened
 from ccm.data.ragged import Array
 from ccm.data.sets import Instance
-from ccm.errors import DataError, suggestion
+from ccm.errors import DataError
 from ccm.ground.problem import Problem
 from ccm.inference import ladder
 from ccm.inference.batch import results_of
@@ -21,6 +21,7 @@ from ccm.learn.evaluation.evaluator import Yardstick
 from ccm.learn.latent.margins import separate
 from ccm.learn.latent.structures import Space, Structures
 from ccm.learn.latent.unlabeled import HeldOut, MarginOptions, Unlabeled
+from ccm.learn.learned import rows_by_group
 from ccm.learn.structured.descent import Descent, descend
 from ccm.learn.structured.minibatches import MiniBatch, Parameters
 from ccm.learn.task import Progress, Task
@@ -29,7 +30,6 @@ from ccm.result import Result
 
 Feedback = Callable[[Instance, Result], bool]
 
-_PROTOCOLS = "binary", "structured", "combined"
 _NUDGED = 0.2
 """The share of a rejected structure's variables that gain by changing in the next attempt."""
 _ZERO = 0
@@ -42,7 +42,7 @@ class Responses(MarginOptions):
 
     feedback: Feedback | None = None
     """Whether a result is right for an instance."""
-    protocol: str = "combined"
+    protocol: Literal["binary", "structured", "combined"] = "combined"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -51,10 +51,6 @@ class Responses(MarginOptions):
             raise DataError(
                 f"`response` needs `feedback`: a function of an instance and a result{given}"
             )
-        if self.protocol not in _PROTOCOLS:
-            hint = suggestion(str(self.protocol), _PROTOCOLS)
-            hint = hint or f"; the protocols are {', '.join(_PROTOCOLS)}"
-            raise DataError(f"there is no protocol `{self.protocol}`{hint}")
 
     def accepts(self, instance: Instance, result: Result) -> bool:
         """What `feedback` says. It is not asked about a result with no answer."""
@@ -237,6 +233,4 @@ class Dialogue(Descent):
 
 def _variables(batch: MiniBatch) -> list[Array]:
     """Each example's variables."""
-    owners = batch.domains.instance
-    ends = np.bincount(owners, minlength=batch.size).cumsum()[:-1]
-    return np.split(owners.argsort(kind="stable"), ends)
+    return rows_by_group(batch.domains.instance, batch.size)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ccm.data.options import Positive
 from ccm.data.ragged import Array
 from ccm.data.sets import Instance
 from ccm.ground.expressions import Grounder
@@ -19,7 +20,7 @@ from ccm.learn.examples import ExampleError, in_chunks
 from ccm.learn.features.rows import TableRows
 from ccm.learn.gold import Gold, ground_rules, with_unit_penalties
 from ccm.learn.learned import learned_tables
-from ccm.learn.structured.descent import Schedule, require_positive
+from ccm.learn.structured.descent import Schedule
 from ccm.learn.structured.minibatches import MiniBatch, Parameters, make_batches
 from ccm.learn.task import Progress, Survey, Task
 from ccm.learn.trained import Trained
@@ -33,11 +34,7 @@ BATCH_SIZE = 256
 class MarginOptions(Schedule):
     """The options of the methods that minimise the summed squared hinge loss plus |w|² / 2C."""
 
-    C: float = 1.0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_positive("C", self.C)
+    C: Positive = 1.0
 
 
 class Unlabeled:

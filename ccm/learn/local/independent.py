@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ccm.data.options import Options
 from ccm.data.sets import misspelling
 from ccm.errors import DataError, ModelError, suggestion
 from ccm.language.check.program import Meso
@@ -22,22 +23,23 @@ from ccm.learn.learned import (
     Table,
     clause_of,
     learned_tables,
+    rows_by_group,
 )
 from ccm.learn.local.classifiers import Classifier, Linear
-from ccm.learn.local.learners import Learner, Lesson, learner_for
+from ccm.learn.local.learner import TableLearner, TrainingSet
 from ccm.learn.task import Progress, Task, survey
 from ccm.learn.trained import Trained
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class LocalOptions(Options):
     """The options of local training."""
 
     learners: Mapping[str, Any] | None = None
     """A scikit-learn classifier for any table, in place of the learner that it names."""
 
 
-def train(task: Task, options: Options) -> Trained:
+def train(task: Task, options: LocalOptions) -> Trained:
     """Fit each table to its observed targets, and count violations for the penalties."""
     program = task.context.program
     chosen = choose_learners(learned_tables(program), options.learners)
@@ -50,7 +52,7 @@ def train(task: Task, options: Options) -> Trained:
 
 def choose_learners(
     tables: Iterable[Table], estimators: Mapping[str, Any] | None = None
-) -> dict[str, Learner]:
+) -> dict[str, TableLearner]:
     """Each table's learner, with its options checked."""
     clauses = {table.name: clause_of(table) for table in tables}
     if not isinstance(estimators, Mapping | None):
@@ -58,10 +60,10 @@ def choose_learners(
     for name in (estimators or {}).keys() - clauses.keys():
         hint = suggestion(name, clauses)
         raise ModelError(f"`learners` has `{name}`, which is no learned table{hint}")
-    return {n: learner_for(n, learn, (estimators or {}).get(n)) for n, learn in clauses.items()}
+    return {n: TableLearner.of(n, learn, (estimators or {}).get(n)) for n, learn in clauses.items()}
 
 
-def fit_table(task: Task, rows: TableRows, learner: Learner) -> LearnedTable:
+def fit_table(task: Task, rows: TableRows, learner: TableLearner) -> LearnedTable:
     """One classifier for each value of `per`, and of all axes but the last."""
     require_rows(task, rows)
     is_meso = isinstance(rows.table, Meso)
@@ -88,16 +90,17 @@ def require_rows(task: Task, rows: TableRows) -> None:
         )
 
 
-def _fit_part(rows: Rows, sizes: list[int], learner: Learner, seed: int, is_meso: bool) -> Part:
+def _fit_part(
+    rows: Rows, sizes: list[int], learner: TableLearner, seed: int, is_meso: bool
+) -> Part:
     vocabulary = Vocabulary.of(rows.features)
     encoded = vocabulary.encode(rows.features)
     conditions, targets = np.divmod(rows.targets, sizes[-1])
-    ends = np.bincount(conditions, minlength=math.prod(sizes[:-1])).cumsum()[:-1]
     classifiers: list[Classifier] = []
-    for own in np.split(conditions.argsort(kind="stable"), ends):
+    for own in rows_by_group(conditions, math.prod(sizes[:-1])):
         weights = None if rows.weights is None else rows.weights[own]
-        lesson = Lesson(encoded.take(own), targets[own], sizes[-1], seed, is_meso, weights)
-        classifiers.append(learner(lesson))
+        training = TrainingSet(encoded.take(own), targets[own], sizes[-1], seed, is_meso, weights)
+        classifiers.append(learner.fit(training))
     linear = [each for each in classifiers if isinstance(each, Linear)]
     if len(linear) == len(classifiers) > 1:
         return Part(vocabulary, [Linear.side_by_side(linear)])

@@ -17,7 +17,7 @@ from ccm.language.check.program import Score
 from ccm.learn import training
 from ccm.learn.examples import in_chunks
 from ccm.learn.gold import read_gold
-from ccm.learn.learned import LearnedTable, clause_of, learned_tables
+from ccm.learn.learned import LearnedTable, learned_tables
 from ccm.learn.local.independent import choose_learners, fit_table
 from ccm.learn.semisupervised.labelling import Pool
 from ccm.learn.semisupervised.mixing import mixed_penalties, mixed_score
@@ -74,8 +74,7 @@ class _Teacher:
             table.name
             for table in tables
             if isinstance(table, Score)
-            and table.name not in (estimators or ())
-            and (base != "local" or clause_of(table).learner != "knn")
+            and (base != "local" or self.learners[table.name].learner.is_linear)
         ]
         """The tables whose weights can be averaged."""
         self.others = [table.name for table in tables if table.name not in self.linear]

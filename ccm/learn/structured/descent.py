@@ -6,13 +6,11 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from numbers import Integral, Real
 
 import numpy as np
 
-from ccm.data.containers import describe
+from ccm.data.options import Count, Flag, Options, Positive
 from ccm.data.sets import Instance
-from ccm.errors import DataError
 from ccm.learn.evaluation.evaluator import Yardstick
 from ccm.learn.structured import losses
 from ccm.learn.structured.minibatches import MiniBatch, Parameters, make_batches
@@ -24,57 +22,33 @@ Steps = Callable[[Weights, Sequence[Design]], PlainSteps]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Schedule:
+class Schedule(Options):
     """The options of every inference-based method."""
 
-    epochs: int = 10
-    batch_size: int | None = None
+    epochs: Count = 10
+    batch_size: Count | None = None
     """By default, a 64th of the examples, from 1 to 32."""
-    constraints: bool = True
+    constraints: Flag = True
     """Whether inference keeps the constraints in training, as it will afterwards."""
     dev: Iterable[Instance] | None = None
     """Examples by which the best epoch is chosen."""
-    patience: int = 3
+    patience: Count = 3
     """Training stops after this many epochs that are no better on `dev`."""
-    time_limit: float | None = None
+    time_limit: Positive | None = None
     """Seconds for each example in each step."""
-
-    def __post_init__(self) -> None:
-        for name in ("epochs", "patience"):
-            require_positive(name, getattr(self, name), Integral)
-        if self.batch_size is not None:
-            require_positive("batch_size", self.batch_size, Integral)
-        if self.time_limit is not None:
-            require_positive("time_limit", self.time_limit)
-        if not isinstance(self.constraints, bool):
-            raise DataError(
-                f"`constraints` must be True or False, not {describe(self.constraints)}"
-            )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Regularised(Schedule):
     """The options of the methods that minimise the summed loss plus |w|² / 2C."""
 
-    C: float = 1.0
-    rate: float = 0.1
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_positive("C", self.C)
-        require_positive("rate", self.rate)
+    C: Positive = 1.0
+    rate: Positive = 0.1
 
     @property
     def steps(self) -> Steps:
         """AdaGrad with these options."""
         return partial(AdaptiveSteps, C=self.C, rate=self.rate)
-
-
-def require_positive(name: str, value: float, kind: type = Real) -> None:
-    """Refuse an option that is no finite number of that kind above 0."""
-    if isinstance(value, bool) or not isinstance(value, kind) or not 0 < value < math.inf:
-        wanted = "an integer of at least 1" if kind is Integral else "a finite number above 0"
-        raise DataError(f"`{name}` must be {wanted}, not {describe(value)}")
 
 
 def perceptron(task: Task, options: Schedule) -> Trained:

@@ -2,6 +2,7 @@
 
 import math
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,12 +13,15 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import ccm
 import ccm.metrics
+from ccm.language.check.scores import LEARNERS
 from ccm.learn.gold import read_gold
+from ccm.learn.local import learners
 from ccm.model import context_of
 
 TRAIN, TEST = sentences(80), sentences(20, seed=1)
 NO_GOLD = [{"word": ["a"], "Tag": ["O", "B", "I"]}]
-LEARNERS = ["", "logistic(C = 10)", "perceptron", "svm", "naive_bayes", "knn(k = 1)"]
+OPTIONS = {"logistic": "(C = 10)", "knn": "(k = 1)"}
+CLAUSES = ["", *(name + OPTIONS.get(name, "") for name in LEARNERS)]
 
 
 def accuracy(model):
@@ -26,9 +30,15 @@ def accuracy(model):
 
 
 @pytest.mark.parametrize("text", [tagger, trigrams])
-@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize("learner", CLAUSES)
 def test_every_learner_learns_scores_and_mesos(text, learner):
     assert accuracy(ccm.parse(text(learner)).fit(TRAIN)) > 0.93
+
+
+def test_the_language_and_the_docs_name_every_learner():
+    assert {path.stem for path in Path(learners.__file__).parent.glob("[!_]*.py")} == set(LEARNERS)
+    docs = (Path(__file__).parents[3] / "docs" / "learning.md").read_text("utf-8")
+    assert [name for name in LEARNERS if f"\n| `{name}`" not in docs] == []
 
 
 @pytest.mark.parametrize("estimator", [RidgeClassifier(), GaussianNB()])
@@ -231,7 +241,7 @@ def test_conll_heads_need_an_index_from_one(tmp_path):
         (tagger(), TRAIN, {"learners": {"emits": GaussianNB()}}, "did you mean `emit`"),
         (tagger(), TRAIN, {"learners": {"emit": GaussianNB}}, "must be an instance"),
         (tagger("svm(c = 1)"), TRAIN, {}, "did you mean `C`"),
-        (tagger("knn(k = 0)"), TRAIN, {}, "at least 1"),
+        (tagger("knn(k = 0)"), TRAIN, {}, "`k` must be a whole number from 1 up"),
         (tagger("naive_bayes").replace("from", "from i / 2,"), TRAIN, {}, "no reals"),
         (BASE + "score s on tag[i] for i in Tokens learn from word[i]", TRAIN, {}, "its index"),
         (BASE + "score s on tag[0] learn sample 2", TRAIN, {}, "must be a probability"),

@@ -11,7 +11,7 @@ from scipy import sparse
 from ccm.core import native
 from ccm.learn.local.knn.encoding import Encoder
 from ccm.learn.local.knn.features import Rows
-from ccm.learn.local.knn.options import Options
+from ccm.learn.local.knn.options import KnnOptions
 from ccm.learn.local.knn.relevance import binned, count_table, entropy, feature_weight
 
 CACHE_CELLS = 2**24  # 128 MB at most, during one call
@@ -34,7 +34,7 @@ class Memory:
     `labels` holds the class that each column of the neighbours' counts stands for, rising.
     """
 
-    def __init__(self, training: Rows, classes: np.ndarray, options: Options) -> None:
+    def __init__(self, training: Rows, classes: np.ndarray, options: KnnOptions) -> None:
         if options.metric == "cosine" and not training.bags.shape[1]:
             raise ValueError('the metric "cosine" needs a bag; use "overlap" or "mvdm"')
         self._encoder = Encoder(training)

@@ -1,56 +1,33 @@
-"""The learner's options, with their defaults and checks."""
+"""The learner's options, with their defaults."""
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from numbers import Integral, Real
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
-from ccm.errors import show, suggestion
+from ccm.data.options import Count, Options, Positive
+from ccm.errors import DataError
 
-CHOICES = {
-    "metric": ("overlap", "mvdm", "cosine"),
-    "weighting": ("gain_ratio", "information_gain", "chi_square", "shared_variance", "none"),
-    "voting": ("majority", "inverse_distance", "inverse_linear", "exponential"),
-}
+Weighting = Literal["gain_ratio", "information_gain", "chi_square", "shared_variance", "none"]
+Voting = Literal["majority", "inverse_distance", "inverse_linear", "exponential"]
 
 
-@dataclass(frozen=True)
-class Options:
-    """Checked options; `KNN` says what they mean."""
+@dataclass(frozen=True, kw_only=True)
+class KnnOptions(Options):
+    """`KNN` says what they mean."""
 
-    k: int = 7
-    metric: str = "mvdm"
-    weighting: str = "gain_ratio"
-    voting: str = "inverse_distance"
-    threshold: int = 2
-    decay: float = 1.0
-
-
-def read_options(given: Mapping[str, Any]) -> Options:
-    """The defaults overridden by `given`, or a ValueError that names the faulty option."""
-    return Options(**{name: _checked(name, value) for name, value in given.items()})
+    k: Count = 7
+    metric: Literal["overlap", "mvdm", "cosine"] = "mvdm"
+    weighting: Weighting = "gain_ratio"
+    voting: Voting = "inverse_distance"
+    threshold: Count = 2
+    decay: Positive = 1.0
 
 
-def _checked(name: str, value: Any) -> Any:
-    names = [field.name for field in fields(Options)]
-    if name not in names:
-        hint = suggestion(name, names) or f"; its options are {', '.join(names)}"
-        raise ValueError(f"knn has no option `{name}`{hint}")
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
-    if name in CHOICES:
-        if isinstance(value, str) and value in CHOICES[name]:
-            return str(value)
-        expected = "one of " + ", ".join(f'"{choice}"' for choice in CHOICES[name])
-    elif name == "decay":
-        if is_number and 0 < value <= sys.float_info.max:
-            return float(value)
-        expected = "a finite number above 0"
-    else:
-        if is_number and isinstance(value, Integral) and int(value) >= 1:
-            return int(value)
-        expected = "an integer of at least 1"
-    found = show(value) if not isinstance(value, str) or not value.isidentifier() else f'"{value}"'
-    raise ValueError(f"knn's option `{name}` must be {expected}, not {found}")
+def read_options(given: Mapping[str, Any]) -> KnnOptions:
+    """The defaults overridden by `given`. As with all of `KNN`'s input, a fault is a ValueError."""
+    try:
+        return KnnOptions.read("knn", given)
+    except DataError as error:
+        raise ValueError(error.message) from None

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from ccm.learn.local.knn.features import Features, Rows, read_examples
 from ccm.learn.local.knn.memory import Memory
-from ccm.learn.local.knn.options import Options, read_options
+from ccm.learn.local.knn.options import KnnOptions, read_options
 from ccm.learn.local.knn.voting import vote
 
 FIRST_SAMPLE, GROWTH = 500, 4
@@ -50,7 +50,7 @@ def search(features: Features, classes: ArrayLike, seed: int = 0, **fixed: Any) 
     return asdict(winner)
 
 
-def _contenders(rows: Rows, fixed: dict[str, Any]) -> list[list[Options]]:
+def _contenders(rows: Rows, fixed: dict[str, Any]) -> list[list[KnnOptions]]:
     """The settings to try, in groups that measure distance alike, with the defaults first."""
     base = read_options(fixed)
     grid = {name: values for name, values in GRID.items() if name not in fixed}
@@ -79,7 +79,7 @@ def _sample_sizes(size: int) -> list[int]:
 
 
 def _scores(
-    settings: list[Options], training: Rows, classes: np.ndarray, test: Rows, gold: np.ndarray
+    settings: list[KnnOptions], training: Rows, classes: np.ndarray, test: Rows, gold: np.ndarray
 ) -> np.ndarray:
     """How many test rows each setting gets right, from one search for neighbours."""
     memory = Memory(training, classes, settings[0])

@@ -6,10 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from ccm.learn.local.knn.memory import Neighbours
-from ccm.learn.local.knn.options import Options
+from ccm.learn.local.knn.options import KnnOptions
 
 
-def vote(neighbours: Neighbours, options: Options) -> sparse.csr_array:
+def vote(neighbours: Neighbours, options: KnnOptions) -> sparse.csr_array:
     """Queries × classes, each row summing to 1, from the `options.k` nearest distances.
 
     The neighbours at one distance are counted before they are weighted, so that classes with
@@ -27,7 +27,7 @@ def vote(neighbours: Neighbours, options: Options) -> sparse.csr_array:
     return votes
 
 
-def _weights(distances: np.ndarray, options: Options) -> np.ndarray:
+def _weights(distances: np.ndarray, options: KnnOptions) -> np.ndarray:
     if options.voting == "majority":
         return np.ones_like(distances)
     if options.voting == "inverse_distance":
