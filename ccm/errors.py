@@ -92,8 +92,13 @@ def show(value: object) -> str:
     if isinstance(value, tuple):
         return f"({', '.join(map(show, value))})"
     if isinstance(value, str) and not value.isidentifier():
-        return '"' + "".join(c if c.isprintable() else repr(c)[1:-1] for c in value) + '"'
+        return '"' + escaped(value) + '"'
     return str(value)
+
+
+def escaped(text: str) -> str:
+    """The text with each character that cannot be printed written as its Python escape."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def counted(count: int, noun: str) -> str:

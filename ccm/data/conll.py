@@ -46,7 +46,7 @@ def starts_conllu(text: str) -> bool:
 
 
 def records(path: str, lines: Iterator[Line], layout: Layout) -> Iterator[SentenceRecord]:
-    """The sentences. Each waits for the next, so that every line of the file belongs to one."""
+    """The sentences. Each is yielded once the next starts, so it also holds the lines between."""
     waiting: SentenceRecord | None = None
     preamble: list[Line] = []
     try:

@@ -20,15 +20,23 @@ from ccm.errors import place
 
 @dataclass(frozen=True, eq=False)
 class Dimension:
+    """One axis of an array. `title` names its set in messages."""
+
     title: str
     sets: Sets
-    """One for each instance."""
+    """The set in each instance."""
     given: GivenSet | None = None
+    """How the data gave the set, if it came from there."""
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """Row-major slots for all combinations of members, whatever the index's `where` leaves out."""
+    """Row-major slots for all combinations of members, even those that a `where` leaves out.
+
+    The entry of instance n at the positions (p, q) has the slot `offsets[n] + p × sizes[1][n] + q`.
+    A part at depth d is what d indices select: a whole table at depth 0, and a row of it at depth
+    1.
+    """
 
     name: str
     dimensions: Sequence[Dimension]
@@ -37,15 +45,17 @@ class Layout:
 
     @cached_property
     def sizes(self) -> list[Array]:
+        """For each dimension, its size in each instance, of shape (instances,)."""
         return [ragged.full(d.sets.count, self.instances) for d in self.dimensions]
 
     @cached_property
     def counts(self) -> Array:
-        """The slots of each instance."""
+        """The number of slots in each instance, of shape (instances,)."""
         return self.count_to(len(self.dimensions))
 
     @cached_property
     def offsets(self) -> Array:
+        """The first slot of each instance, of shape (instances,)."""
         return ragged.starts(self.counts)
 
     @cached_property
@@ -53,7 +63,7 @@ class Layout:
         return int(self.counts.sum())
 
     def count_to(self, depth: int) -> Array:
-        """How many parts each instance has at that depth."""
+        """The number of parts at that depth in each instance, of shape (instances,)."""
         return self._counts[depth]
 
     @cached_property
@@ -66,7 +76,10 @@ class Layout:
         return [size.repeat(counts).tolist() for size, counts in zip(self.sizes, self._counts)]
 
     def slots(self, instance: Array, indices: Sequence[Array]) -> Array:
-        """The slot of each row's indices, or -1 where one is not in its set."""
+        """The slot of each row's indices, or -1 where one is not in its set.
+
+        `instance` and the result have the shape (rows,), and each index has (rows,) or ().
+        """
         slot, missing = None, None
         for dimension, index in zip(self.dimensions, indices):
             sets = dimension.sets.take(instance)
@@ -92,4 +105,5 @@ class Layout:
         return instance, [each[position] for each, position in zip(members, positions)]
 
     def place(self, slot: int, depth: int | None = None) -> str:
+        """A slot or a part as the model would write it, such as `emit[3, B]`."""
         return place(self.name, self.locate(slot, depth)[1])

@@ -1,4 +1,7 @@
-"""One ordered set for each row. Where all rows have the same, its arrays have no dimensions."""
+"""One ordered set for each row, as a range of integers or as a list.
+
+`first` and `count` have the shape (rows,), or () where all rows share one set.
+"""
 
 from __future__ import annotations
 
@@ -46,20 +49,20 @@ class Ranges:
         if offset.dtype.kind == "f":
             inside = (offset >= 0) & (offset < self.count) & (offset == np.floor(offset))
             return np.where(inside, offset, -1).astype(np.int64)
-        # Read without its sign, a negative offset is too large.
+        # As an unsigned number a negative offset is huge, so one comparison checks both ends.
         outside = offset.view(np.uint64) >= self.count.view(np.uint64)
         return np.where(outside, -1, offset) if np.count_nonzero(outside) else offset
 
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """Lists of members, end to end."""
+    """Lists of members, end to end: list k has the next `counts[k]` of `members`."""
 
     members: Array
     counts: Array
 
     def find(self, start: Array, values: Array) -> Array:
-        """The index of each value in the list that begins at `start`, or -1."""
+        """The position of `values[k]` in `members`, within the list at `start[k]`; or -1."""
         if values.dtype == CODE == self.members.dtype and len(self.counts) == 1:
             return self._table.take(values, mode="clip")
         distinct, keys, order = self._index
@@ -75,13 +78,14 @@ class Pool:
 
     @cached_property
     def _table(self) -> Array:
-        """By code. Its last entry stands for all higher codes."""
+        """The position of each symbol code, or -1. The last entry stands for all higher codes."""
         table = np.full(self.members.max(initial=0) + 2, -1)
         table[self.members] = np.arange(len(self.members))
         return table
 
     @cached_property
     def _index(self) -> tuple[Array, Array, Array]:
+        """The distinct members, the sorted keys of all (list, member) pairs, and their order."""
         distinct, ranks = np.unique(self.members, return_inverse=True)
         keys = ragged.starts(self.counts).repeat(self.counts) * len(distinct) + ranks
         order = keys.argsort()
@@ -90,7 +94,7 @@ class Pool:
 
 @dataclass(frozen=True, eq=False)
 class Listed:
-    """Lists in a pool, which rows may share."""
+    """Row r's set is `pool.members[first[r]:][:count[r]]`. Rows may share a list."""
 
     pool: Pool
     first: Array
@@ -107,7 +111,7 @@ class Listed:
 
     @staticmethod
     def distinct(members: Array, rows: Array, size: int) -> Listed:
-        """The sets in which each member belongs to its row, in order, without repeats."""
+        """`members[k]` joins the set of row `rows[k]`. Order is kept, and repeats are dropped."""
         kept = np.sort(ragged.group(rows, members)[0])
         kept = kept[rows[kept].argsort(kind="stable")]
         if size == 1:
@@ -141,7 +145,7 @@ class Listed:
         found = self.pool.find(self.first, values)
         if len(self.pool.counts) == 1 and self.is_shared:
             return found
-        # An empty list begins where the next one does.
+        # An empty list has the same `first` as the next, whose members `find` would report.
         return np.where((found >= 0) & (self.count > 0), found - self.first, -1)
 
 

@@ -14,7 +14,7 @@ class Prediction(NamedTuple):
 
 
 def read_predictions(listed: Any, width: int) -> list[Prediction]:
-    """The predictions, most confident first. Raises ValueError with the rest of a message."""
+    """The predictions, most confident first. A ValueError's text follows the entry's name."""
     listed = opened(listed)
     if not isinstance(listed, list):
         raise ValueError(f"needs a list of [values, confidence], not {describe(listed)}")
@@ -40,6 +40,7 @@ def _prediction(pair: Any, width: int) -> Prediction:
 
 
 def top(predictions: list[Prediction], count: int | None, ties: bool) -> list[Prediction]:
+    """The first `count`, or all for None. With `ties`, also those as confident as the last."""
     if count is None or count >= len(predictions):
         return predictions
     if ties and count:

@@ -1,4 +1,8 @@
-"""Ragged arrays: a flat array, and the `counts` of its consecutive segments."""
+"""Ragged arrays: a flat array, and the `counts` of its consecutive segments.
+
+With `counts = [2, 0, 3]`, the `starts` are [0, 2, 2], the `owners` are [0, 0, 2, 2, 2], and the
+`spans` from 0 are [0, 1, 0, 1, 2].
+"""
 
 from __future__ import annotations
 
@@ -11,6 +15,7 @@ Array = np.ndarray[Any, Any]
 
 
 def starts(counts: Array) -> Array:
+    """The first element of each segment."""
     return counts.cumsum() - counts
 
 
@@ -27,11 +32,12 @@ def spans(first: Array | int, counts: Array) -> Array:
 
 
 def full(values: Array, size: int) -> Array:
-    """An array with no dimensions stands for the same value in every row; spell that out."""
+    """Broadcast an array of shape (), which stands for one value in every row, to (size,)."""
     return values if values.ndim else np.full(size, values)
 
 
 def pick(values: Array, rows: Array) -> Array:
+    """`values[rows]`, except that an array of shape () stays as it is."""
     return values[rows] if values.ndim else values
 
 
@@ -89,5 +95,5 @@ def group(*columns: Array) -> tuple[Array, Array]:
 
 
 def total(rows: Array, weights: Array, size: int) -> Array:
-    """The sum of the weights that fall to each of `size` rows."""
+    """`result[r]` is the sum of the `weights[k]` with `rows[k]` = r, of shape (size,)."""
     return np.bincount(rows, weights, size).astype(float, copy=False)

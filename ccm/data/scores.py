@@ -43,6 +43,7 @@ def read_scores(
 
 
 def _from_arrays(layout: Layout, tables: Sequence[Any], boolean: bool) -> Array | None:
+    """The quick way, for NumPy arrays of just the right shapes; None for anything else."""
     if set(map(type, tables)) != {np.ndarray}:
         return None
     if any(dimension.given and dimension.given.has_keys for dimension in layout.dimensions):
@@ -71,13 +72,17 @@ def _from_lists(layout: Layout, tables: Sequence[Any], boolean: bool) -> Array:
 
 
 def _with_false(log_odds: Array) -> Array:
+    """Scores for `true` alone as (false, true) pairs, in which `false` scores 0."""
     pairs = np.zeros(2 * len(log_odds))
     pairs[1::2] = log_odds
     return pairs
 
 
 def _as_pairs(layout: Layout, rows: list[Any]) -> list[Any]:
-    """A bare number scores `true`. So does a missing one, unless its instance has pairs."""
+    """Rows of a Boolean table as (false, true) pairs. A bare number scores `true`.
+
+    A missing row counts as a missing score for `true`, unless its instance gives pairs.
+    """
     rows = list(map(opened, rows))
     instances = ragged.owners(layout.count_to(len(layout.dimensions) - 1)).tolist()
     paired = {k for k, row in zip(instances, rows) if isinstance(row, list | Mapping)}
@@ -102,6 +107,7 @@ def _number(entry: Any) -> float:
 
 
 def _repaired(layout: Layout, values: Array, entries: list[Any], default: Array | None) -> Array:
+    """Put the default in each missing entry. Any other that is NaN or +inf is an error."""
     wrong = np.flatnonzero(~(values < math.inf))
     for slot in wrong.tolist():
         if entries[slot] is not None:

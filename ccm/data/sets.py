@@ -25,13 +25,14 @@ Members = int | tuple[Any, ...]
 
 @dataclass(frozen=True)
 class GivenSet:
-    """One data set in each instance of a chunk."""
+    """A set that the data gives, in each instance of a chunk."""
 
     members: tuple[Members, ...]
     read_off: tuple[str | None, ...]
-    """The array that each was read off, if any."""
+    """The array from whose length or keys each was inferred, if it was not given by name."""
 
     def is_keyed(self, instance: int) -> bool:
+        """Whether its members were inferred from a mapping's keys, and so have no fixed order."""
         return self.read_off[instance] is not None and not isinstance(self.members[instance], int)
 
     @cached_property
@@ -76,7 +77,7 @@ def read_set(declared: Set, program: Program, instances: Sequence[Instance]) -> 
 def _read_plainly(
     declared: Set, sources: list[tuple[str, int]], program: Program, instances: Sequence[Instance]
 ) -> GivenSet | None:
-    """The usual chunks, with no work for each instance: one shared set, or a list's length."""
+    """The quick way, if all instances share one set, or each has it as a list's length."""
     first, size = instances[0].get(declared.name), len(instances)
     if not all(map(operator.is_, column(instances, declared.name), repeat(first))):
         return None
@@ -98,6 +99,7 @@ def column(instances: Sequence[Instance], name: str) -> list[Any]:
 
 
 def _indexed_by(declared: Set, program: Program) -> list[tuple[str, int]]:
+    """The name of each array that has the set as an axis, and the depth of that axis."""
     return [
         (array.name, depth)
         for array in program.declarations.values()

@@ -36,6 +36,7 @@ def kind_of(values: Array) -> Kind:
 
 
 def refuse(wrong: Array, message: str) -> None:
+    """Raise a `Fault` for the first row in the mask, if there is one."""
     if wrong.any():
         raise Fault(message, int(wrong.argmax()))
 
@@ -88,6 +89,7 @@ class Symbols:
         return self.unpack(ragged.pick(values, np.array([row])))[0]
 
     def widen(self, values: Array, kind: Kind) -> Array:
+        """The same values in an array of that kind, or of their own if it is wider."""
         if kind_of(values) >= kind:
             return values
         if kind == Kind.NUMBER:
@@ -96,6 +98,7 @@ class Symbols:
         return self.intern(distinct.tolist())[inverse].reshape(values.shape)
 
     def unify(self, arrays: Sequence[Array]) -> list[Array]:
+        """The arrays, all widened to the widest kind among them."""
         kind = max(map(kind_of, arrays))
         return [self.widen(values, kind) for values in arrays]
 
@@ -113,7 +116,7 @@ class Symbols:
     def _map_codes(
         self, function: Callable[..., Any], arguments: Sequence[Array], codes: Array
     ) -> Array:
-        """Where one array of symbols is all that varies, a table over the symbols does."""
+        """`map` where only one array of symbols varies, which needs a look-up table and no sort."""
         places = codes.astype(np.intp)
         is_used = np.zeros(len(self.values), bool)
         is_used[places] = True

@@ -191,7 +191,7 @@ def why_not(
     deadline, question = deadline_after(time_limit), Source.of(formula)
     text = findings.one_line(Span(question, 0, len(question.text)))
     with _errors_placed_in(question), batch.as_errors():
-        parse_formula(question)  # Alone, so that no penalty or second statement can follow it.
+        parse_formula(question)  # Parsed alone first, so that it can hold no second statement.
         asked = extended(_QUESTION + question.text)
         asked.warned.update(context.warned)
         half = None if time_limit is None else time_limit / 2
@@ -241,7 +241,11 @@ def _solve(context: Context, data: Instance | None, request: batch.Request) -> R
 def _answered_case(
     context: Context, data: Instance | None, common: Instance | None, given: Values | None
 ) -> Case:
-    """A score may prefer a value that a meso removes. With mesos alone, the small domains do."""
+    """The case for an instance that has an answer.
+
+    A score may prefer a value that a meso removes, and showing that needs the full domains. A model
+    with no scores can use the shrunk ones, which are far smaller.
+    """
     return ground_case(context, data, common, given, shrink=not context.program.scores)
 
 

@@ -33,14 +33,14 @@ class Case:
 
     template: GroundTemplate
     tables: Sequence[Array]
-    """One for each of the skeleton's score sites."""
+    """One for each of the template's score sites."""
     problem: Problem
     question: Span | None = None
     """The statement that `why_not` added."""
 
     @cached_property
     def local(self) -> tuple[UnaryScores, list[Block]]:
-        """What the scores on each variable alone say, and the other scores."""
+        """The unary scores without soft rules, and the scores over several variables."""
         problem = self.problem
         scores = [
             block for block in problem.materialised if not (block.is_hard or block.is_soft_rule)
@@ -91,11 +91,11 @@ class Case:
                 return next((one_line(clause.formula.span) for clause in own), None)
         return None
 
-    def describe_shape(self, shape: GlobalConstraint) -> GroundRule:
+    def describe_global(self, constraint: GlobalConstraint) -> GroundRule:
         """A global constraint, as the user wrote it."""
         written = [each for rule in self.problem.program.constraints for each in rule.globals]
-        text = one_line(written[self.problem.global_constraints.index(shape)].span)
-        return self._marked(shape.origin, statement_rule(shape.origin, text=text))
+        text = one_line(written[self.problem.global_constraints.index(constraint)].span)
+        return self._marked(constraint.origin, statement_rule(constraint.origin, text=text))
 
     def _marked(self, origin: Origin, rule: GroundRule) -> GroundRule:
         if origin.span is not self.question:

@@ -12,7 +12,7 @@ import numpy as np
 from ccm.data.ragged import Array
 from ccm.explain.case import Case
 from ccm.explain.findings import Change, GroundRule
-from ccm.explain.requirements import shapes_and_entries
+from ccm.explain.requirements import globals_and_entries
 from ccm.ground.blocks import Block
 from ccm.ground.evaluate import scopes
 from ccm.ground.evaluate.domains import Assignment
@@ -53,7 +53,7 @@ def find_penalties(case: Case, choice: Array) -> list[GroundRule]:
 
 
 def _obstacles(case: Case, choice: Array, local: Array) -> dict[int, list[GroundRule]]:
-    """For each changed variable, what objects if it alone goes back."""
+    """For each changed variable, the rules that break or cost more if it alone changes back."""
     problem, is_changed = case.problem, local != choice
     found: dict[int, list[GroundRule]] = defaultdict(list)
     if not is_changed.any():
@@ -69,10 +69,10 @@ def _obstacles(case: Case, choice: Array, local: Array) -> dict[int, list[Ground
     for block in chain(rules, case.local[1]):
         for variable, part in _parts_reading(block, is_changed):
             found[variable] += _objections(case, part, answer, reverted(variable))
-    for demands in shapes_and_entries(case):
+    for requirements in globals_and_entries(case):
         for variable in _rows(is_changed):
-            rows = demands.broken(reverted(variable))
-            found[variable] += [demands.describe(case, row) for row in rows]
+            rows = requirements.broken(reverted(variable))
+            found[variable] += [requirements.describe(case, row) for row in rows]
     return found
 
 

@@ -1,8 +1,8 @@
 """A minimal set of ground rules that cannot hold together.
 
-Starting from no rules, take in those that the last candidate broke until none is left. That core
-is small even when the model has millions of groundings. QuickXplain (Junker 2004) then thins it,
-by whole statements first and by single groundings after.
+Start from no rules, and add those that the last candidate broke until no candidate is left. That
+unsatisfiable core is small even when the model has millions of groundings. QuickXplain (Junker
+2004) then minimises it, by whole statements first and by single groundings after.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from ccm.data.ragged import Array
 from ccm.errors import SolverError
 from ccm.explain.case import Case
 from ccm.explain.findings import GroundRule, spell
-from ccm.explain.requirements import Demands, demands_of
+from ccm.explain.requirements import Requirements, requirements_of
 from ccm.ground.blocks import Block, Origin
 from ccm.ground.evaluate.domains import Assignment
 from ccm.inference import ladder
@@ -29,7 +29,8 @@ _PATIENT_ROUNDS = 6
 _FEW_ROWS = 2_000
 _FEW_OPTIONS = 20_000
 
-Member = tuple[Demands, int]
+Member = tuple[Requirements, int]
+"""One ground rule: a row of some requirements."""
 
 
 def find_conflict(case: Case, deadline: float) -> tuple[list[GroundRule], bool]:
@@ -45,7 +46,7 @@ def find_conflict(case: Case, deadline: float) -> tuple[list[GroundRule], bool]:
     core = search.thin([], [[member] for member in core])
     if search.solve(core)[0] in ("optimal", "feasible"):
         raise SolverError("the solver contradicts itself on whether these rules can hold")
-    rules = [demands.describe(case, row) for demands, row in core]
+    rules = [requirements.describe(case, row) for requirements, row in core]
     return sorted(rules, key=_reading_order), not search.ran_out
 
 
@@ -60,9 +61,9 @@ class _Search:
         self.case = case
         self.deadline = deadline
         self.ran_out = False
-        self.taken: dict[int, Demands] = {}
+        self.taken: dict[int, Requirements] = {}
         self.witnesses: list[set[Member]] = []
-        """What each assignment seen so far breaks. It proves that the rest can hold."""
+        """What each assignment seen so far breaks. Members that avoid one of these can hold."""
 
     def grow(self) -> list[Member]:
         """Members that cannot hold together; none if the time runs out."""
@@ -78,19 +79,29 @@ class _Search:
             candidates.append(candidate)
 
     def _take_in(self, candidate: Assignment, suspects: dict[int, Array], hurry: bool) -> None:
-        """Add what the candidate breaks. `suspects` has the rows so far of each set of demands."""
+        """Add the rows that the candidate breaks to `suspects`, by their requirements' number.
+
+        In a `hurry`, a small statement is added whole.
+        """
         is_answer = True
-        for number, demands in enumerate(demands_of(self.case)):
-            if len(rows := demands.broken(candidate)):
+        for number, requirements in enumerate(requirements_of(self.case)):
+            if len(rows := requirements.broken(candidate)):
                 # Along a chain of implications, each round would find just one more link.
-                rows = np.arange(demands.size) if hurry and demands.size <= _FEW_ROWS else rows
+                rows = (
+                    np.arange(requirements.size)
+                    if hurry and requirements.size <= _FEW_ROWS
+                    else rows
+                )
                 suspects[number] = np.union1d(suspects.get(number, rows), rows)
-                self.taken[number], is_answer = demands.around(suspects[number]), False
+                self.taken[number], is_answer = requirements.around(suspects[number]), False
         if is_answer:
             raise SolverError("the solver found no answer, although there is one")
 
     def thin(self, kept: list[Member], groups: Sequence[list[Member]]) -> list[Member]:
-        """The members of a minimal choice of groups that conflicts with `kept`, which can hold."""
+        """QuickXplain: the members of a minimal choice of groups that conflicts with `kept`.
+
+        `kept` must be satisfiable, and conflict with all the groups together.
+        """
         if len(groups) == 1:
             return groups[0]
         left, right = groups[: len(groups) // 2], groups[len(groups) // 2 :]
@@ -106,10 +117,10 @@ class _Search:
         """Look for any assignment under these members alone."""
         if (seconds := self.deadline - time.monotonic()) <= 0:
             return "unknown", None
-        rows: dict[Demands, list[int]] = defaultdict(list)
-        for demands, row in members:
-            rows[demands].append(row)
-        posted = [demands.posted(np.sort(own)) for demands, own in rows.items()]
+        rows: dict[Requirements, list[int]] = defaultdict(list)
+        for requirements, row in members:
+            rows[requirements].append(row)
+        posted = [requirements.posted(np.sort(own)) for requirements, own in rows.items()]
         problem = replace(
             self.case.problem,
             materialised=[each for each in posted if isinstance(each, Block)],

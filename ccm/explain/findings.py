@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
 
-from ccm.errors import counted, show
+from ccm.errors import counted, escaped, show
 from ccm.language.source import Span
 
 _STRING_OR_COMMENT = re.compile(r"""("[^"\n]*"|'[^'\n]*')|#.*""")
@@ -97,7 +97,7 @@ def one_line(span: Span) -> str:
     """A model's text without its comments and line breaks."""
     code = _STRING_OR_COMMENT.sub(r"\1", span.source.text[span.start : span.end])
     joined = " ".join(line.strip() for line in code.expandtabs(1).split("\n") if line.strip())
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in joined)
+    return escaped(joined)
 
 
 def spell(bindings: Mapping[str, Any]) -> str:

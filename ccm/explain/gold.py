@@ -32,7 +32,7 @@ _ERRORS_SHOWN = 5
 
 
 @dataclass(frozen=True)
-class Breach:
+class Violation:
     """A grounding that gold values break. `instance` counts from 1; `values` are those it reads."""
 
     instance: int
@@ -58,7 +58,7 @@ class RuleTally:
     instances: int = 0
     """How many instances break it."""
     reads_variables: bool = False
-    examples: list[Breach] = field(default_factory=list)
+    examples: list[Violation] = field(default_factory=list)
 
     @property
     def never_grounds(self) -> bool:
@@ -77,7 +77,7 @@ class RuleTally:
 
     def lines(self) -> Iterator[str]:
         """The verdict, with examples under it."""
-        title = statement_rule(_origin(self.constraint)).title
+        title = statement_rule(Origin.of(self.constraint)).title
         yield f"  {title}{', soft' if self.constraint.is_soft else ''}: {self._verdict()}"
         yield from (f"      {example}" for example in self.examples)
 
@@ -190,8 +190,8 @@ class _Gold:
         for block in constraint_blocks(self.grounder, hard):
             culprits.update(self._count_block(block, tally))
         for written in constraint.globals:
-            shape = ground_global(self.grounder, written, _origin(constraint))
-            culprits.update(self._count_shape(shape, tally))
+            grounded = ground_global(self.grounder, written, Origin.of(constraint))
+            culprits.update(self._count_global(grounded, tally))
         tally.instances = len(culprits)
         tally.examples.sort(key=lambda example: example.instance)
         return tally
@@ -203,16 +203,18 @@ class _Gold:
         self._count(tally, is_open, broken, ids)
         for row in broken[:_EXAMPLES]:
             bindings = block.bindings(row, self.grounder.symbols)
-            tally.examples.append(self._breach(block.instance[row], bindings, ids[rows == row]))
+            tally.examples.append(self._violation(block.instance[row], bindings, ids[rows == row]))
         return block.instance[broken].tolist()
 
-    def _count_shape(self, shape: GlobalConstraint, tally: RuleTally) -> list[int]:
-        unknown = shape.instance[~self.is_known[shape.ids]]
-        is_open = np.bincount(unknown, minlength=len(shape.lengths)) > 0
-        broken = np.flatnonzero(shape.broken(self.assignment) & ~is_open)
-        self._count(tally, is_open, broken, shape.ids)
+    def _count_global(self, constraint: GlobalConstraint, tally: RuleTally) -> list[int]:
+        unknown = constraint.instance[~self.is_known[constraint.ids]]
+        is_open = np.bincount(unknown, minlength=len(constraint.lengths)) > 0
+        broken = np.flatnonzero(constraint.broken(self.assignment) & ~is_open)
+        self._count(tally, is_open, broken, constraint.ids)
         for number in broken[:_EXAMPLES]:
-            tally.examples.append(self._breach(number, {}, shape.ids[shape.instance == number]))
+            tally.examples.append(
+                self._violation(number, {}, constraint.ids[constraint.instance == number])
+            )
         return broken.tolist()
 
     def _count(self, tally: RuleTally, is_open: Array, broken: Array, read: Array) -> None:
@@ -221,7 +223,7 @@ class _Gold:
         tally.broken += len(broken)
         tally.reads_variables |= len(read) > 0
 
-    def _breach(self, number: int, bindings: dict[str, Any], ids: Array) -> Breach:
+    def _violation(self, number: int, bindings: dict[str, Any], ids: Array) -> Violation:
         grounder = self.grounder
         values: dict[str, Any] = {}
         for array in grounder.variables.values():
@@ -229,11 +231,7 @@ class _Gold:
             read = grounder.symbols.unpack(self.assignment.read(own, array.dtype))
             values |= dict(zip(map(array.place, own), read))
         name = grounder.instances[number].get("id")
-        return Breach(self.before + int(number) + 1, name, bindings, values)
-
-
-def _origin(constraint: Constraint) -> Origin:
-    return Origin("constraint", constraint.name, constraint.span)
+        return Violation(self.before + int(number) + 1, name, bindings, values)
 
 
 def _instance_title(number: int, name: Any) -> str:

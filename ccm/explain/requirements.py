@@ -1,4 +1,4 @@
-"""Everything that can rule an assignment out, in one form, so that any of it can be left out."""
+"""All that can rule an assignment out, behind one interface, so that any part can be left out."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from ccm.ground.evaluate.domains import Assignment
 from ccm.ground.scores import ScoreSite
 
 
-class Demands(Protocol):
+class Requirements(Protocol):
     """Rows from one statement, each of which must hold."""
 
     @property
@@ -34,7 +34,7 @@ class Demands(Protocol):
     def broken(self, assignment: Assignment) -> Array:
         """The rows that do not hold."""
 
-    def around(self, rows: Array) -> Demands:
+    def around(self, rows: Array) -> Requirements:
         """These rows, and any that are likely to be needed with them."""
 
     def posted(self, rows: Array) -> Block | GlobalConstraint:
@@ -46,7 +46,7 @@ class Demands(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Groundings:
-    """Of a hard rule, or of a term, which must not be -inf."""
+    """The rows of a hard rule, which must hold, or of a term, which must not be -inf."""
 
     block: Block
 
@@ -74,27 +74,27 @@ class Groundings:
 
 
 @dataclass(frozen=True, eq=False)
-class WholeShape:
+class GlobalRule:
     """A global constraint, which is one row."""
 
-    shape: GlobalConstraint
+    constraint: GlobalConstraint
     size = 1
 
     @property
     def origin(self) -> Origin:
-        return self.shape.origin
+        return self.constraint.origin
 
     def broken(self, assignment: Assignment) -> Array:
-        return np.flatnonzero(self.shape.broken(assignment))
+        return np.flatnonzero(self.constraint.broken(assignment))
 
-    def around(self, rows: Array) -> WholeShape:
+    def around(self, rows: Array) -> GlobalRule:
         return self
 
     def posted(self, rows: Array) -> GlobalConstraint:
-        return self.shape
+        return self.constraint
 
     def describe(self, case: Case, row: int) -> GroundRule:
-        return case.describe_shape(self.shape)
+        return case.describe_global(self.constraint)
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,17 +133,17 @@ class ForbiddenEntries:
         return statement_rule(self.origin, text=f"{entry} is -inf")
 
 
-def demands_of(case: Case) -> Iterator[Demands]:
+def requirements_of(case: Case) -> Iterator[Requirements]:
     """All that can rule an assignment of the case out."""
     for block in case.problem.blocks():
         if block.is_hard or block.origin.kind == "objective":
             yield Groundings(block)
-    yield from shapes_and_entries(case)
+    yield from globals_and_entries(case)
 
 
-def shapes_and_entries(case: Case) -> Iterator[Demands]:
-    """The demands that are no block's rows."""
-    yield from map(WholeShape, case.problem.global_constraints)
+def globals_and_entries(case: Case) -> Iterator[Requirements]:
+    """The requirements that are in no block: global constraints, and scores of -inf."""
+    yield from map(GlobalRule, case.problem.global_constraints)
     for site, table in zip(case.template.sites, case.tables):
         if site.frame.size and len(slots := np.flatnonzero(table == -math.inf)):
             yield ForbiddenEntries(site, slots)

@@ -10,13 +10,14 @@ import numpy as np
 from ccm.data import ragged
 from ccm.data.ragged import Array
 from ccm.data.values import Symbols
-from ccm.ground.evaluate import scopes
+from ccm.ground.evaluate import intervals, scopes
 from ccm.ground.evaluate.bounds import bounds
 from ccm.ground.evaluate.domains import Domains
 from ccm.ground.evaluate.nodes import Apply, Node, Reader
 from ccm.ground.evaluate.operations import multiply
 from ccm.ground.evaluate.supports import support
 from ccm.ground.frame import Frame
+from ccm.language.check.program import Constraint
 from ccm.language.source import Span
 
 
@@ -32,6 +33,10 @@ class Origin:
     name: str | None
     span: Span | None
 
+    @staticmethod
+    def of(constraint: Constraint) -> Origin:
+        return Origin("constraint", constraint.name, constraint.span)
+
     @property
     def title(self) -> str:
         return self.name or (f"line {self.span.line}" if self.span else self.kind)
@@ -39,7 +44,7 @@ class Origin:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Row r has the row-major table that begins at `entries[offset[r]]`."""
+    """The scores of a block: row r has the row-major table that begins at `entries[offset[r]]`."""
 
     entries: Array
     offset: Array
@@ -57,14 +62,17 @@ class Block:
     origin: Origin
     node: Node
     instance: Array
+    """The instance of each row, of shape (size,)."""
     weight: Array | None = None
+    """Of shape (size,) or ()."""
     frame: Frame | None = None
+    """The bound values behind the rows, for messages and explanations."""
     rows: Array | None = None
-    """The frame's row for each of these; None if they are the same."""
+    """The frame's row for each of the block's; None if the two are numbered alike."""
     table: Table | None = None
     """For a score whose axes are its variables' options: the table that each row reads."""
     memo: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
-    """What later stages have worked out, for when the block is solved again."""
+    """A cache for later stages, which pays when the block is solved again."""
 
     @property
     def size(self) -> int:
@@ -79,6 +87,7 @@ class Block:
         return self.weight is not None and self.origin.kind == "constraint"
 
     def take(self, rows: Array) -> Block:
+        """These rows, in this order; they may repeat."""
         weight = None if self.weight is None else ragged.pick(self.weight, rows)
         in_frame = rows if self.rows is None else self.rows[rows]
         table = self.table and Table(self.table.entries, self.table.offset[rows])
@@ -89,22 +98,24 @@ class Block:
         return self if mask.all() else self.take(mask.nonzero()[0])
 
     def bindings(self, row: int, symbols: Symbols) -> dict[str, Any]:
+        """The bound names of one row with their values, such as `{"i": 2}`."""
         if self.frame is None:
             return {}
         return self.frame.bindings(row if self.rows is None else self.rows[row], symbols)
 
     def weighted(self, values: Array, rows: Array | None = None) -> Array:
-        """Values of the node, in those rows, times their weights."""
+        """`weight[rows[k]] × values[k]` for each k. By default `values` has one for each row."""
         assert self.weight is not None
         if not self.weight.ndim and self.weight == 1:
             return values.astype(float, copy=False)
         return multiply(self.weight if rows is None else ragged.pick(self.weight, rows), values)
 
     def contributions(self, reader: Reader) -> Array:
+        """What each row adds to the objective, of shape (size,)."""
         return self.weighted(self.node.values(reader))
 
     def ceiling(self, domains: Domains) -> Array:
-        """The most that each row can add."""
+        """An upper bound on what each row can add to the objective, of shape (size,)."""
         if "ceiling" not in self.memo:
             self.memo["ceiling"] = self._ceiling(domains)
         return self.memo["ceiling"]
@@ -113,8 +124,8 @@ class Block:
         node = self.node
         if isinstance(node, Apply) and node.operation.bounds and scopes.sole_read(node):
             values, counts = support(node, domains)
-            extremes = [ragged.reduce(f, values, counts, 0) for f in (np.minimum, np.maximum)]
+            extremes = intervals.hull((values, values), counts)
         else:
-            extremes = list(bounds(node, domains))
+            extremes = bounds(node, domains)
         low, high = (self.weighted(extreme) for extreme in extremes)
         return ragged.full(np.maximum(low, high), self.size)

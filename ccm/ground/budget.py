@@ -20,7 +20,7 @@ class TooWide(Exception):
 
 
 class Budget:
-    """For one statement."""
+    """Counts the groundings of one statement against the limits, and watches the deadline."""
 
     def __init__(self, limits: Limits, title: str, span: Span | None, deadline: float = math.inf):
         self.limits = limits

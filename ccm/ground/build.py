@@ -35,7 +35,7 @@ Values = Mapping[str, Any]
 
 @dataclass
 class GroundTemplate:
-    """What is ground before the score tables are read."""
+    """All that is ground before the score tables are read. With tables it gives a `Problem`."""
 
     grounder: Grounder
     sites: list[ScoreSite] = field(default_factory=list)
@@ -45,7 +45,7 @@ class GroundTemplate:
 
     @property
     def cells(self) -> int:
-        """A measure of its size."""
+        """Roughly how many array elements it holds."""
         domains = self.grounder.domains
         rules_ = sum(block.node.widest for block in self.materialised) + _MOST_MATERIALISED * len(
             self.lazy
@@ -55,7 +55,7 @@ class GroundTemplate:
 
     def add_global_constraints(self, constraints: Iterable[Constraint]) -> None:
         for constraint in constraints:
-            origin = Origin("constraint", constraint.name, constraint.span)
+            origin = Origin.of(constraint)
             self.global_constraints += [
                 rules.ground_global(self.grounder, each, origin) for each in constraint.globals
             ]
@@ -75,6 +75,7 @@ class GroundTemplate:
             self.materialised.extend(blocks or ())
 
     def over(self, instances: Sequence[Instance], deadline: float = math.inf) -> GroundTemplate:
+        """A copy for other instances, which have the same sets and indexes."""
         grounder = self.grounder.over(instances, deadline)
         return GroundTemplate(
             grounder, self.sites, [*self.materialised], [*self.lazy], [*self.global_constraints]
@@ -95,7 +96,7 @@ class GroundTemplate:
     def problem_with(
         self, tables: Sequence[Array], given: Sequence[Values | None] | None = None
     ) -> Problem:
-        """The problem for one flat table for each site."""
+        """The problem with these flat score tables, one for each of `sites`."""
         grounder = self.grounder
         materialised = [
             site.block(table) for site, table in zip(self.sites, tables) if site.frame.size
@@ -130,7 +131,7 @@ def ground(
 
 
 def start_template(grounder: Grounder, shrink: bool = True) -> GroundTemplate:
-    """Variables, mesos and scores."""
+    """A template with the variables, the mesos and the score sites, and no statement yet."""
     program = grounder.program
     grounder.variables, grounder.domains = declare_variables(grounder)
     template = GroundTemplate(grounder)
@@ -146,7 +147,7 @@ def start_template(grounder: Grounder, shrink: bool = True) -> GroundTemplate:
 
 
 def _materialised(blocks: Iterator[Block]) -> list[Block] | None:
-    """The blocks, unless they are too large to hold; even then all are checked for errors."""
+    """The blocks as a list, or None if they are too large. Either way, errors are raised now."""
     materialised: list[Block] = []
     cells = 0
     for block in blocks:
@@ -165,6 +166,7 @@ def _empty_domains(array: VariableArray) -> Iterator[Block]:
 def _predict_domains(
     grounder: Grounder, predicted: list[tuple[mesos.MesoSite, list[list[Prediction]]]], shrink: bool
 ) -> list[Block]:
+    """Narrow the variables to the values that mesos predict: in place, or else by these rules."""
     pairs = [pair for each in predicted for pair in mesos.predicted_options(grounder, *each)]
     if not pairs:
         return []

@@ -33,7 +33,8 @@ _WORTH_HOISTING = 1_000
 def ground_entry(grounder: Grounder, entry: Entry, frame: Frame) -> Node:
     outer = frame.parent
     if outer and frame.size > _WORTH_HOISTING + 2 * outer.size and frame.binder not in entry.uses:
-        # An outer row may have been filtered out, so only a fault down here counts.
+        # The entry ignores the innermost binder, so it is ground once for each outer row. If that
+        # fails, the faulty row may be one that `where` removed, so the inner rows decide.
         with contextlib.suppress(CCMError):
             return grounder.node(entry, outer).take(frame.rows)
     indices = [grounder.node(index, frame) for index in entry.indices]
@@ -63,6 +64,7 @@ def _read(grounder: Grounder, variable: Var, instance: Array, indices: Sequence[
 
 
 def _read_at_variables(grounder: Grounder, entry: Entry, indices: list[Node], frame: Frame) -> Node:
+    """An entry whose index reads variables: one alternative for each value of the index."""
     assert isinstance(entry.declaration, Var)
     possible = [supports.support(index, grounder.domains) for index in indices]
     counts, values = supports.combinations(possible, grounder.domains, indices[0])
@@ -93,14 +95,14 @@ def _no_entry(
 
 @dataclass(frozen=True, eq=False)
 class InputArray:
-    """An input's value in each slot. The last slot stands for every place outside."""
+    """An input's value in each slot. A last, extra slot holds the `outside` value, for slot -1."""
 
     declared: Input
     index: Index
     values: Array
     is_missing: Array | None
     absence: dict[int, str]
-    """For each instance that lacks the input altogether, a hint at why."""
+    """For each instance that lacks the input altogether, a hint at a misspelt key."""
 
     @cached_property
     def operation(self) -> Operation:

@@ -87,7 +87,7 @@ class Grounder:
         return other
 
     def share_symbols(self, other: Grounder) -> None:
-        """Before anything is ground, so that the other's nodes are good here too."""
+        """Use the other's symbol codes, so that its nodes are valid here. Call before grounding."""
         self.symbols, self.no_variables = other.symbols, other.no_variables
 
     def for_statement(self, title: str, span: Span | None) -> Grounder:
@@ -137,7 +137,11 @@ class Grounder:
         return (DataError if from_data else ModelError)(message, expr.span)
 
     def apply(self, operation: Operation, arguments: Sequence[Node], span: Span | None) -> Node:
-        """The operation on these nodes. If it can fail for any values of the variables, it does."""
+        """The operation on these nodes, folded if they are constants.
+
+        If some values of the variables would make it fail, the `Fault` is raised now, so that an
+        error never depends on the scores or the solver.
+        """
         varying = [argument for argument in arguments if not isinstance(argument, Const)]
         if not varying:
             constants = (argument.value(self.no_variables) for argument in arguments)
@@ -157,6 +161,7 @@ class Grounder:
         return Apply(operation, arguments, kind, span)
 
     def _narrow(self, node: Node, kind: Kind, expr: Expr) -> Node:
+        """The node as a formula or as a number, which is a fault if it can be anything else."""
         if node.kind == Kind.NUMBER and expr.type != types.BOOL:
             raise Fault("expected a formula, but this is a number; compare it with something")
         conversion = OPERATIONS["as formula" if kind == Kind.BOOL else "as number"]
@@ -243,6 +248,7 @@ class Grounder:
         return self.apply(OPERATIONS["not"], [at_most], span) if name in ("<", ">") else at_most
 
     def _check_label(self, entry: Expr, label: Expr) -> None:
+        """Warn if a variable is compared with a label that its set, from the data, lacks."""
         if not isinstance(label, Literal) or label.type != types.STR:
             return
         if not (isinstance(entry, Entry) and isinstance(variable := entry.declaration, Var)):

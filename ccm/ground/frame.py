@@ -1,4 +1,4 @@
-"""Rows of bound values."""
+"""Frames: the values of the bound names, with one row for each grounding."""
 
 from __future__ import annotations
 
@@ -39,12 +39,14 @@ class Frame:
         return self.column(None)
 
     def column(self, binder: Binder | None) -> Array:
+        """The binder's value in each row, of shape (size,). The binder None gives the instance."""
         if binder not in self.columns:
             assert self.parent
             self.columns[binder] = self.parent.column(binder).take(self.rows)
         return self.columns[binder]
 
     def bind(self, binder: Binder, values: Array, counts: Array) -> Frame:
+        """An inner frame in which row r has `counts[r]` children, with the next `values`."""
         return Frame(self, ragged.owners(counts), binder, values)
 
     def take(self, rows: Array) -> Frame:

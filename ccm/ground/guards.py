@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 def connective(
     grounder: Grounder, name: str, operands: Sequence[Expr], frame: Frame, span: Span
 ) -> Node:
+    """`and` or `or`. Rows that an operand decides by folding are dropped before the next one."""
     decisive, size = name == "or", frame.size
     nodes: list[Node] = []
     live = None
@@ -56,6 +57,7 @@ def connective(
 def conditional(
     grounder: Grounder, test: Expr, then: Expr, otherwise: Expr, frame: Frame, span: Span
 ) -> Node:
+    """`if`. A branch is ground only in the rows where folding does not rule it out."""
     condition = grounder.formula(test, frame)
     yes, no = (ragged.full(_always(grounder, condition, t), frame.size) for t in (True, False))
     rows = [np.flatnonzero(mask) for mask in (yes, no, ~(yes | no))]

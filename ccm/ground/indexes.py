@@ -38,7 +38,7 @@ class Index:
 
     @cached_property
     def entry_at(self) -> Array:
-        """The entry in each slot or -1, and a last -1 for the slot -1."""
+        """The entry in each slot or -1, of shape (slots + 1,), so that the slot -1 gives -1 too."""
         entries = np.full(self.layout.total + 1, -1)
         entries[self.slots] = np.arange(self.size)
         return entries

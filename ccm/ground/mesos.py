@@ -48,6 +48,8 @@ def _variable_at_constant_index(expr: Expr) -> Var | None:
 
 @dataclass(frozen=True, eq=False)
 class MesoSite:
+    """A meso over a chunk, before its predictions are read. `frame` has a row for each index."""
+
     meso: Meso
     index: Index
     frame: Frame
@@ -203,6 +205,7 @@ def reward_blocks(
 
 
 def _rewards(meso: Meso, listed: list[Prediction], present: tuple[int, ...]) -> dict[Run, float]:
+    """The confidence that each run of members earns by taking its predicted values."""
     chosen = top(listed, meso.constraints, meso.ties)
     if meso.parts is False:
         rewards: dict[Run, float] = defaultdict(float)
@@ -215,7 +218,7 @@ def _rewards(meso: Meso, listed: list[Prediction], present: tuple[int, ...]) -> 
             positions = present[start : start + length]
             for number, (values, confidence) in enumerate(listed):
                 run = positions, tuple([values[k] for k in positions])
-                # The chosen predictions come first, and only they start a run.
+                # Only a top prediction creates a run; a later one adds to a run that it shares.
                 if number < len(chosen) or run in rewards:
                     rewards[run] = rewards.get(run, 0.0) + confidence
     return rewards
@@ -228,7 +231,7 @@ def _has_length(meso: Meso, length: int) -> bool:
 def _agreement(
     grounder: Grounder, members: Node, rows: Array, predicted: Sequence[tuple[Any, ...]]
 ) -> Node:
-    """Whether the members in each row of `rows` all have their predicted values."""
+    """Whether the members `rows[k]` all equal `predicted[k]`. `rows` is (runs, run length)."""
     size, length = rows.shape
     values = grounder.symbols.pack([value for run in predicted for value in run]).reshape(
         rows.shape

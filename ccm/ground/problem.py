@@ -22,27 +22,36 @@ LazyRule = Callable[[], Iterator[Block]]
 
 @dataclass(frozen=True, eq=False)
 class Problem:
+    """Variables, rules and terms for several instances at once, which share no variable.
+
+    An assignment is a `choice` of shape (variables,) that holds the number of each one's option. A
+    mask of instances has the shape (instances,).
+    """
+
     program: Program
     instances: int
     variables: Mapping[Var, VariableArray]
     domains: Domains
     materialised: Sequence[Block]
+    """The rules and terms that are kept in memory."""
     lazy: Sequence[LazyRule]
-    """Rules too large to hold, which are ground again in slices at each use."""
+    """Rules too large to keep in memory, which are ground again in slices at each use."""
     global_constraints: Sequence[GlobalConstraint]
     cells: int
-    """A measure of its size."""
+    """Roughly how many array elements it holds."""
     folded: tuple[UnaryScores, list[Block]] | None = None
-    """The unary scores and the other terms, where they are not worked out from `materialised`."""
+    """The unary scores and the remaining terms, if known; else they come from `materialised`."""
     covered: Array | None = None
-    """The instances that `only` left."""
+    """The mask that `only` was given, if this problem came from it."""
 
     def blocks(self) -> Iterator[Block]:
+        """Every rule and term, lazy ones included."""
         yield from self.materialised
-        for stream in self.lazy:
-            yield from stream()
+        for rule in self.lazy:
+            yield from rule()
 
     def terms(self) -> Iterator[Block]:
+        """The blocks of the objective, soft rules included."""
         has_soft_rules = any(constraint.is_soft for constraint in self.program.constraints)
         blocks = self.blocks() if has_soft_rules else self.materialised
         return (block for block in blocks if not block.is_hard)
@@ -57,17 +66,21 @@ class Problem:
 
     @property
     def has_coupled_terms(self) -> bool:
+        """Whether some materialised term is not part of the unary scores."""
         return bool(self._folded[1])
 
     def coupling(self) -> Iterator[Block]:
-        """The terms that are not among the gains, then the hard rules."""
+        """All but the unary scores: the other terms, the hard rules, then the lazy rules."""
         yield from self._folded[1]
         yield from (block for block in self.materialised if block.is_hard)
-        for stream in self.lazy:
-            yield from stream()
+        for rule in self.lazy:
+            yield from rule()
 
     def only(self, wanted: Array) -> Problem:
-        """The problem with the rules and terms of the instances in a mask. Numbers stay."""
+        """The problem with the rules and terms of just the instances in a mask.
+
+        Instances and variables keep their numbers, so one `choice` serves both problems.
+        """
         if wanted.all() if self.covered is None else (wanted == self.covered).all():
             return self
 
@@ -75,14 +88,14 @@ class Problem:
             taken = (block.where(wanted[block.instance]) for block in blocks)
             return (block for block in taken if block.size)
 
-        def narrowed(stream: LazyRule) -> LazyRule:
-            return lambda: kept(stream())
+        def narrowed(rule: LazyRule) -> LazyRule:
+            return lambda: kept(rule())
 
         return replace(
             self,
             materialised=list(kept(self.materialised)),
             lazy=list(map(narrowed, self.lazy)),
-            global_constraints=[shape.only(wanted) for shape in self.global_constraints],
+            global_constraints=[each.only(wanted) for each in self.global_constraints],
             covered=wanted.copy(),
             folded=(self.unary, list(kept(self._folded[1]))),
         )
@@ -105,9 +118,11 @@ class Problem:
         return tables
 
     def array_of(self, variable: int) -> VariableArray:
+        """The declared array to which a ground variable belongs."""
         return next(a for a in reversed(list(self.variables.values())) if a.first <= variable)
 
     def mask(self, *instances: int) -> Array:
+        """A mask that holds just these instances."""
         wanted = np.zeros(self.instances, bool)
         wanted[list(instances)] = True
         return wanted

@@ -1,7 +1,7 @@
 """Most rules depend on the sizes of an instance alone, so their groundings can be used again.
 
-A service that solves one instance at a time meets the same sizes again and again, and finds its
-skeleton in a cache. A chunk whose instances are all alike copies the rules of one of them.
+A service that solves one instance at a time meets the same sizes again and again, and finds their
+ground template in a cache. A chunk whose instances are all alike copies the rules of one of them.
 """
 
 from __future__ import annotations
@@ -39,8 +39,10 @@ class Reuse:
         self.context, program = context, context.program
         declarations = program.declarations.values()
         self.data_sets = [d for d in declarations if isinstance(d, Set) and not d.definition]
-        structure = _closure(e for declared in declarations for e in _shaping(declared))
-        self.shape_inputs = [d for d in declarations if d in structure and isinstance(d, Input)]
+        structure = _closure(e for declared in declarations for e in _structure_of(declared))
+        self.structural_inputs = [
+            d for d in declarations if d in structure and isinstance(d, Input)
+        ]
         self.applies = not program.mesos and not any(isinstance(d, Extern) for d in structure)
         statements: list[Statement] = [*program.terms, *program.constraints]
         self.fixed = [each for each in statements if self._is_fixed(each)]
@@ -70,16 +72,17 @@ class Reuse:
         return template.problem(given)
 
     def _is_fixed(self, statement: Statement) -> bool:
+        """Whether the statement reads no data but what the cache's key covers."""
         if isinstance(statement, Constraint) and statement.learned:
             return False
         parts = (
             [statement] if isinstance(statement, Expr) else [statement.formula, statement.penalty]
         )
         used = _closure(filter(None, parts))
-        return all(d in self.shape_inputs for d in used if isinstance(d, Input | Extern))
+        return all(d in self.structural_inputs for d in used if isinstance(d, Input | Extern))
 
     def _key(self, grounder: Grounder) -> Hashable | None:
-        """What the skeleton depends on, if that is the same in all instances."""
+        """The sets and inputs that decide the template, if all instances have the same."""
         columns: list[Sequence[object]] = []
         for declared in self.data_sets:
             try:
@@ -87,18 +90,19 @@ class Reuse:
             except DataError:  # An error only if the set is used.
                 return None
             columns += [given.members, given.read_off]
-        for array in self.shape_inputs:
+        for array in self.structural_inputs:
             columns.append([frozen(instance.get(array.name)) for instance in grounder.instances])
         key = tuple([column[0] for column in columns])
         try:
             hash(key)
             return key if all(each.count(each[0]) == len(each) for each in columns) else None
-        except (TypeError, ValueError):  # A keyed input.
+        except (TypeError, ValueError):  # An input that is a mapping cannot be hashed.
             return None
 
     def _single(self, key: Hashable, grounder: Grounder) -> GroundTemplate:
+        """The template of one instance, from the cache if it is there."""
         template, _, symbols = self._templates.get(key, (None, 0, 0))
-        # The words of every instance join the skeleton's symbols, which must not grow for ever.
+        # The words of every instance join the template's symbols, which must not grow for ever.
         if template and len(template.grounder.symbols.values) <= symbols + _MOST_NEW_SYMBOLS:
             return template
         template = start_template(grounder)
@@ -115,6 +119,7 @@ class Reuse:
                 del kept[next(iter(kept))]
 
     def _copied(self, single: GroundTemplate, grounder: Grounder) -> GroundTemplate:
+        """The template of a chunk whose instances are all like the `single` one."""
         grounder.share_symbols(single.grounder)
         template = start_template(grounder)
         if single.lazy or single.cells * grounder.root.size > _MOST_CELLS:
@@ -132,14 +137,14 @@ class _Copier:
     def __init__(self, single: Grounder, chunk: Grounder) -> None:
         self.copies = np.arange(chunk.root.size)
         self.table = np.empty((len(single.domains), len(self.copies)), np.intp)
-        """Each variable's id in each copy."""
+        """`table[v, c]` is the id in copy c of the single instance's variable v."""
         for old, new in zip(single.variables.values(), chunk.variables.values()):
             self.table[old.ids] = new.ids.reshape(len(self.copies), len(old.ids)).T
             if new.outside_id is not None:
                 self.table[old.outside_id] = new.outside_id
 
     def block(self, block: Block) -> Block:
-        """Each row's copies stand together, which makes reading them one gather of wide rows."""
+        """Row r of copy c becomes row `r × copies + c`, so evaluating it gathers whole rows."""
         weight = None if block.weight is None else self.repeated(block.weight)
         instance = np.tile(self.copies, block.size)
         return Block(block.origin, self.node(block.node), instance, weight)
@@ -170,7 +175,10 @@ class _Copier:
 
 
 class _Copies(Read):
-    """A read of the rows `original` of a table of ids. They are spelt out only on demand."""
+    """A read of `table[original].ravel()`, whose ids are only computed if someone asks.
+
+    `table` has the shape (variables of one instance, copies).
+    """
 
     def __init__(self, model: Read, table: Array) -> None:
         self.original, self.table = model.ids, table
@@ -191,7 +199,7 @@ class _Copies(Read):
         return Read(self.table[self.original[row], copy], self.dtype, self.reaches_outside)
 
 
-def _shaping(declared: Declaration) -> list[Expr]:
+def _structure_of(declared: Declaration) -> list[Expr]:
     """The expressions of a declaration that decide sets, indexes and which entries scores read."""
     match declared:
         case Set():

@@ -47,7 +47,7 @@ def _clause_blocks(
         return
     finally:
         grounder.budget.can_split = False
-    origin = Origin("constraint", constraint.name, constraint.span)
+    origin = Origin.of(constraint)
     hard = Block(origin, node, frame.instance, frame=frame)
     if not constraint.is_soft:
         yield hard

@@ -1,4 +1,7 @@
-"""Scores. Where a score reads its table depends on the sets alone, so that is kept apart."""
+"""Scores, ground in two steps: which entries a score reads, and then the table from the data.
+
+The first step depends on the sets alone, so it can be cached and used with many tables.
+"""
 
 from __future__ import annotations
 
@@ -33,19 +36,29 @@ _ENOUGH_TO_SUSPECT = 3
 
 @dataclass(frozen=True, eq=False)
 class ScoreSite:
-    """Each row selects one entry from the part of the table that its index slot, `cell`, owns."""
+    """Where a score reads its flat table. It has a row for each index, and each value of `for`.
+
+    The table has one cell for each slot of the index, and a cell has an entry for each combination
+    of the axes' members. Row r reads the entry of `cell[r]` at the `positions` of its `on`
+    expressions.
+    """
 
     score: Score
     index: Index
     layout: Layout
     frame: Frame
     cell: Array
+    """Of shape (rows,)."""
     cell_sizes: Array
+    """The number of entries in each cell, of shape (slots of the index,)."""
     positions: Sequence[Node]
-    """On each axis; -1 is off it."""
+    """For each axis, where the expression's value stands on it; -1 if it is no member."""
     weight: Array
+    """Of shape (rows,) or ()."""
     default: Array | None
+    """Of shape (instances,)."""
     always_on_axes: bool
+    """Whether no position can be -1."""
     is_direct: bool
     """Whether each axis is the options of a variable, and all rows have one weight."""
 
@@ -59,6 +72,7 @@ class ScoreSite:
 
     @cached_property
     def needed(self) -> Array | None:
+        """A mask of the entries that the index's `where` keeps; None for all."""
         kept = self.index.is_kept
         return None if kept is None else kept.repeat(self.cell_sizes)
 
@@ -87,6 +101,7 @@ class ScoreSite:
         return not table[::2].any() and int(np.count_nonzero(table % 1)) >= _ENOUGH_TO_SUSPECT
 
     def read_table(self, instances: Sequence[Instance]) -> Array:
+        """The instances' tables as one flat array, of shape (layout.total,)."""
         score = self.score
         tables: list[Any] = [instance.get(score.name) for instance in instances]
         if score.learn or self.default is None:
@@ -101,6 +116,7 @@ class ScoreSite:
             raise DataError(error.message, score.span) from None
 
     def block(self, table: Array) -> Block:
+        """The term that this flat table adds to the objective."""
         lookup = _Lookup(self, table)
         operation = Operation("score", lookup.compute, gives=Kind.NUMBER, bounds=lookup.bounds)
         node = Apply(operation, self.arguments, Kind.NUMBER, self.score.span)
@@ -132,7 +148,7 @@ class ScoreSite:
 
 
 def weighted(entries: Array, weight: Array) -> Array:
-    """-inf forbids, whatever the weight."""
+    """The entries times the weight, except that -inf stays -inf, since it forbids."""
     if not weight.ndim and weight == 1:
         return entries
     forbidden = entries == -math.inf

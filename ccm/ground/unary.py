@@ -1,4 +1,4 @@
-"""The terms that depend on one variable each, summed into a gain for each of its options."""
+"""Unary scores: the terms that read one variable each, summed for each of its options."""
 
 from __future__ import annotations
 
@@ -20,7 +20,11 @@ from ccm.ground.variables import VariableArray
 
 @dataclass(frozen=True, eq=False)
 class UnaryScores:
-    """`counts[v]` is the variable's number of options, or 0 if nothing scores it alone."""
+    """Option o of the variable v scores `values[first[v] + o]`.
+
+    `counts` and `first` have the shape (variables,). `counts[v]` is the variable's number of
+    options, or 0 if it has no unary score and so no place in `values`.
+    """
 
     values: Array
     counts: Array
@@ -29,6 +33,7 @@ class UnaryScores:
 
     @cached_property
     def best_choice(self) -> Array:
+        """Each variable's first best option, of shape (variables,)."""
         choice = np.zeros(len(self.counts), np.intp)
         # One array at a time, since its variables mostly have the same number of options.
         for array in self.arrays:
@@ -40,16 +45,17 @@ class UnaryScores:
 
     @cached_property
     def best(self) -> Array:
+        """Each variable's highest score, of shape (variables,)."""
         return self.at(self.best_choice)
 
     def at(self, choice: Array) -> Array:
-        """What each variable gains by its chosen option."""
+        """The score of each variable's chosen option, of shape (variables,)."""
         if not len(self.values):
             return np.zeros(len(choice))
         return np.where(self.counts > 0, self.values.take(self.first + choice, mode="clip"), 0.0)
 
     def of(self, ids: Array, domains: Domains) -> Array:
-        """The gain of every option of these variables, one variable after another."""
+        """The score of every option of these variables, one variable after another."""
         sizes, scored = domains.size[ids], self.counts[ids] > 0
         if scored.all():
             return self.values[ragged.spans(self.first[ids], sizes)]
@@ -61,7 +67,7 @@ class UnaryScores:
 def fold(
     blocks: Iterable[Block], arrays: Sequence[VariableArray], domains: Domains
 ) -> tuple[UnaryScores, list[Block]]:
-    """The gains, and the terms that are not in them. `given` values forbid the other options."""
+    """The unary scores, and the remaining terms. A `given` value scores its rivals -inf."""
     ranges = [array for array in arrays if array.is_range]
     unary: list[tuple[Array, Array]] = []
     rest: list[Block] = []
@@ -69,7 +75,7 @@ def fold(
         if block.is_hard and block.origin.kind != "given":
             continue
         read = scopes.sole_read(block.node)
-        # A number that only arithmetic uses stays one column, whatever its range.
+        # Arithmetic on an integer stays a term, so that a wide range needs no table.
         if read and (block.origin.kind in ("score", "meso") or not _reads_any(read, ranges)):
             if read.reaches_outside:
                 outside = domains.is_outside[read.ids]
@@ -86,6 +92,7 @@ def _reads_any(read: Read, arrays: Sequence[VariableArray]) -> bool:
 
 
 def _table(block: Block, read: Read, domains: Domains) -> Array:
+    """What each row adds for each option of the one variable that it reads, row after row."""
     if block.table and sum(isinstance(part, Read) for part in block.node.walk()) == 1:
         entries, offset, sizes = block.table.entries, block.table.offset, domains.size[read.ids]
         return entries if block.table.is_in_order else entries[ragged.spans(offset, sizes)]
@@ -114,4 +121,5 @@ def _summed(
 
 
 def _is_run(ids: Array) -> bool:
+    """Whether the ids are consecutive."""
     return bool(len(ids)) and not np.count_nonzero(ids[1:] - ids[:-1] != 1)

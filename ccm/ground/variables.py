@@ -36,7 +36,7 @@ class VariableArray:
     """The declared set, in each instance."""
     dtype: np.dtype
     outside_id: int | None
-    """The variable that holds the `outside` value, if that has this dtype."""
+    """The stand-in variable whose one option is the `outside` value, if that has this dtype."""
 
     @cached_property
     def ids(self) -> Array:
@@ -89,6 +89,7 @@ def _as_json(value: Any) -> Any:
 
 
 def declare_variables(grounder: Grounder) -> tuple[dict[Var, VariableArray], Domains]:
+    """Number the ground variables: by declaration, then by instance, then in index order."""
     symbols, instances = grounder.symbols, grounder.root.size
     arrays: dict[Var, VariableArray] = {}
     nothing = np.empty(0, np.int64)
@@ -132,7 +133,10 @@ def declare_variables(grounder: Grounder) -> tuple[dict[Var, VariableArray], Dom
 
 
 def _options(grounder: Grounder, values: Sets) -> Listed:
-    """The set as lists of discrete values. An empty one gets a stand-in, which a rule forbids."""
+    """The set's members as lists of options.
+
+    A variable needs at least one, so an empty set gets a dummy, which a rule then forbids.
+    """
     size = 1 if values.is_shared else grounder.root.size
     counts = ragged.full(values.count, size)
     grounder.budget.hold(counts.sum())
@@ -148,7 +152,7 @@ def _options(grounder: Grounder, values: Sets) -> Listed:
 
 
 def restricted(domains: Domains, ids: Array, options: Array) -> Domains:
-    """Each variable in `ids` keeps only the options that are paired with it."""
+    """New domains, in which the variable `ids[k]` keeps just the `options[k]` listed for it."""
     kept = ragged.group(ids, options)[0]
     ids, options = ids[kept], options[kept]
     variables, counts = np.unique(ids, return_counts=True)

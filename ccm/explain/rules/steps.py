@@ -18,7 +18,7 @@ _HOW = {
     "literal": "write its row",
     "any": "one part is enough, so add up the parts",
     "all": "require each part on its own",
-    "excuse": "require one part unless another holds",
+    "unless": "require one part unless another holds",
     "branches": "require each branch unless its condition fails",
     "definition": "require each direction",
     "rewritten": "rewrite it",
@@ -38,8 +38,8 @@ class _Recorder(Encoder):
         super().__init__(problem, stands_alone=True)
         self.steps: list[_Step] = []
 
-    def note(self, step: str, node: Node, wanted: bool, excuse: Linear | None) -> None:
-        unless = "" if excuse is None else f" unless {self._applies(excuse)}"
+    def note(self, step: str, node: Node, wanted: bool, relaxation: Linear | None) -> None:
+        unless = "" if relaxation is None else f" unless {self._applies(relaxation)}"
         alike = f" (and {node.size - 1} more like it)" * (node.size > 1)
         demand = f"must be {str(wanted).lower()}{unless}{alike}"
         self._record(f"`{self.wording.formula(node, 0)}` {demand}: {_HOW[step]}")
@@ -50,14 +50,14 @@ class _Recorder(Encoder):
             self._record(f"`{term}` counts in the objective: write its value as a sum")
         super().add(block)
 
-    def add_global(self, shape: GlobalConstraint) -> None:
+    def add_global(self, constraint: GlobalConstraint) -> None:
         self._record("a global constraint has rows of its own")
-        super().add_global(shape)
+        super().add_global(constraint)
 
-    def _applies(self, excuse: Linear) -> str:
-        if excuse.high[0] <= 1:
-            return f"`{self.wording.joined('or', excuse, [0])}`"
-        return f"`{self.wording.sum(excuse, 0)} >= 1`"
+    def _applies(self, relaxation: Linear) -> str:
+        if relaxation.high[0] <= 1:
+            return f"`{self.wording.joined('or', relaxation, [0])}`"
+        return f"`{self.wording.sum(relaxation, 0)} >= 1`"
 
     def _record(self, text: str) -> None:
         self.steps.append(_Step(text, len(self.builder.row_groups)))

@@ -170,8 +170,8 @@ def _by_truth_values(formula: Problem, variables: Sequence[Var]) -> Builder:
     for block in formula.blocks():
         site = Site.of(block)
         encoder.builder.at_most_zero(1 - encoder.truth(block.node, site, Side.EXACT), site)
-    for shape in formula.global_constraints:
-        encoder.add_global(shape)
+    for constraint in formula.global_constraints:
+        encoder.add_global(constraint)
     return encoder.builder
 
 

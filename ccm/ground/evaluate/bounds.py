@@ -20,6 +20,7 @@ _CLASH = "this sum can be `inf - inf`, which has no value"
 
 
 def bounds(node: Node, domains: Domains) -> Interval:
+    """Each end has the shape (size,) or (). Raises a `Fault` if a sum can be `inf - inf`."""
     match node:
         case Const():
             return node.constant.astype(float), node.constant.astype(float)
@@ -59,6 +60,7 @@ def _sum(left: Interval, right: Interval) -> Interval:
 
 
 def may_be_infinite(node: Node) -> bool:
+    """A quick test that errs towards yes, and spares computing `bounds`."""
     for part in node.walk():
         if isinstance(part, Const) and part.constant.dtype.kind == "f":
             if np.isinf(part.constant).any():

@@ -11,6 +11,7 @@ from ccm.data import ragged
 from ccm.data.members import Pool
 from ccm.data.ragged import Array
 from ccm.data.values import Symbols
+from ccm.ground.evaluate import intervals
 from ccm.limits import Limits
 
 
@@ -18,8 +19,9 @@ from ccm.limits import Limits
 class Domains:
     """Variable v takes one of `size[v]` options, which stand in the pool from `first[v]` on.
 
-    The pool holds Booleans, integers and symbols alike as `int64`. An array's `outside` value
-    is a variable too, with that one option, so that reading it needs no special case.
+    `first`, `size`, `instance` and `is_outside` have the shape (variables,). The pool holds
+    Booleans, integers and symbols alike as `int64`. An array's `outside` value is a variable too,
+    with that one option, so that reading it needs no special case.
     """
 
     pool: Pool
@@ -48,8 +50,8 @@ class Domains:
         """Each variable's least and greatest value."""
         members, counts = self.pool.members, self.pool.counts
         lists = ragged.starts(counts).searchsorted(self.first, side="right") - 1
-        least = ragged.reduce(np.minimum, members, counts, 0)
-        return least[lists], ragged.reduce(np.maximum, members, counts, 0)[lists]
+        least, greatest = intervals.hull((members, members), counts)
+        return least[lists], greatest[lists]
 
     @cached_property
     def any_assignment(self) -> Assignment:
@@ -57,7 +59,7 @@ class Domains:
 
 
 class Assignment:
-    """An option for every variable."""
+    """An option for every variable: `choice` has the shape (variables,)."""
 
     def __init__(self, domains: Domains, choice: Array) -> None:
         self.choice = choice

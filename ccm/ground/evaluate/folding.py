@@ -1,4 +1,7 @@
-"""The rows of a formula that its constant parts decide. Guards skip what follows in them."""
+"""Constant folding: the rows of a formula that its constant parts decide.
+
+Where they decide an `and`, `or` or `if`, the parts that follow are not ground.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,7 @@ _NO_ROW, _EVERY_ROW = np.array(False), np.array(True)
 
 
 def always(node: Node, truth: bool, domains: Domains) -> Array:
-    """The rows in which folding alone shows that the formula has this truth value."""
+    """A mask, of shape (size,) or (), of the rows that fold to this truth value."""
     known = _known(node, domains)
     if not known.any():
         return _NO_ROW
@@ -24,6 +27,7 @@ def always(node: Node, truth: bool, domains: Domains) -> Array:
 
 
 def _known(node: Node, domains: Domains) -> Array:
+    """A mask of the rows that folding shows to have one value under every assignment."""
     match node:
         case Const():
             return _EVERY_ROW

@@ -1,4 +1,7 @@
-"""Ground expressions. A node stands for `size` groundings of one expression, its rows."""
+"""Ground expressions. A node stands for `size` groundings of one expression, its rows.
+
+An array of values has the shape (size,), or the shape () where all rows have the same value.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +21,7 @@ from ccm.language.source import Span
 
 
 class Reader(Protocol):
-    """Gives variables their values."""
+    """Gives variables their values: `read` returns an array of the shape of `ids`."""
 
     symbols: Symbols
 
@@ -26,6 +29,8 @@ class Reader(Protocol):
 
 
 class Node:
+    """A ground expression. `kind` says whether its values are Booleans, numbers or symbols."""
+
     size: int
     kind: Kind
     _widest = 0
@@ -35,7 +40,7 @@ class Node:
         return ()
 
     def value(self, reader: Reader) -> Array:
-        """Each row's value, or one for all."""
+        """The values, of shape (size,) or ()."""
         raise NotImplementedError
 
     def take(self, rows: Array) -> Node:
@@ -43,11 +48,12 @@ class Node:
         raise NotImplementedError
 
     def values(self, reader: Reader) -> Array:
+        """The values, always of shape (size,)."""
         return ragged.full(self.value(reader), self.size)
 
     @property
     def widest(self) -> int:
-        """The most rows that any part of it has."""
+        """The most rows that any node in its tree has, which is a measure of its memory."""
         if not self._widest:
             self._widest = max([self.size] + [child.widest for child in self.children])
         return self._widest
@@ -59,6 +65,8 @@ class Node:
 
 
 class Const(Node):
+    """Values that depend on no variable. `constant` has the shape (size,) or ()."""
+
     def __init__(self, constant: Any, size: int) -> None:
         self.constant: Array = np.asarray(constant)
         self.size = size
@@ -72,7 +80,10 @@ class Const(Node):
 
 
 class Read(Node):
-    """One variable in each row."""
+    """Row r is the value of the variable `ids[r]`.
+
+    `reaches_outside` says that some of the ids may be that of the array's `outside` value.
+    """
 
     def __init__(self, ids: Array, dtype: np.dtype, reaches_outside: bool = False) -> None:
         self.ids = ids
@@ -90,7 +101,7 @@ class Read(Node):
 
 @dataclass(eq=False)
 class Apply(Node):
-    """An operation on the same row of each argument."""
+    """Row r is `operation(a[r], b[r], …)`, for the arguments a, b, …, which all have one size."""
 
     operation: Operation
     arguments: Sequence[Node]
@@ -131,6 +142,7 @@ _COMPARISONS: dict[str, np.ufunc] = {"==": np.equal, "<=": np.less_equal}
 
 
 def _is_short_count(count: Node, limit: Node) -> bool:
+    """Whether this compares a sum of formulas that fits in a byte with one integer."""
     if not (isinstance(count, Apply) and count.name == "+" and len(count.arguments) < 127):
         return False
     is_whole = isinstance(limit, Const) and not limit.constant.ndim and limit.constant.dtype == int
@@ -139,7 +151,10 @@ def _is_short_count(count: Node, limit: Node) -> bool:
 
 @dataclass(eq=False)
 class Reduce(Node):
-    """`and`, `or`, `+`, `min`, `max` or `alldifferent` of `counts[r]` rows of the body."""
+    """Row r is the `and`, `or`, `+`, `min`, `max` or `alldifferent` of a segment of the body.
+
+    `counts` has the shape (size,), and row r owns the next `counts[r]` rows of the body.
+    """
 
     name: str
     body: Node
@@ -156,12 +171,14 @@ class Reduce(Node):
 
     @cached_property
     def owners(self) -> Array:
+        """The row that owns each row of the body."""
         return ragged.owners(self.counts)
 
     def value(self, reader: Reader) -> Array:
         return self.compute(self.body.values(reader))
 
     def compute(self, values: Array) -> Array:
+        """Reduce the body's values: (body.size,) to (size,)."""
         if self.name == "alldifferent":
             firsts = ragged.group(self.owners, values)[0]
             return np.bincount(self.owners[firsts], minlength=self.size) == self.counts
@@ -184,7 +201,10 @@ class Reduce(Node):
         return Reduce(self.name, body, counts, self.span)
 
     def operands(self) -> list[Node]:
-        """Each row's first element, its second, and so on, padded so as to change nothing."""
+        """The same reduction as operands: each row's first element, its second, and so on.
+
+        A row with fewer elements is padded with one that leaves its result unchanged.
+        """
         first, operands = ragged.starts(self.counts), []
         for rank in range(max(self.counts.max(initial=0), 1)):
             if self.name in ("min", "max"):
@@ -202,7 +222,7 @@ _UFUNCS: dict[str, np.ufunc] = {"+": np.add, "min": np.minimum, "max": np.maximu
 
 @dataclass(eq=False)
 class Merge(Node):
-    """Rows from several nodes: `parts[k]` supplies the rows `rows[k]`."""
+    """Rows from several nodes: row j of `parts[k]` is row `rows[k][j]` of this one."""
 
     parts: Sequence[Node]
     rows: Sequence[Array]
@@ -239,7 +259,11 @@ class Merge(Node):
 
 @dataclass(eq=False)
 class Pick(Node):
-    """Of `counts[r]` alternatives, the result of the one whose condition holds; just one does."""
+    """An entry at a variable index, such as `tag[head[i]]`, as a choice among alternatives.
+
+    Row r owns the next `counts[r]` rows of `conditions` and of `results`. Exactly one of those
+    conditions holds, and the result beside it is the row's value.
+    """
 
     conditions: Node
     results: Node
@@ -293,7 +317,7 @@ def merge(parts: Sequence[Node], rows: Sequence[Array], symbols: Symbols) -> Nod
 
 
 def interleave(nodes: Sequence[Node], symbols: Symbols) -> tuple[Node, Array]:
-    """The body and counts of a reduction over the same row of each node."""
+    """Several nodes as the body and counts of a `Reduce` whose row r joins their rows r."""
     width, size = len(nodes), nodes[0].size
     rows = [np.arange(k, width * size, width) for k in range(width)]
     return merge(nodes, rows, symbols), np.full(size, width)

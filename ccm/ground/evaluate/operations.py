@@ -28,8 +28,9 @@ class Operation:
     name: str
     compute: Callable[..., Array]
     takes: Kind | None = None
+    """The kind to which the arguments are narrowed first; None for any."""
     gives: Kind | None = None
-    """None where only its results can tell."""
+    """The kind of its result; None if that depends on the values."""
     may_fail: bool = False
     bounds: Callable[..., tuple[Array, Array]] | None = None
     """Its least and greatest value, from its leading constant arguments."""
@@ -44,12 +45,13 @@ def _is_real(*arrays: Array) -> bool:
 
 
 def magnitude(values: Array) -> float:
+    """The largest absolute value."""
     return 1.0 if values.dtype == bool else float(np.abs(values).max(initial=0))
 
 
 def _add(_: Symbols, first: Array, *rest: Array) -> Array:
     is_offset = len(rest) == 1 and first.dtype == rest[0].dtype == _INTEGER and not rest[0].ndim
-    if is_offset and abs(rest[0].item()) < 2**31:  # Such as `i - 1`.
+    if is_offset and abs(rest[0].item()) < 2**31:  # A small offset, as in `i - 1`, cannot overflow.
         return first + rest[0]
     may_wrap = sum(map(magnitude, (first, *rest))) > LARGEST_INTEGER
     start = first.astype(float) if may_wrap else _numbers(first)
@@ -175,7 +177,7 @@ def _built_in(function: Function) -> Operation:
 
 
 def external(name: str, function: Callable[..., Any]) -> Operation:
-    """A caller's function. It is asked once for each list of arguments."""
+    """An `extern`: a caller's function, called once for each distinct list of arguments."""
 
     @functools.lru_cache(maxsize=None, typed=True)
     def guarded(*arguments: Any) -> Any:

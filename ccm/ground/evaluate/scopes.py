@@ -13,7 +13,10 @@ from ccm.ground.evaluate.nodes import Apply, Const, Merge, Node, Pick, Read, Red
 
 
 def plain_reads(node: Node, most: int) -> list[Read] | None:
-    """The distinct reads of a node made of operations alone, unless there are more than `most`."""
+    """The distinct reads of a plain node, which has only `Apply`, `Const` and `Read` in it.
+
+    None for any other node, or if there are more than `most`.
+    """
     reads: list[Read] = []
     for part in node.walk():
         if isinstance(part, Read):
@@ -27,7 +30,7 @@ def plain_reads(node: Node, most: int) -> list[Read] | None:
 
 
 def sole_read(node: Node) -> Read | None:
-    """The variable of which each row is a function, if there is just one."""
+    """The one read of a plain node, each of whose rows is then a function of one variable."""
     reads = plain_reads(node, most=1)
     return reads[0] if reads else None
 
@@ -88,7 +91,7 @@ def _index_of(read: Read, reads: Sequence[Read]) -> int | None:
 
 
 def scope(node: Node) -> tuple[Array, Array]:
-    """Pairs of a row and a variable that it reads; they may repeat."""
+    """Two arrays: the row `rows[k]` reads the variable `ids[k]`. A pair may repeat."""
     rows, ids = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
     if isinstance(node, Read):
         return np.arange(node.size), node.ids

@@ -1,6 +1,7 @@
 """The values that each row of a ground expression can take over its variables' domains.
 
-Exact for a function of one variable, and where no variable occurs twice; otherwise too many.
+The result is exact for a function of one variable, and where no variable occurs twice. Otherwise it
+is a superset.
 """
 
 from __future__ import annotations
@@ -21,6 +22,8 @@ from ccm.ground.evaluate.operations import OPERATIONS, Operation
 
 
 class Support(NamedTuple):
+    """Row r can take the next `counts[r]` of the `values`."""
+
     values: Array
     counts: Array
 
@@ -75,6 +78,7 @@ def combinations(
 def image(
     operation: Operation, supports: Sequence[Support], domains: Domains, node: Node
 ) -> Support:
+    """The operation's results on every combination of the supports' values, row by row."""
     counts, arguments = combinations(supports, domains, node)
     rows = ragged.owners(counts)
     try:
@@ -86,7 +90,7 @@ def image(
 
 
 def try_out(node: Apply, domains: Domains) -> Array:
-    """The operation's results on all that its arguments can be. Raises its `Fault`, if any."""
+    """The operation's results on all values of its arguments. Raises its `Fault`, if any."""
     rows = np.arange(node.size)
     if scopes.plain_reads(node, most=8):
         rows = np.sort(scopes.distinct_rows(node, domains)[0])

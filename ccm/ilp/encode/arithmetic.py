@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 
 def number(encoder: Encoder, node: Node, site: Site, side: Side) -> Linear:
+    """A linear expression for each row's value, up to `side`."""
     if isinstance(node, Const):
         return Linear.of_constants(ragged.full(node.constant, node.size))
     if node.kind == Kind.BOOL:
@@ -116,8 +117,7 @@ def _selected(
 ) -> Linear:
     """For each segment, the number whose gate is 1."""
     chosen = products.times_bit(encoder, gates, numbers, site)
-    low = ragged.reduce(np.minimum, numbers.low, counts, 0)
-    high = ragged.reduce(np.maximum, numbers.high, counts, 0)
+    low, high = intervals.hull((numbers.low, numbers.high), counts)
     return chosen.sum_into(ragged.owners(counts), len(counts)).within(low, high)
 
 
@@ -170,7 +170,7 @@ def _maximum(
 ) -> Linear:
     builder, owners = encoder.builder, ragged.owners(counts)
     inner, text = site.take(owners), functools.partial(encoder.wording.formula, node)
-    low, high = (ragged.reduce(np.maximum, end, counts, 0) for end in (numbers.low, numbers.high))
+    low, high = intervals.reduce("max", (numbers.low, numbers.high), counts)
     if isinstance(node, Apply) and node.name == "abs":
         low = np.maximum(low, 0)
 

@@ -19,7 +19,7 @@ _ROUNDING = 1e-12
 
 @dataclass(frozen=True, eq=False)
 class Site:
-    """For each row being encoded, the row of the block that it is part of."""
+    """Where expressions come from: the k-th being encoded is part of row `rows[k]` of the block."""
 
     block: Block
     rows: Array
@@ -30,7 +30,7 @@ class Site:
 
     @staticmethod
     def unbound(origin: Origin, instance: Array) -> Site:
-        """For rows that have no bound values."""
+        """For rows that belong to no grounding: the k-th is in `instance[k]`."""
         return Site.of(Block(origin, Const(True, len(instance)), instance))
 
     @property
@@ -64,6 +64,8 @@ class RowGroup:
 
 
 class Builder:
+    """`cost`, `lower`, `upper` and `instance` are (columns,), and `offset` is (instances,)."""
+
     def __init__(self, instances: int) -> None:
         self.cost, self.lower, self.upper = np.empty(0), np.empty(0), np.empty(0)
         self.instance = np.empty(0, np.intp)
@@ -91,14 +93,17 @@ class Builder:
         return Linear.of_columns(np.arange(first, first + site.size), low, high)
 
     def at_most_zero(self, expressions: Linear, site: Site) -> None:
+        """Add the rows `expressions ≤ 0`, unless their bounds show that all of them hold."""
         if expressions.high.max(initial=0) > 0:
             self.row_groups.append(RowGroup(site, expressions, is_equality=False))
 
     def zero(self, expressions: Linear, site: Site) -> None:
+        """Add the rows `expressions = 0`."""
         if expressions.size:
             self.row_groups.append(RowGroup(site, expressions, is_equality=True))
 
     def impossible(self, site: Site) -> None:
+        """Add rows that cannot hold."""
         self.at_most_zero(Linear.of_constants(np.ones(site.size)), site)
 
     def add_cost(self, expressions: Linear, instance: Array) -> None:

@@ -62,7 +62,7 @@ def cases(encoder: Encoder, node: Node, site: Site) -> Cases:
 
 
 def is_opaque(node: Apply) -> bool:
-    """Whether only a table can say what it computes."""
+    """Whether the operation has no linear encoding, so that it must be tabulated."""
     if node.name == "same":
         return any(part.kind == Kind.NUMBER and may_be_real(part) for part in node.arguments)
     return node.operation not in ARITHMETIC and node.operation not in LOGIC
@@ -83,9 +83,10 @@ def _alternating(size: int) -> Array:
 
 
 def gated(encoder: Encoder, node: Node, gate: Linear, site: Site) -> Cases:
-    """The node's cases, whose indicators are all 0 where the gate is.
+    """The node's cases, with indicators h that are all 0 where the 0/1 `gate` is 0.
 
-    As one case holds, `h ≤ its case` and `Σ h = gate` say all, and more tightly than conjunctions.
+    Exactly one case holds, so `h ≤ its indicator` and `Σ h = gate` are enough. Their LP relaxation
+    is tighter than that of one conjunction for each case.
     """
     inner = cases(encoder, node, site).distinct()
     owners, builder, wording = inner.owners, encoder.builder, encoder.wording

@@ -49,10 +49,10 @@ class VariableColumns:
         has_column = self.is_bit[new] | self.is_number[new]
         self._add_own_columns(new[has_column])
         self._add_indicators(new[~has_column & (self.domains.size[new] > 1)])
-        self._add_gains(new[self.problem.unary.counts[new] > 0])
+        self._add_unary_scores(new[self.problem.unary.counts[new] > 0])
 
     def indicators(self, ids: Array, options: Array) -> Linear:
-        """Whether each variable takes that option; the option -1 is never taken."""
+        """Row k is 1 if `ids[k]` takes `options[k]`, and else 0. The option -1 is never taken."""
         self.make(ids)
         first = self.first_indicator[ids]
         if first.min(initial=0) >= 0 and options.min(initial=0) >= 0:
@@ -70,6 +70,7 @@ class VariableColumns:
         return Linear(rows, columns[rows], signs, constant, constant * ~is_open, possible * 1.0)
 
     def all_indicators(self, ids: Array) -> Linear:
+        """The indicator of every option of these variables, one variable after another."""
         sizes = self.domains.size[ids]
         return self.indicators(ids.repeat(sizes), ragged.spans(0, sizes))
 
@@ -146,12 +147,13 @@ class VariableColumns:
         self.builder.zero(indicators.sum_into(owners, len(ids)) - 1, self._site(ids))
 
     def _channel(self, ids: Array) -> None:
+        """Give integer columns indicators too, tied to them by Σ value × indicator = column."""
         self._add_indicators(ids)
         weighted = self.all_indicators(ids) * self.domains.options(ids)
         summed = weighted.sum_into(ragged.owners(self.domains.size[ids]), len(ids))
         self.builder.zero(summed - self.values(ids), self._site(ids))
 
-    def _add_gains(self, ids: Array) -> None:
+    def _add_unary_scores(self, ids: Array) -> None:
         if not len(ids):
             return
         unary, indicators = self.problem.unary.of(ids, self.domains), self.all_indicators(ids)

@@ -22,7 +22,7 @@ from ccm.ilp.encode.cases import cases, is_opaque
 from ccm.ilp.encode.columns import VariableColumns
 from ccm.ilp.encode.infinities import has_infinity, split
 from ccm.ilp.encode.linear import Linear, Side
-from ccm.ilp.encode.relations import excused
+from ccm.ilp.encode.relations import relaxed, spread
 from ccm.ilp.encode.tabulation import Joints
 from ccm.ilp.encode.wording import Wording
 
@@ -31,18 +31,20 @@ CUT = Origin("cut", None, None)
 
 @dataclass(frozen=True, eq=False)
 class _Watched:
-    """A comparison of reals whose rows admit its boundary."""
+    """A comparison of reals whose rows may admit a near miss, so that answers must be checked."""
 
     node: Node
     site: Site
     truth: bool
-    excuse: Linear | None
+    relaxation: Linear | None
 
 
 class Encoder:
-    """Costs below `floor` are raised to it. That relaxes the problem, and spares the solver.
+    """Turns rules and terms into the builder's columns and rows.
 
-    An ILP that `stands_alone` has nobody to check its answers, so more is spent on making it exact.
+    Costs below `floor` are raised to it, which relaxes the problem and keeps huge numbers from the
+    solver. An ILP that `stands_alone` is exported, so ccm cannot check its answers; more work then
+    goes into making its comparisons of reals exact.
     """
 
     def __init__(
@@ -92,26 +94,26 @@ class Encoder:
         return Site.unbound(origin, instance)
 
     def exclude(self, ids: Array, choice: Array, instance: int) -> None:
-        """A row that these variables do not all take these options."""
+        """Add a no-good cut: the variables `ids` do not all take their options in `choice`."""
         differences = 1 - self.columns.indicators(ids, choice[ids])
         total = differences.sum_into(np.zeros(len(ids), np.intp), 1)
         self.builder.at_most_zero(1 - total, Site.unbound(CUT, np.array([instance])))
 
-    def watch(self, node: Node, site: Site, truth: bool, excuse: Linear | None) -> None:
-        self._watched.append(_Watched(node, site, truth, excuse))
+    def watch(self, node: Node, site: Site, truth: bool, relaxation: Linear | None) -> None:
+        self._watched.append(_Watched(node, site, truth, relaxation))
 
     def cut_boundaries(self, assignment: Assignment, solution: Array) -> bool:
         """Cut off each watched comparison that the solver got wrong; say if there was one."""
         found = False
         for watched in self._watched:
             is_wrong = watched.node.values(assignment) != watched.truth
-            if watched.excuse is not None:
-                is_wrong &= watched.excuse.value(solution) < 0.5
+            if watched.relaxation is not None:
+                is_wrong &= watched.relaxation.value(solution) < 0.5
             if len(wrong := is_wrong.nonzero()[0]):
                 rows, ids = scopes.scope(watched.node.take(wrong))
                 differences = 1 - self.columns.indicators(ids, assignment.choice[ids])
-                excuse = None if watched.excuse is None else watched.excuse.take(wrong)
-                excess = excused(1 - differences.sum_into(rows, len(wrong)), excuse)
+                relaxation = spread(watched.relaxation, wrong)
+                excess = relaxed(1 - differences.sum_into(rows, len(wrong)), relaxation)
                 self.builder.at_most_zero(excess, watched.site.take(wrong))
                 found = True
         return found
@@ -120,8 +122,8 @@ class Encoder:
     def admits_boundaries(self) -> bool:
         return bool(self._watched)
 
-    def note(self, step: str, node: Node, wanted: bool, excuse: Linear | None) -> None:
-        """Told how each formula is about to be required, for an encoder that explains itself."""
+    def note(self, step: str, node: Node, wanted: bool, relaxation: Linear | None) -> None:
+        """A hook that is told how each formula is about to be required; `ccm rule` overrides it."""
 
     def truth(self, node: Node, site: Site, side: Side) -> Linear:
         return logic.truth(self, node, site, side)
@@ -156,6 +158,7 @@ class Encoder:
         self.builder.add_cost(value, block.instance)
 
     def _price(self, costs: Array) -> Array:
+        """The costs, raised to the floor."""
         if costs.min(initial=0) >= self.floor:
             return costs
         self.has_raised_costs = True

@@ -1,10 +1,10 @@
-"""`e ≤ 0` within the language's tolerance, or its negation, unless some excuse is at least 1.
+"""`e ≤ 0` within the language's tolerance, or its negation, unless a relaxation term r is ≥ 1.
 
-    e ≤ M × excuse,     where M is the most that e can be
+    e ≤ M × r,     where M is the most that e can be
 
 The tolerance is finer than any solver's, so e is scaled to integers where that is exact; its
 negation is then `1 − e ≤ 0`. Any other row admits the boundary on both sides, and answers are
-checked afterwards. Where nobody will check them, a short row is moved to the nearest values that
+checked afterwards. In an exported ILP, a short row is instead moved to the nearest values that
 e can take on each side of the boundary.
 """
 
@@ -28,13 +28,14 @@ _SLACK = 1e-13
 _MOST_VALUES = 4096
 _CLEAR_GAP = 1e-5
 CHECKED_MARGIN = 1e-5
-"""A point that misses a row by less than a solver's tolerance can derail its presolve."""
+"""The margin where answers are checked. Without one, near misses can derail a solver's presolve."""
 
 
 class Inequality:
-    """With the builder that has its columns, it looks for a gap around each boundary.
+    """`holds ≤ 0` says that the expression is at most 0, and `fails ≤ 0` that it is not.
 
-    A row that is not exact admits what lies within `margin` of the boundary.
+    Given the builder of its `columns`, it looks for a gap in the expression's values around 0. A
+    row that is still not exact admits what lies within `margin` of the boundary.
     """
 
     def __init__(
@@ -51,7 +52,7 @@ class Inequality:
         terms = (expressions - expressions.constant) * scale
         terms = _rounded(terms, exact)
         limit = (TOLERANCE - expressions.constant) * scale
-        # A margin of many steps would let in more near misses than can be cut off.
+        # Each near miss that the margin admits costs a cut, so keep it far below any coefficient.
         slack = np.minimum(margin, _least_coefficients(expressions) / 1000)
         slack += _SLACK * np.maximum(abs(expressions.low), abs(expressions.high))
         below = np.where(exact, np.floor(limit), limit + slack)
@@ -62,10 +63,10 @@ class Inequality:
                     below[row], above[row], exact[row] = *gap, True
         self.holds, self.fails = terms - below, above - terms
 
-    def post(self, builder: Builder, site: Site, truth: bool, excuse: Linear | None) -> None:
+    def post(self, builder: Builder, site: Site, truth: bool, relaxation: Linear | None) -> None:
         excess = self.holds if truth else self.fails
-        if excuse is not None:
-            excess = excess - excuse * np.maximum(excess.high, 0)
+        if relaxation is not None:
+            excess = excess - relaxation * np.maximum(excess.high, 0)
         builder.at_most_zero(excess, site)
 
 

@@ -120,7 +120,7 @@ def _reduction(node: Reduce, body: Split, domains: Domains) -> Split:
         return Split(over("+", body.finite), over("or", body.plus), over("or", body.minus))
     low, high = bounds(body.finite, domains)
     is_max = node.name == "max"
-    # An infinity that loses stands in as the finite value that loses most.
+    # In a `max`, the least finite value replaces -inf; in a `min`, the greatest replaces +inf.
     loser = Const(np.floor(low.min()) if is_max else np.ceil(high.max()), body.finite.size)
     finite = over(node.name, call("if", body.minus if is_max else body.plus, loser, body.finite))
     plus, minus = ("or", "and") if is_max else ("and", "or")

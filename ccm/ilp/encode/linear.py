@@ -15,9 +15,10 @@ _NO_TERMS = np.empty(0, np.intp)
 
 
 class Side(Flag):
-    """How an encoding may differ from the true value, which it can always reach.
+    """Which way an encoding may err: `UNDER` means encoding ≤ value, and `OVER` encoding ≥ value.
 
-    A hard rule needs only one side of each subformula, and so only half of its rows.
+    Either way, some values of the helper columns make the two equal. A hard rule needs only one
+    side of each subformula, and so only half of its rows.
     """
 
     UNDER = 1
@@ -37,7 +38,12 @@ class Side(Flag):
 
 @dataclass(frozen=True, eq=False)
 class Linear:
-    """Row r is `constant[r]` plus its terms, and lies between `low[r]` and `high[r]`."""
+    """Row r is `constant[r] + Σ { coefficients[k] × x[columns[k]] for k with rows[k] = r }`.
+
+    `rows`, `columns` and `coefficients` have the shape (terms,), in no particular order.
+    `constant`, `low` and `high` have the shape (size,), and row r lies between `low[r]` and
+    `high[r]`.
+    """
 
     rows: Array
     columns: Array
@@ -56,6 +62,7 @@ class Linear:
 
     @staticmethod
     def of_columns(columns: Array, low: Array, high: Array) -> Linear:
+        """Row r is the column `columns[r]`, which has these bounds."""
         size = len(columns)
         return Linear(np.arange(size), columns, np.ones(size), np.zeros(size), low, high)
 
@@ -65,6 +72,7 @@ class Linear:
 
     @staticmethod
     def sum(parts: Sequence[Linear]) -> Linear:
+        """The sum, row by row, of parts of one size."""
         first, *rest = parts
         if not rest:
             return first
@@ -84,6 +92,7 @@ class Linear:
 
     @staticmethod
     def stack(parts: Sequence[Linear]) -> Linear:
+        """The rows of all parts, one part after another."""
         ends = np.cumsum([part.size for part in parts])
         rows = [np.arange(end - part.size, end) for part, end in zip(parts, ends)]
         return Linear.merge(parts, rows, int(ends[-1]))
@@ -100,6 +109,7 @@ class Linear:
 
     @property
     def is_bit(self) -> bool:
+        """Whether every row is 0 or 1."""
         return self.low.min(initial=0) >= 0 and self.high.max(initial=0) <= 1 and self.is_integer
 
     def __add__(self, other: Linear | Array | float) -> Linear:
@@ -140,6 +150,7 @@ class Linear:
         return Linear(owners[self.rows], self.columns, self.coefficients, *totals)
 
     def take(self, rows: Array) -> Linear:
+        """These rows, in this order; they may repeat."""
         lengths = np.bincount(self.rows, minlength=self.size)
         counts = lengths[rows]
         terms = self.rows.argsort(kind="stable")[ragged.spans(ragged.starts(lengths)[rows], counts)]
@@ -153,5 +164,6 @@ class Linear:
         )
 
     def value(self, solution: Array) -> Array:
+        """Each row's value, from one for each column: (columns,) to (size,)."""
         terms = self.coefficients * solution[self.columns]
         return self.constant + ragged.total(self.rows, terms, self.size)

@@ -1,9 +1,10 @@
 """Formulas as rows, by polarity.
 
-`require` walks down a hard formula, carrying an excuse: the sum of the alternatives passed on
-the way. A conjunction hands the excuse to each part; a disjunction adds its other parts to it.
-So `a -> b and c` is `a ≤ b, a ≤ c` and `a -> b or c` is `a ≤ b + c`, with no helper.
-`truth` gives a formula's value instead, for use inside a sum or the objective.
+`require` walks down a hard formula with a relaxation term: the sum of the alternatives passed on
+the way, which switches a row off by being at least 1. A conjunction hands the term to each part; a
+disjunction adds its other parts to it. So `a -> b and c` is `a ≤ b, a ≤ c` and `a -> b or c` is `a
+≤ b + c`, with no helper. `truth` gives a formula's value instead, for use inside a sum or the
+objective.
 """
 
 from __future__ import annotations
@@ -21,99 +22,104 @@ from ccm.ilp.encode.builder import Site
 from ccm.ilp.encode.cases import cases, is_opaque
 from ccm.ilp.encode.infinities import finite_comparison
 from ccm.ilp.encode.linear import Linear, Side
-from ccm.ilp.encode.relations import either, excused, relation
+from ccm.ilp.encode.relations import either, relation, relaxed, spread
 from ccm.ilp.encode.wording import only_if
 
 if TYPE_CHECKING:
     from ccm.ilp.encode.encoder import Encoder
 
 _MOST_COPIED = 4
-_LONGEST_EXCUSE = 12
+_LONGEST_RELAXATION = 12
 
 
-def require(encoder: Encoder, node: Node, site: Site, wanted: bool, excuse: Linear | None) -> None:
-    """Rows that give the formula the wanted truth value wherever the excuse is 0."""
+def require(
+    encoder: Encoder, node: Node, site: Site, wanted: bool, relaxation: Linear | None
+) -> None:
+    """Add rows that give the formula the wanted truth value wherever the relaxation term is 0."""
     if not node.size:
         return
 
     def inside(part: Node, rows: Array, also: Linear | None = None) -> None:
-        spread = None if excuse is None else excuse.take(rows)
-        require(
-            encoder, part, site.take(rows), wanted, spread if also is None else either(spread, also)
-        )
+        outer = spread(relaxation, rows)
+        inner = outer if also is None else either(outer, also)
+        require(encoder, part, site.take(rows), wanted, inner)
 
     if isinstance(node, Merge):
         for part, rows in zip(node.parts, node.rows):
             inside(part, rows)
     elif isinstance(node, Apply) and node.name == "not":
-        require(encoder, node.arguments[0], site, not wanted, excuse)
+        require(encoder, node.arguments[0], site, not wanted, relaxation)
     elif _is_literal(encoder, node) or (isinstance(node, Reduce) and _is_disjunction(node, wanted)):
-        encoder.note("any" if isinstance(node, Reduce) else "literal", node, wanted, excuse)
+        encoder.note("any" if isinstance(node, Reduce) else "literal", node, wanted, relaxation)
         encoder.builder.at_most_zero(
-            excused(1 - _evidence(encoder, node, site, wanted), excuse), site
+            relaxed(1 - _evidence(encoder, node, site, wanted), relaxation), site
         )
     elif (covered := tabulation.covered_rows(encoder, node)) is not None:
-        encoder.note("table", node, wanted, excuse)
+        encoder.note("table", node, wanted, relaxation)
         rows, others = covered.nonzero()[0], (~covered).nonzero()[0]
         evidence = _evidence(encoder, node.take(rows), site.take(rows), wanted)
-        spread = None if excuse is None else excuse.take(rows)
-        encoder.builder.at_most_zero(excused(1 - evidence, spread), site.take(rows))
+        excess = relaxed(1 - evidence, spread(relaxation, rows))
+        encoder.builder.at_most_zero(excess, site.take(rows))
         inside(node.take(others), others)
     elif isinstance(node, Pick):
-        encoder.note("branches", node, wanted, excuse)
+        encoder.note("branches", node, wanted, relaxation)
         gates = encoder.truth(node.conditions, site.take(node.owners), Side.OVER)
         inside(node.results, node.owners, 1 - gates)
     elif isinstance(node, Reduce) and node.name != "alldifferent":
-        encoder.note("all", node, wanted, excuse)
-        excuse = _shortened(encoder, excuse, site, node.body.size)
+        encoder.note("all", node, wanted, relaxation)
+        relaxation = _shortened(encoder, relaxation, site, node.body.size)
         inside(node.body, node.owners)
     elif isinstance(node, Apply):
-        _require_operation(encoder, node, site, wanted, excuse)
+        _require_operation(encoder, node, site, wanted, relaxation)
     else:
-        encoder.note("relation", node, wanted, excuse)
-        relation(encoder, node, site, Side.EXACT)(wanted, excuse)
+        encoder.note("relation", node, wanted, relaxation)
+        relation(encoder, node, site, Side.EXACT)(wanted, relaxation)
 
 
 def _require_operation(
-    encoder: Encoder, node: Apply, site: Site, wanted: bool, excuse: Linear | None
+    encoder: Encoder, node: Apply, site: Site, wanted: bool, relaxation: Linear | None
 ) -> None:
     arguments = list(node.arguments)
     if _is_disjunction(node, wanted):
-        encoder.note("excuse", node, wanted, excuse)
+        encoder.note("unless", node, wanted, relaxation)
         compound = [a for a in arguments if not _adds_up(encoder, a, wanted)]
         main = (compound or arguments)[-1]
         arguments.remove(main)
         others = [_evidence(encoder, argument, site, wanted) for argument in arguments]
         require(
-            encoder, main, site, wanted, either(excuse, Linear.sum(others)) if others else excuse
+            encoder,
+            main,
+            site,
+            wanted,
+            either(relaxation, Linear.sum(others)) if others else relaxation,
         )
     elif node.name in ("and", "or"):
-        encoder.note("all", node, wanted, excuse)
-        excuse = _shortened(encoder, excuse, site, node.size * len(arguments))
+        encoder.note("all", node, wanted, relaxation)
+        relaxation = _shortened(encoder, relaxation, site, node.size * len(arguments))
         for argument in arguments:
-            require(encoder, argument, site, wanted, excuse)
+            require(encoder, argument, site, wanted, relaxation)
     elif node.name == "if":
-        encoder.note("branches", node, wanted, excuse)
-        excuse = _shortened(encoder, excuse, site, 2 * node.size)
+        encoder.note("branches", node, wanted, relaxation)
+        relaxation = _shortened(encoder, relaxation, site, 2 * node.size)
         gate = encoder.truth(arguments[0], site, Side.EXACT)
-        require(encoder, arguments[1], site, wanted, either(excuse, 1 - gate))
-        require(encoder, arguments[2], site, wanted, either(excuse, gate))
+        require(encoder, arguments[1], site, wanted, either(relaxation, 1 - gate))
+        require(encoder, arguments[2], site, wanted, either(relaxation, gate))
     elif definition := _definition(encoder, node):
-        encoder.note("definition", node, wanted, excuse)
+        encoder.note("definition", node, wanted, relaxation)
         name, body = definition
         gate = encoder.truth(name, site, Side.EXACT)
-        require(encoder, body, site, wanted, either(excuse, 1 - gate))
-        require(encoder, body, site, not wanted, either(excuse, gate))
+        require(encoder, body, site, wanted, either(relaxation, 1 - gate))
+        require(encoder, body, site, not wanted, either(relaxation, gate))
     elif rewritten := finite_comparison(node, encoder.domains) or _as_clauses(node, wanted):
-        encoder.note("rewritten", node, wanted, excuse)
-        require(encoder, rewritten, site, wanted, excuse)
+        encoder.note("rewritten", node, wanted, relaxation)
+        require(encoder, rewritten, site, wanted, relaxation)
     else:
-        encoder.note("relation", node, wanted, excuse)
-        relation(encoder, node, site, Side.UNDER if wanted else Side.OVER)(wanted, excuse)
+        encoder.note("relation", node, wanted, relaxation)
+        relation(encoder, node, site, Side.UNDER if wanted else Side.OVER)(wanted, relaxation)
 
 
 def truth(encoder: Encoder, node: Node, site: Site, side: Side) -> Linear:
-    """0 or 1 for each row."""
+    """An expression for each row that is 1 if the formula holds, and else 0, up to `side`."""
     if isinstance(node, Const) or not node.size:
         return Linear.of_constants(node.values(encoder.domains.any_assignment))
     if isinstance(node, Apply) and node.name == "not":
@@ -170,7 +176,10 @@ def _operands(node: Node, name: str) -> list[Node]:
 
 
 def _evidence(encoder: Encoder, node: Node, site: Site, wanted: bool) -> Linear:
-    """An integer from 0 up, which can be positive just where the formula has the wanted value."""
+    """An integer from 0 up that can be positive only where the formula has the wanted value.
+
+    Unlike `truth`, a disjunction needs no helper for it: it is the sum of its parts.
+    """
     if isinstance(node, Apply) and node.name == "not":
         return _evidence(encoder, node.arguments[0], site, not wanted)
     if isinstance(node, Merge):
@@ -203,6 +212,7 @@ def _is_table(encoder: Encoder, node: Node) -> bool:
 
 
 def _is_literal(encoder: Encoder, node: Node) -> bool:
+    """Whether its truth is a sum of indicators, with no row of its own."""
     if isinstance(node, Const | Read) or (isinstance(node, Apply) and is_opaque(node)):
         return True
     if isinstance(node, Apply) and node.name == "not":
@@ -211,7 +221,7 @@ def _is_literal(encoder: Encoder, node: Node) -> bool:
 
 
 def _adds_up(encoder: Encoder, node: Node, wanted: bool) -> bool:
-    """Whether its evidence needs no helper."""
+    """Whether `_evidence` can give it without a helper column."""
     if isinstance(node, Apply) and node.name == "not":
         return _adds_up(encoder, node.arguments[0], not wanted)
     if isinstance(node, Merge) or (
@@ -221,18 +231,23 @@ def _adds_up(encoder: Encoder, node: Node, wanted: bool) -> bool:
     return _is_literal(encoder, node)
 
 
-def _shortened(encoder: Encoder, excuse: Linear | None, site: Site, copies: int) -> Linear | None:
-    """A helper in place of a long excuse that rows would copy, to keep the size linear."""
-    if excuse is None or copies <= site.size:
-        return excuse
+def _shortened(
+    encoder: Encoder, relaxation: Linear | None, site: Site, copies: int
+) -> Linear | None:
+    """A helper in place of a long relaxation term that many rows would copy.
+
+    That keeps the encoding linear in the size of the formula.
+    """
+    if relaxation is None or copies <= site.size:
+        return relaxation
     # Even two copies add up, in a formula that nests deeply.
-    longest = _MOST_COPIED if copies > _MOST_COPIED * site.size else _LONGEST_EXCUSE
-    if len(excuse.rows) <= longest * site.size:
-        return excuse
+    longest = _MOST_COPIED if copies > _MOST_COPIED * site.size else _LONGEST_RELAXATION
+    if len(relaxation.rows) <= longest * site.size:
+        return relaxation
     helper = encoder.builder.add_columns(
-        site, lambda k: only_if(f"{encoder.wording.sum(excuse, k)} >= 1", Side.UNDER)
+        site, lambda k: only_if(f"{encoder.wording.sum(relaxation, k)} >= 1", Side.UNDER)
     )
-    encoder.builder.at_most_zero(helper - excuse, site)
+    encoder.builder.at_most_zero(helper - relaxation, site)
     return helper
 
 

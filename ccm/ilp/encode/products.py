@@ -36,9 +36,10 @@ def any_of(encoder: Encoder, bits: Linear, owners: Array, site: Site, side: Side
 def all_of(
     encoder: Encoder, bits: Linear, owners: Array, site: Site, side: Side, negated: bool = False
 ) -> Linear:
-    """Whether all the bits that each row owns are 1. A row with one open bit needs no helper.
+    """For each row r, the conjunction of the `bits[k]` with `owners[k]` = r.
 
-    If `negated`, the helper stands for the opposite, which is how a disjunction reads best.
+    A row in which at most one bit is not fixed needs no helper. If `negated`, the helper column
+    holds the opposite, so that a disjunction is printed as one.
     """
     size, builder = site.size, encoder.builder
     is_false = np.bincount(owners[bits.high < 0.5], minlength=size) > 0
@@ -68,6 +69,7 @@ def all_of(
 
 
 def times_bit(encoder: Encoder, bit: Linear, number: Linear, site: Site) -> Linear:
+    """`bit × number`, row by row."""
     if not len(number.rows):
         return bit * number.constant
     if number.is_bit:

@@ -1,7 +1,7 @@
 """Comparisons, `<->` and `alldifferent`.
 
-A relation encodes its operands once, and can then be posted as true, as false, or both ways
-under a helper. Each row may have an excuse: an integer that frees it by being at least 1.
+A relation encodes its operands once, and can then be posted as true, as false, or both ways under a
+helper. Each row may have a relaxation term: an integer that switches it off by being at least 1.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from ccm.ilp.encode.encoder import Encoder
 
 Relation = Callable[[bool, Linear | None], None]
-"""Posts the rows for a truth value and an excuse."""
+"""Adds the rows that give it a truth value wherever the relaxation term is 0."""
 
 
 def relation(encoder: Encoder, node: Node, site: Site, side: Side) -> Relation:
@@ -45,16 +45,19 @@ def relation(encoder: Encoder, node: Node, site: Site, side: Side) -> Relation:
     return _equality(encoder, node, gap, site)
 
 
-def excused(excess: Linear, excuse: Linear | None) -> Linear:
-    return excess if excuse is None else excess - excuse
+def relaxed(excess: Linear, relaxation: Linear | None) -> Linear:
+    """`excess ≤ 0` as `excess ≤ relaxation`, for an excess that is at most 1."""
+    return excess if relaxation is None else excess - relaxation
 
 
 def either(first: Linear | None, second: Linear) -> Linear:
+    """A relaxation term that is positive where either of these is."""
     return second if first is None else first + second
 
 
-def _spread(excuse: Linear | None, rows: Array) -> Linear | None:
-    return None if excuse is None else excuse.take(rows)
+def spread(relaxation: Linear | None, rows: Array) -> Linear | None:
+    """These rows of the relaxation term, if there is one."""
+    return None if relaxation is None else relaxation.take(rows)
 
 
 def _is_label(encoder: Encoder, node: Node) -> bool:
@@ -70,10 +73,10 @@ def _inequality(encoder: Encoder, gap: Linear) -> Inequality:
 def _order(encoder: Encoder, node: Node, gap: Linear, site: Site) -> Relation:
     inequality = _inequality(encoder, gap)
 
-    def post(truth: bool, excuse: Linear | None) -> None:
-        inequality.post(encoder.builder, site, truth, excuse)
+    def post(truth: bool, relaxation: Linear | None) -> None:
+        inequality.post(encoder.builder, site, truth, relaxation)
         if not inequality.is_exact.all():
-            encoder.watch(node, site, truth, excuse)
+            encoder.watch(node, site, truth, relaxation)
 
     return post
 
@@ -86,36 +89,40 @@ def _equality(encoder: Encoder, node: Node, gap: Linear, site: Site) -> Relation
         left, right = (encoder.wording.formula(side, row) for side in node.children)
         return f"1 to make {left} greater than {right}, and 0 to make it less"
 
-    def post(truth: bool, excuse: Linear | None) -> None:
-        if truth and excuse is None and gap.is_integer:
+    def post(truth: bool, relaxation: Linear | None) -> None:
+        if truth and relaxation is None and gap.is_integer:
             builder.zero(gap, site)
         elif truth:
-            below.post(builder, site, True, excuse)
-            above.post(builder, site, True, excuse)
+            below.post(builder, site, True, relaxation)
+            above.post(builder, site, True, relaxation)
         else:
             may_exceed, may_fall_short = below.fails.low <= 0, above.fails.low <= 0
             rows = (may_exceed & may_fall_short).nonzero()[0]
             helpers = builder.add_columns(site.take(rows), lambda k: describe(rows[k]))
             exceeds = helpers.sum_into(rows, site.size) + 1.0 * ~may_fall_short
-            below.post(builder, site, False, either(excuse, 1 - exceeds))
-            above.post(builder, site, False, either(excuse, exceeds))
+            below.post(builder, site, False, either(relaxation, 1 - exceeds))
+            above.post(builder, site, False, either(relaxation, exceeds))
         if not (below.is_exact.all() and above.is_exact.all()):
-            encoder.watch(node, site, truth, excuse)
+            encoder.watch(node, site, truth, relaxation)
 
     return post
 
 
 def _equivalence(encoder: Encoder, left: Node, right: Node, site: Site) -> Relation:
     a, b = encoder.truth(left, site, Side.EXACT), encoder.truth(right, site, Side.EXACT)
-    return lambda truth, excuse: _equal_bits(encoder, a, b if truth else 1 - b, site, excuse)
+    return lambda truth, relaxation: _equal_bits(
+        encoder, a, b if truth else 1 - b, site, relaxation
+    )
 
 
-def _equal_bits(encoder: Encoder, a: Linear, b: Linear, site: Site, excuse: Linear | None) -> None:
-    if excuse is None:
+def _equal_bits(
+    encoder: Encoder, a: Linear, b: Linear, site: Site, relaxation: Linear | None
+) -> None:
+    if relaxation is None:
         encoder.builder.zero(a - b, site)
     else:
-        encoder.builder.at_most_zero(a - b - excuse, site)
-        encoder.builder.at_most_zero(b - a - excuse, site)
+        encoder.builder.at_most_zero(a - b - relaxation, site)
+        encoder.builder.at_most_zero(b - a - relaxation, site)
 
 
 def _same_label(encoder: Encoder, left: Node, right: Node, site: Site) -> Relation:
@@ -130,11 +137,13 @@ def _same_label(encoder: Encoder, left: Node, right: Node, site: Site) -> Relati
     )
     rows = owners[firsts]
 
-    def post(truth: bool, excuse: Linear | None) -> None:
+    def post(truth: bool, relaxation: Linear | None) -> None:
         if truth:
-            _equal_bits(encoder, a, b, site.take(rows), _spread(excuse, rows))
+            _equal_bits(encoder, a, b, site.take(rows), spread(relaxation, rows))
         else:
-            encoder.builder.at_most_zero(excused(a + b - 1, _spread(excuse, rows)), site.take(rows))
+            encoder.builder.at_most_zero(
+                relaxed(a + b - 1, spread(relaxation, rows)), site.take(rows)
+            )
 
     return post
 
@@ -148,15 +157,15 @@ def _alldifferent(encoder: Encoder, node: Reduce, site: Site) -> Relation:
     shared = (uses.high > 1).nonzero()[0]
     uses, rows, builder = uses.take(shared), owners[firsts][shared], encoder.builder
 
-    def post(truth: bool, excuse: Linear | None) -> None:
+    def post(truth: bool, relaxation: Linear | None) -> None:
         inner = site.take(rows)
         if truth:
-            Inequality(uses - 1).post(builder, inner, True, _spread(excuse, rows))
+            Inequality(uses - 1).post(builder, inner, True, spread(relaxation, rows))
             return
         repeats = builder.add_columns(
             inner, lambda k: only_if(f"{encoder.wording.sum(uses, k)} >= 2", Side.UNDER)
         )
         builder.at_most_zero(repeats * 2 - uses, inner)
-        builder.at_most_zero(excused(1 - repeats.sum_into(rows, site.size), excuse), site)
+        builder.at_most_zero(relaxed(1 - repeats.sum_into(rows, site.size), relaxation), site)
 
     return post

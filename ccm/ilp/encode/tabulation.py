@@ -19,7 +19,7 @@ import numpy as np
 from ccm.data import ragged
 from ccm.data.ragged import Array
 from ccm.data.values import CODE
-from ccm.ground.evaluate import scopes
+from ccm.ground.evaluate import intervals, scopes
 from ccm.ground.evaluate.nodes import Apply, Const, Node, Read
 from ccm.ilp.encode.builder import Site
 from ccm.ilp.encode.linear import Linear
@@ -46,8 +46,7 @@ class Cases:
     @property
     def extremes(self) -> tuple[Array, Array]:
         values = self.values.astype(float)
-        least = ragged.reduce(np.minimum, values, self.counts, 0)
-        return least, ragged.reduce(np.maximum, values, self.counts, 0)
+        return intervals.hull((values, values), self.counts)
 
     def distinct(self) -> Cases:
         owners = self.owners

@@ -27,7 +27,7 @@ _idle = threading.local()
 
 
 class Session:
-    """Making a HiGHS object costs more than most of our solves, so each thread reuses one."""
+    """A HiGHS model. Each thread reuses its HiGHS object, since making one outlasts most solves."""
 
     def __init__(self) -> None:
         self.highs = _idle.__dict__.pop("highs", None) or _new_highs()

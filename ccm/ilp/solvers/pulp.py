@@ -123,6 +123,6 @@ def _run(name: str, problem: pulp.LpProblem, seconds: float) -> str:
             return "infeasible"
         found = {pulp.LpSolutionOptimal: "optimal", pulp.LpSolutionIntegerFeasible: "feasible"}
         return found.get(problem.sol_status, "unknown")
-    # The gap that may have been reached is zero.
+    # The gap limit is set to zero, so reaching it proves optimality.
     proved = {"Optimal": "optimal", "GapLimit": "optimal", "Infeasible": "infeasible"}
     return proved.get(outcome.status.name, "feasible" if outcome.has_solution else "unknown")

@@ -1,4 +1,4 @@
-"""Back ends by name, and what all of them are spared."""
+"""Back ends by name, behind one wrapper that handles trivial programs and extreme numbers."""
 
 from __future__ import annotations
 

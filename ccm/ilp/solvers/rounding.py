@@ -45,9 +45,9 @@ def short_costs(matrix: Matrix, digits: int) -> Array:
 
 
 def hidden_gain(matrix: Matrix, used: Array, solution: Array) -> float:
-    """How much more another solution can gain over this one than it does under the `used` costs.
+    """A bound on how far from optimal a solution can be that is optimal under rounded costs.
 
-    Where costs were rounded up, only the columns above their lower bounds count.
+    It is the most that `(cost − used) · (x − solution)` can be within the columns' bounds.
     """
     error = matrix.cost - used
     moves = error * (matrix.lower - solution), error * (matrix.upper - solution)
@@ -82,7 +82,7 @@ def whole_rows(matrix: Matrix) -> Rows:
 
 
 def magnified_rows(rows: Rows, extent: Array) -> Rows:
-    """The same rows, scaled up where their faint terms add up to something.
+    """The same rows, scaled up where tiny coefficients can add up to something.
 
     HiGHS and SCIP take a coefficient of 1e-9 or less for zero, however large its column can be.
     """
@@ -98,7 +98,10 @@ def magnified_rows(rows: Rows, extent: Array) -> Rows:
 
 
 def cost_magnifier(cost: Array, extent: Array) -> float:
-    """A factor for the costs. What a solver's tolerance overlooks grows with a column's range."""
+    """A factor that scales the costs up if a column is wide.
+
+    A solver ignores a tiny reduced cost, which can matter over a range of millions.
+    """
     if extent.max(initial=1) <= _WIDE:
         return 1.0
     return max(float(_scale(abs(cost).max(initial=0), _MAGNIFIED_COST_BITS)), 1.0)

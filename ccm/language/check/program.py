@@ -124,7 +124,7 @@ class Aggregate(Expr):
 
 @dataclass(frozen=True, eq=False)
 class Global(Expr):
-    """`tree`, `projective`, `circuit` or `pattern`, over a whole variable array."""
+    """A global constraint over a whole variable array. `operator` is its name, such as `tree`."""
 
     operator: str
     variable: Var
