@@ -242,14 +242,14 @@ def test_other_members(text, members):
     assert [rule.text for rule in ccm.parse(text).explain().conflict] == members
 
 
-@pytest.mark.parametrize("most_held", [100, build._MOST_HELD])
-def test_a_conflict_among_many_groundings_takes_few_solves(monkeypatch, most_held):
+@pytest.mark.parametrize("most_materialised", [100, build._MOST_MATERIALISED])
+def test_a_conflict_among_many_groundings_takes_few_solves(monkeypatch, most_materialised):
     model = ccm.parse(
         "set M = 0..39\nvar link[i, j in M where i < j]: bool\nconstraint transitive:\n"
         "forall i, j, k in M where i < j < k: count(link[i, j], link[j, k], link[i, k]) != 2"
     )
     solves, solve = [], conflicts._Search.solve
-    monkeypatch.setattr(build, "_MOST_MATERIALISED", most_held)
+    monkeypatch.setattr(build, "_MOST_MATERIALISED", most_materialised)
     monkeypatch.setattr(conflicts._Search, "solve", lambda *a: solves.append(1) or solve(*a))
     given = {"link": {3: {17: True, 30: False}, 17: {30: True}}}
     conflict = model.explain(given=given).conflict
