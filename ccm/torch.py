@@ -8,6 +8,8 @@ batch × positions tensor, and cuts every axis over that set down to the positio
 
 from __future__ import annotations
 
+import math
+import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal
 
@@ -18,13 +20,15 @@ from torch import Tensor
 from ccm.data.options import require_choice
 from ccm.data.ragged import Array
 from ccm.data.sets import Instance
-from ccm.errors import DataError, suggestion
+from ccm.errors import CCMWarning, DataError, suggestion
 from ccm.ground.expressions import Grounder
 from ccm.ground.sets import ground_set
 from ccm.inference import batch
 from ccm.language.check.program import Expr, Named, Score, Set, Var
 from ccm.learn.examples import in_chunks
-from ccm.learn.structured.gradients import Gradients, Objectives, Term
+from ccm.learn.gold import Gold, read_gold
+from ccm.learn.structured import losses
+from ccm.learn.structured.gradients import GoldBatch, Gradients
 from ccm.model import Model, context_of
 from ccm.result import Result
 
@@ -38,7 +42,7 @@ _UNKNOWN = -100
 _REDUCTIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "mean": torch.mean,
     "sum": torch.sum,
-    "none": lambda losses: losses,
+    "none": lambda values: values,
 }
 
 
@@ -77,7 +81,7 @@ def hinge_loss(
     `gold` maps variables to the positions of their values in their sets, with -100 for unknown.
     Gold values may also come in `data`, as labels.
     """
-    return _Batch(model, scores, masks, data, common).loss(Objectives.hinge, gold, reduction)
+    return _Batch(model, scores, masks, data, common).loss(losses.hinge, gold, reduction)
 
 
 def likelihood_loss(
@@ -94,7 +98,7 @@ def likelihood_loss(
 
     The arguments are those of `hinge_loss`. The model must have exact marginals.
     """
-    return _Batch(model, scores, masks, data, common).loss(Objectives.likelihood, gold, reduction)
+    return _Batch(model, scores, masks, data, common).loss(losses.likelihood, gold, reduction)
 
 
 class _Batch:
@@ -169,13 +173,18 @@ class _Batch:
                 members = sets.members(0 if sets.is_shared else number, grounder.symbols)
                 examples[number][name] = _labels(name, number, positions.tolist(), members)
 
-    def loss(self, loss: Callable[[Objectives], Term], gold: Tensors | None, how: str) -> Tensor:
+    def loss(self, loss: losses.Loss, gold: Tensors | None, how: str) -> Tensor:
         require_choice("reduction", how, _REDUCTIONS)
         for name in sorted(self.sources.keys() - self.names):
             raise DataError(f"`{name}` needs a gradient, but is no score or learned penalty")
         with batch.as_errors():
-            objectives = self._objectives(self._examples({} if gold is None else gold))
-            return _REDUCTIONS[how](self._attached(objectives, *loss(objectives)))
+            read, ground = self._ground(self._examples({} if gold is None else gold))
+            values, gradients, has_gold = loss(ground, math.inf)
+            if not has_gold.all():
+                rules = " or ".join(f"`{rule}`" for rule in read.broken) or "a score of -inf"
+                message = f"an example whose gold is ruled out by {rules} adds nothing to the loss"
+                warnings.warn(message, CCMWarning, stacklevel=3)
+            return _REDUCTIONS[how](self._attached(ground, values, gradients))
 
     def _examples(self, gold: Tensors) -> list[dict[str, Any]]:
         program = self.context.program
@@ -185,22 +194,26 @@ class _Batch:
             raise DataError("there are no gold values, either in `gold` or in `data`")
         return examples
 
-    def _attached(self, objectives: Objectives, losses: Array, gradients: Gradients) -> Tensor:
+    def _attached(self, ground: GoldBatch, values: Array, gradients: Gradients) -> Tensor:
+        """The losses as a tensor, through which these gradients flow back to their sources."""
         like = next(reversed(self.sources.values()))[0][0]
         # Half precision would overflow in a sum over a long example.
         dtype = torch.promote_types(like.dtype, torch.float32)
-        total = torch.as_tensor(losses, dtype=dtype, device=like.device)
+        total = torch.as_tensor(values, dtype=dtype, device=like.device)
         for name, pieces in self.sources.items():
             entries = torch.cat([t.reshape(-1)[places].to(total) for t, places in pieces])
             # A score on one Boolean may leave out the entries of `false`.
             own = slice(None) if len(entries) == len(gradients[name]) else slice(1, None, 2)
-            owners = torch.as_tensor(objectives.owners(name)[own], device=total.device)
+            owners = torch.as_tensor(ground.owners(name)[own], device=total.device)
             total = _Attach.apply(total, entries, total.new_tensor(gradients[name][own]), owners)
         return total
 
-    def _objectives(self, examples: Sequence[Instance]) -> Objectives:
-        def build(chunk: Sequence[Instance], _: int) -> Objectives:
-            return Objectives(self.context, chunk, self.sources.keys())
+    def _ground(self, examples: Sequence[Instance]) -> tuple[Gold, GoldBatch]:
+        def build(chunk: Sequence[Instance], _: int) -> tuple[Gold, GoldBatch]:
+            gold = read_gold(self.context, chunk)
+            ground = GoldBatch(self.context, chunk, gold.options(), self.sources.keys())
+            ground.problem()  # Reads the tables, so that a fault in them is found here.
+            return gold, ground
 
         try:
             return build(examples, 0)
@@ -213,9 +226,9 @@ class _Attach(torch.autograd.Function):
     """Gives each example's loss a known gradient for the entries that it owns."""
 
     @staticmethod
-    def forward(ctx: Any, losses: Tensor, _: Tensor, gradient: Tensor, owners: Tensor) -> Tensor:
+    def forward(ctx: Any, values: Tensor, _: Tensor, gradient: Tensor, owners: Tensor) -> Tensor:
         ctx.save_for_backward(gradient, owners)
-        return losses.clone()
+        return values.clone()
 
     @staticmethod
     @torch.autograd.function.once_differentiable

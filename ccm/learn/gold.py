@@ -51,6 +51,11 @@ class Gold:
         hard = problems.changed(self.rules, lambda block: block if block.is_hard else None)
         return {rule: n for rule, n in violations(hard, self.choice).items() if n.any()}
 
+    def options(self) -> dict[Var, Array]:
+        """For each variable, the gold option of each entry in the chunk, or -1 if it is latent."""
+        options = np.where(self.observed, self.choice, -1)
+        return {variable: options[array.ids] for variable, array in self.grounder.variables.items()}
+
     def soft_violations(self) -> Iterator[tuple[str, Array]]:
         """A soft rule's title, and whether each of some observed groundings is violated."""
         for block in problems.soft_rules(self.rules):

@@ -132,11 +132,11 @@ class Survey:
 
     def add(self, gold: Gold) -> None:
         """Take in a chunk's gold, apart from its rows."""
-        options = np.where(gold.observed, gold.choice, -1)
         size = gold.rules.instances
-        for variable, array in gold.grounder.variables.items():
-            ends = np.bincount(array.instance, minlength=size).cumsum()[:-1]
-            self.options.setdefault(variable, []).extend(np.split(options[array.ids], ends))
+        for variable, options in gold.options().items():
+            owners = gold.grounder.variables[variable].instance
+            ends = np.bincount(owners, minlength=size).cumsum()[:-1]
+            self.options.setdefault(variable, []).extend(np.split(options, ends))
         self.is_sound += (sum(gold.broken.values(), np.zeros(size)) == 0).tolist()
         self.broken.update({rule: np.count_nonzero(n) for rule, n in gold.broken.items()})
         for rule, violated in gold.soft_violations():

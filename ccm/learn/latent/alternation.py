@@ -21,7 +21,6 @@ import numpy as np
 
 from ccm.data.ragged import Array
 from ccm.inference import ladder
-from ccm.learn import problems
 from ccm.learn.latent.margins import separate
 from ccm.learn.latent.structures import Space, Structures
 from ccm.learn.structured.descent import Descent
@@ -58,10 +57,8 @@ class Lot:
         batch = self.batch
         if self.kind == "positive":
             return Structures.constant(self.margins, space.width)
-        problem = augmented = batch.problem()
-        if self.kind == "annotated":
-            wrong = problems.differing(problem, batch.choice, batch.observed)
-            augmented = problems.with_blocks(problem, wrong)
+        problem = batch.problem()
+        augmented = batch.loss_augmented(problem) if self.kind == "annotated" else problem
         best = ladder.solve(augmented, seconds=seconds)
         return space.structures(batch, problem, best.choice, best.objective).raised(self.margins)
 

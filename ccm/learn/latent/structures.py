@@ -9,9 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from ccm.data.ragged import Array
-from ccm.ground.evaluate.domains import Assignment
 from ccm.ground.problem import Problem
-from ccm.learn import problems
+from ccm.learn.structured.gradients import Gradients
 from ccm.learn.structured.minibatches import PENALTIES, MiniBatch, Parameters
 from ccm.learn.structured.weights import Design
 
@@ -69,11 +68,11 @@ class Space:
         self, batch: MiniBatch, problem: Problem, choice: Array, objective: Array
     ) -> Structures:
         """A row for each example, from its assignment's objective under the present weights."""
-        counts = batch.counts(problem, (choice, 1.0 * np.isfinite(objective)))
+        gradients = batch.gradients(problem, (choice, 1.0 * np.isfinite(objective)))
         cells = [
-            self._of_penalties(batch, problem, choice)
+            self._of_penalties(gradients, batch.parameters.penalties)
             if name == PENALTIES
-            else self._of_score(name, design, counts[name], batch.size)
+            else self._of_score(name, design, batch.by_row(gradients, name), batch.size)
             for name, design in batch.designs.items()
         ]
         examples, columns, values = map(np.concatenate, zip(*cells))
@@ -92,14 +91,7 @@ class Space:
         features = design.columns[sums.col].astype(np.intp)
         return examples, self._first[name] + features * width + classes, sums.data
 
-    def _of_penalties(
-        self, batch: MiniBatch, problem: Problem, choice: Array
-    ) -> tuple[Array, Array, Array]:
-        names, assignment = batch.parameters.penalties, Assignment(batch.domains, choice)
-        violations = np.zeros((batch.size, len(names)))
-        for block in problems.soft_rules(problem):
-            if block.origin.title in names:
-                own = np.bincount(block.instance, block.node.values(assignment), batch.size)
-                violations[:, names.index(block.origin.title)] += own
-        examples, rules = violations.nonzero()
-        return examples, self._first[PENALTIES] + rules, -violations[examples, rules]
+    def _of_penalties(self, gradients: Gradients, names: list[str]) -> tuple[Array, Array, Array]:
+        slopes = np.column_stack([gradients[name] for name in names])
+        examples, rules = slopes.nonzero()
+        return examples, self._first[PENALTIES] + rules, slopes[examples, rules]

@@ -111,10 +111,10 @@ class Descent:
         for done, number in enumerate(random.permutation(len(self.batches)).tolist()):
             self.task.report(Progress(stage, done, len(self.batches)))
             batch = self.batches[number]
-            loss, counts = self.loss(batch, seconds)
+            values, gradients, _ = self.loss(batch, seconds)
             for name, step in self._steps.items():
-                step(batch.designs[name], counts[name])
-            total += loss
+                step(batch.designs[name], -batch.by_row(gradients, name))
+            total += values.sum()
         return total / sum(batch.size for batch in self.batches)
 
 

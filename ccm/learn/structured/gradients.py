@@ -1,17 +1,19 @@
-"""Losses as functions of the tables and penalties in the data, for those who compute them."""
+"""Ground examples with their gold, and the gradients of their objectives.
+
+An objective is linear in the score tables and the penalties. So its gradient counts the entries
+that an assignment selects, and the gradient of log Z is the expectation of those counts.
+"""
 
 from __future__ import annotations
 
 import math
-import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
 from ccm.data import ragged
 from ccm.data.ragged import Array
 from ccm.data.sets import Instance
-from ccm.errors import CCMWarning, ModelError
 from ccm.ground.blocks import Block
 from ccm.ground.build import start_template
 from ccm.ground.context import Context
@@ -20,87 +22,139 @@ from ccm.ground.expressions import Grounder
 from ccm.ground.problem import Problem
 from ccm.inference import ladder
 from ccm.inference.marginals import expectations
-from ccm.inference.outcome import assess
+from ccm.inference.outcome import Outcome, assess
+from ccm.language.check.program import Var
 from ccm.learn import problems
-from ccm.learn.gold import ground_rules, read_gold
+from ccm.learn.gold import ground_rules
 
 Gradients = dict[str, Array]
-"""For each name, the entries of all examples' tables, or their penalties, one after another."""
-
-Term = tuple[Array, Gradients]
-"""A value for each example, and its gradient."""
+"""For a score, all examples' tables, flat and end to end; for a penalty, a number per example."""
 
 
-class Objectives:
-    """The objectives of some examples, to be differentiated by the scores or penalties `names`."""
+class GoldBatch:
+    """Examples that can be differentiated by the scores and learned penalties in `names`.
+
+    `gold` has the gold option of each entry of each variable, or -1 where it is latent. The
+    domains that mesos predict are left out, since they may not hold the gold. Without
+    `constraints`, the rules only limit the values that latent variables take in the gold.
+    """
 
     def __init__(
-        self, context: Context, examples: Sequence[Instance], names: Collection[str]
+        self,
+        context: Context,
+        examples: Sequence[Instance],
+        gold: Mapping[Var, Array],
+        names: Collection[str],
+        constraints: bool = True,
     ) -> None:
-        program, self._names = context.program, names
-        self._gold = read_gold(context, examples)
-        template = start_template(Grounder(context, examples), shrink=False)
-        template.materialised = [
-            block for block in template.materialised if block.origin.kind != "domain"
-        ]
-        template.add([*program.terms, *program.constraints])
-        problem = self._problem = template.problem()
+        program, self.size = context.program, len(examples)
+        template = self._template = start_template(Grounder(context, examples), shrink=False)
+        template.materialised = [b for b in template.materialised if b.origin.kind != "domain"]
+        template.add([*program.terms, *(program.constraints if constraints else ())])
         self._sites = {site.score.name: site for site in template.sites if site.score.name in names}
-        self._blocks = [site.slot_block() for site in self._sites.values() if site.frame.size]
-        learned = {rule.title for rule in program.constraints if rule.learned} & set(names)
-        self._blocks += [b for b in problems.soft_rules(problem) if b.origin.title in learned]
-        self._among_gold = problems.with_blocks(
-            problems.with_rules(problem, ground_rules(template.grounder, program.gold)),
-            problems.fixing(problem, self._gold.choice, self._gold.observed),
-        )
+        self._penalties = [r.title for r in program.constraints if r.learned and r.title in names]
+        self.domains = template.grounder.domains
+        options = np.zeros(len(self.domains), np.intp)
+        for variable, array in template.grounder.variables.items():
+            options[array.ids] = gold[variable]
+        self.observed, self.choice = options >= 0, np.maximum(options, 0)
+        """For each variable, whether the gold fixes it, and to which option."""
+        self._problem: Problem | None = None
+        self._has_gold: Array | None = None
+        self._gold_rules: Problem | None = None
+        """What a gold assignment must satisfy. It is None if the gold fixes every variable."""
+        if not self.observed.all():
+            hard = [c for c in program.constraints if not (c.is_soft or constraints)]
+            rules = ground_rules(template.grounder, [*program.gold, *hard])
+            fixed = problems.fixing(rules, self.choice, self.observed)
+            self._gold_rules = problems.with_blocks(rules, fixed)
 
-    def hinge(self) -> Term:
-        """By how much the best gold fails to beat each answer by its number of wrong variables."""
-        margins = problems.differing(self._problem, self._gold.choice, self._gold.observed)
-        rival = self._best(problems.with_blocks(self._problem, margins))
-        return self._difference(rival, self._of_gold(summed=False))
+    def problem(self) -> Problem:
+        """The problem under the scores and penalties in the examples."""
+        self._problem = self._problem or self._template.problem()
+        return self._problem
 
-    def likelihood(self) -> Term:
-        """Minus the log of the summed probability of the gold assignments."""
-        return self._difference(self._summed(self._problem), self._of_gold(summed=True))
+    def best(self, problem: Problem, seconds: float) -> Outcome:
+        """Solve a variation on `problem()`."""
+        return ladder.solve(problem, seconds=seconds)
 
-    def _of_gold(self, summed: bool) -> Term:
-        if self._gold.observed.all():
-            found = assess(self._problem, choice := self._gold.choice)
-            return np.where(found.is_feasible, found.objective, -math.inf), self._counts(choice)
-        return self._summed(self._among_gold) if summed else self._best(self._among_gold)
+    def loss_augmented(self, problem: Problem, cost: float = 1.0) -> Problem:
+        """The problem in which each variable that differs from its gold value earns `cost`."""
+        wrong = problems.differing(problem, self.choice, self.observed, cost)
+        return problems.with_blocks(problem, wrong)
 
-    def _best(self, problem: Problem) -> Term:
-        outcome = ladder.solve(problem)
-        return outcome.objective, self._counts(outcome.choice)
+    def as_gold(self, problem: Problem) -> Problem:
+        """The problem of choosing among the gold assignments."""
+        if self._gold_rules:
+            return problems.with_rules(problem, self._gold_rules)
+        return problems.with_blocks(problem, problems.fixing(problem, self.choice, self.observed))
 
-    def _summed(self, problem: Problem) -> Term:
-        found = expectations(problem, self._blocks, sample=False)
-        if not found.exact.all():
-            raise ModelError(
-                "the likelihood needs exact marginals, and this model's variables are too closely "
-                "tied for them; use the hinge loss"
-            )
+    def best_gold(self, problem: Problem, seconds: float = math.inf) -> tuple[Array, Array]:
+        """The best-scoring gold assignment, and its objective in each example; -inf if none."""
+        if self._gold_rules is None:
+            found = assess(problem, self.choice)
+            return self.choice, np.where(found.is_feasible, found.objective, -math.inf)
+        outcome = ladder.solve(self.as_gold(problem), seconds=seconds)
+        return outcome.choice, outcome.objective
+
+    def gold_choice(self, problem: Problem, seconds: float = math.inf) -> tuple[Array, Array]:
+        """The best-scoring gold assignment, and whether each example has one.
+
+        No weight changes either when the gold fixes every variable, so then they are found once.
+        """
+        if self._has_gold is not None and self._gold_rules is None:
+            return self.choice, self._has_gold
+        choice, objective = self.best_gold(problem, seconds)
+        self._has_gold = objective > -math.inf
+        return choice, self._has_gold
+
+    def is_wrong(self, choice: Array) -> Array:
+        """For each example, whether the assignment is not among the gold ones."""
+        if self._gold_rules:
+            return ~assess(self._gold_rules, choice).is_feasible
+        return np.bincount(self.domains.instance[choice != self.choice], minlength=self.size) > 0
+
+    def gradients(self, problem: Problem, *assignments: tuple[Array, Array]) -> Gradients:
+        """The gradient of Σ factor × objective. Each pair is a choice, and a factor per example."""
+        readers = [(Assignment(self.domains, choice), factors) for choice, factors in assignments]
         gradients = self._zeros()
-        for block, distribution in zip(self._blocks, found.of_blocks):
-            self._add(gradients, block, *distribution)
-        return found.log_z, gradients
-
-    def _counts(self, choice: Array) -> Gradients:
-        gradients, reader = self._zeros(), Assignment(self._problem.domains, choice)
-        for block in self._blocks:
+        for block in self._counted_blocks(problem):
             rows = np.arange(block.size)
-            self._add(gradients, block, rows, block.node.values(reader), np.ones(block.size))
+            for reader, factors in readers:
+                values = block.node.values(reader)
+                self._add(gradients, block, rows, values, factors[block.instance])
         return gradients
+
+    def log_partition(self, problem: Problem, factors: Array) -> tuple[Array, Gradients]:
+        """Each example's log Z, and the gradient of Σ factor × log Z.
+
+        log Z is NaN where no exact method applies. Such an example adds nothing to the gradient,
+        and neither does one with no assignment.
+        """
+        blocks, gradients = self._counted_blocks(problem), self._zeros()
+        found = expectations(problem, blocks, sample=False)
+        for block, (rows, values, probabilities) in zip(blocks, found.of_blocks):
+            self._add(gradients, block, rows, values, probabilities * factors[block.instance[rows]])
+        return found.log_z, gradients
 
     def owners(self, name: str) -> Array:
         """The example to which each entry of that gradient belongs."""
         if name in self._sites:
             return ragged.owners(self._sites[name].layout.counts)
-        return np.arange(self._problem.instances)
+        return np.arange(self.size)
+
+    def _is_learned_rule(self, block: Block) -> bool:
+        return block.is_soft_rule and block.origin.title in self._penalties
+
+    def _counted_blocks(self, problem: Problem) -> list[Block]:
+        """Blocks whose values are the selected entry of a table, or whether a rule is violated."""
+        blocks = [site.slot_block() for site in self._sites.values() if site.frame.size]
+        rules = problems.soft_rules(problem) if self._penalties else ()
+        return blocks + [block for block in rules if self._is_learned_rule(block)]
 
     def _zeros(self) -> Gradients:
-        return {name: np.zeros(len(self.owners(name))) for name in self._names}
+        tables = {name: np.zeros(site.layout.total) for name, site in self._sites.items()}
+        return tables | {name: np.zeros(self.size) for name in self._penalties}
 
     def _add(self, into: Gradients, block: Block, rows: Array, values: Array, mass: Array) -> None:
         """Count those rows of the block as having those values, each with some mass."""
@@ -109,18 +163,5 @@ class Objectives:
             own -= np.bincount(block.instance[rows], mass * values, len(own))
         else:
             mass = mass * ragged.pick(self._sites[block.origin.title].weight, rows)
-            # The first bin takes what is off the axes.
-            own += np.bincount(values.astype(np.intp) + 1, mass, len(own) + 1)[1:]
-
-    def _difference(self, anything: Term, gold: Term) -> Term:
-        """An example whose gold is not allowed has no loss."""
-        usable = gold[0] > -math.inf
-        if not usable.all():
-            rules = " or ".join(f"`{rule}`" for rule in self._gold.broken) or "a score of -inf"
-            message = f"an example whose gold is ruled out by {rules} adds nothing to the loss"
-            warnings.warn(message, CCMWarning, stacklevel=2)
-        losses = np.subtract(anything[0], gold[0], out=np.zeros(len(usable)), where=usable)
-        return np.maximum(losses, 0), {
-            name: np.where(usable[self.owners(name)], anything[1][name] - gold[1][name], 0)
-            for name in self._names
-        }
+            # A row that selects no entry has the value -1, and goes to a bin that is dropped.
+            own += np.bincount(values.astype(np.intp, copy=False) + 1, mass, len(own) + 1)[1:]

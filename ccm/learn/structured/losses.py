@@ -1,59 +1,78 @@
-"""The losses of inference-based training. Each gives a loss, and minus its gradient."""
+"""The structured losses, for training and for `ccm.torch`.
+
+Below, f(y) is an example's objective, y ranges over the assignments that the hard rules allow,
+g over the gold ones, and Δ(y) is the number of variables that differ from their gold values.
+"""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
+from ccm.data.ragged import Array
 from ccm.errors import ModelError
-from ccm.learn import problems
-from ccm.learn.structured.minibatches import Counts, MiniBatch
+from ccm.learn.structured.gradients import GoldBatch, Gradients
 
 _TIE_BREAK = 1e-4
 """Makes a tie with the gold a mistake; otherwise averaging may settle it either way."""
 
-Loss = Callable[[MiniBatch, float], tuple[float, Counts]]
-"""From a mini-batch, and the seconds that inference may take for each example."""
+
+class Losses(NamedTuple):
+    """Each example's loss, and their gradient. An example with no allowed gold has no loss."""
+
+    values: Array
+    gradients: Gradients
+    has_gold: Array
 
 
-def mistakes(batch: MiniBatch, seconds: float) -> tuple[float, Counts]:
-    """The number of examples whose best answer is not gold."""
+Loss = Callable[[GoldBatch, float], Losses]
+"""From a batch, and the seconds that inference may take for each example."""
+
+
+def mistakes(batch: GoldBatch, seconds: float) -> Losses:
+    """1 where the best answer is not gold, with the gradient of max f(y) - max f(g)."""
     problem = batch.problem()
-    ties = problems.differing(problem, batch.choice, batch.observed, _TIE_BREAK)
-    best = batch.best(problems.with_blocks(problem, ties), seconds)
-    gold, is_possible = batch.gold_choice(problem, seconds)
-    wrong = 1.0 * (batch.is_wrong(best.choice) & is_possible & np.isfinite(best.objective))
-    return wrong.sum(), batch.counts(problem, (gold, wrong), (best.choice, -wrong))
+    best = batch.best(batch.loss_augmented(problem, _TIE_BREAK), seconds)
+    gold, has_gold = batch.gold_choice(problem, seconds)
+    wrong = 1.0 * (batch.is_wrong(best.choice) & has_gold & np.isfinite(best.objective))
+    return Losses(wrong, batch.gradients(problem, (gold, -wrong), (best.choice, wrong)), has_gold)
 
 
-def hinge(batch: MiniBatch, seconds: float) -> tuple[float, Counts]:
-    """By how much the gold fails to beat each answer by its number of wrong variables."""
+def hinge(batch: GoldBatch, seconds: float) -> Losses:
+    """max (f(y) + Δ(y)) - max f(g)."""
     problem = batch.problem()
-    margins = problems.differing(problem, batch.choice, batch.observed)
-    rival = batch.best(problems.with_blocks(problem, margins), seconds)
+    rival = batch.best(batch.loss_augmented(problem), seconds)
     gold, objective = batch.best_gold(problem, seconds)
-    active = batch.is_wrong(rival.choice) & (rival.objective >= objective) & (objective > -math.inf)
-    counts = batch.counts(problem, (gold, 1.0 * active), (rival.choice, -1.0 * active))
-    return (rival.objective[active] - objective[active]).sum(), counts
+    has_gold = objective > -math.inf
+    # Under a time limit, the rival may be worse than the gold.
+    active = has_gold & batch.is_wrong(rival.choice) & (rival.objective >= objective)
+    gradients = batch.gradients(problem, (gold, -1.0 * active), (rival.choice, 1.0 * active))
+    return Losses(_excess(rival.objective, objective, active), gradients, has_gold)
 
 
-def likelihood(batch: MiniBatch, seconds: float) -> tuple[float, Counts]:
-    """Minus the log of the summed probability of the gold assignments."""
+def likelihood(batch: GoldBatch, seconds: float) -> Losses:
+    """log Σ exp f(y) - log Σ exp f(g)."""
     problem = batch.problem()
-    gold, objective = batch.best_gold(problem, seconds)
-    usable = objective > -math.inf
-    expected, log_z, exact = batch.expected(problem, 1.0 * usable)
     if batch.observed.all():
-        counts = batch.counts(problem, (gold, 1.0 * usable))
+        choice, log_gold = batch.best_gold(problem, seconds)
+        of_gold = batch.gradients(problem, (choice, 1.0 * (log_gold > -math.inf)))
     else:
-        counts, objective, is_summed = batch.expected(batch.as_gold(problem), 1.0 * usable)
-        exact = exact & is_summed
-    if not exact[usable].all():
+        log_gold, of_gold = batch.log_partition(batch.as_gold(problem), np.ones(batch.size))
+    has_gold = log_gold != -math.inf
+    log_z, of_all = batch.log_partition(problem, 1.0 * has_gold)
+    values = _excess(log_z, log_gold, has_gold)
+    if np.isnan(values).any():
         raise ModelError(
-            "`crf` needs exact marginals, and this model's variables are too closely tied for "
-            "them; train with `ssvm` or `perceptron`, or without the constraints"
+            "the likelihood (`crf`) needs exact marginals, and this model's variables are too "
+            "closely tied for them; use the hinge loss (`ssvm`), or train with `perceptron` or "
+            "without the constraints"
         )
-    loss = (log_z[usable] - objective[usable]).sum()
-    return loss, {name: counts[name] - expected[name] for name in counts}
+    return Losses(values, {name: of_all[name] - of_gold[name] for name in of_all}, has_gold)
+
+
+def _excess(first: Array, second: Array, wanted: Array) -> Array:
+    """max(0, first - second) where wanted, and 0 elsewhere, where both may be -inf."""
+    return np.maximum(np.subtract(first, second, out=np.zeros(len(wanted)), where=wanted), 0)

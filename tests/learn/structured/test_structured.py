@@ -62,14 +62,15 @@ def test_losses_and_gradients_match_brute_force(loss, examples):
     [batch] = make_batches(task, parameters, found, np.arange(len(examples)), 8)
     for weights in parameters.weights.values():
         weights.values += random.normal(size=weights.values.shape)
-    value, counts = loss(batch, np.inf)
+    values, gradients, _ = loss(batch, np.inf)
     trained = remake(model, trained=parameters.trained())
-    assert value == pytest.approx(sum(brute_force(trained, e, loss) for e in examples), abs=1e-4)
+    assert values == pytest.approx([brute_force(trained, e, loss) for e in examples], abs=1e-4)
     for name, weights in parameters.weights.items():
         design, direction = batch.designs[name], random.normal(size=weights.values.shape)
-        slope = ((design.transposed @ counts[name]) * direction[design.columns]).sum()
+        gradient = design.transposed @ batch.by_row(gradients, name)
+        slope = (gradient * direction[design.columns]).sum()
         weights.values += 1e-6 * direction
-        assert (value - loss(batch, np.inf)[0]) / 1e-6 == pytest.approx(slope, abs=1e-3)
+        assert (loss(batch, np.inf).values - values).sum() / 1e-6 == pytest.approx(slope, abs=1e-3)
         weights.values -= 1e-6 * direction
 
 
@@ -90,6 +91,18 @@ def test_gold_formulas_alone_can_train(method):
     ]
     trained = ccm.parse(text).fit(examples * 10, method=method, batch_size=2)
     assert trained.solve({"colour": ["grey", "blue", "red"]})["pick"] == [False, False, True]
+
+
+@pytest.mark.parametrize("first", [0, None])
+def test_a_crf_refuses_a_model_without_exact_marginals(first):
+    model = ccm.parse("""
+    set Items = 0..39
+    var x[Items]: 0..3
+    score s[i in Items] on x[i] learn
+    maximize sum(x[i] == x[j] for i in Items, j in Items where i < j)
+    """)
+    with pytest.raises(ccm.ModelError, match="needs exact marginals"):
+        model.fit([{"x": [1] + [first] * 39}], method="crf")
 
 
 def test_penalties_are_learned_jointly():
