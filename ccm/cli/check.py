@@ -37,7 +37,9 @@ def check(
                 faults += 1
                 say(f"error: {fault}", err=True)
             elif record.data is not None:
-                if faults:  # The report's numbers no longer match the file.
+                # The report numbers the instances that it sees, so after a skipped one it would
+                # point at the wrong place in the file.
+                if faults:
                     record.data.setdefault("id", f"line {record.line}")
                 yield record.data
 
@@ -48,7 +50,7 @@ def check(
 
 
 def _fault(model: Model, record: Record, common: Instance | None) -> str | None:
-    """Why the instance could not be solved, unless it is annotation, which needs no scores."""
+    """Why the instance cannot be solved, if so. One with gold values may lack the scores."""
     if record.data is None:
         return str(record.error)
     program, keys = context_of(model).program, {*record.data, *(common or ())}

@@ -77,7 +77,7 @@ def load_model(
 
 
 def plugin_functions(plugins: Sequence[str]) -> Functions:
-    """Each call runs the plugins, so those who must share their state share the result."""
+    """Run the plugins, and give their functions. A second call would run their files again."""
     offered = {name: value for plugin in plugins for name, value in _run_plugin(plugin).items()}
     return {name: value for name, value in offered.items() if callable(value)}
 

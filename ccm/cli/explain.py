@@ -58,7 +58,7 @@ def explain(
         shared.refuse_overwriting(html, *inputs)
         check_writable(html)
     options = shared.read_common(common, encoding), shared.read_given(given, encoding), time_limit
-    Request(time_limit=time_limit)  # A wrong option is no fault of an instance.
+    Request(time_limit=time_limit)  # Reports a bad limit once, and not for each instance.
     if why_not is not None:
         from ccm.explain.rules.reading import read_formula
 
@@ -93,7 +93,7 @@ def _answer(
     given: Values | None,
     time_limit: float | None,
 ) -> Explanation | Alternative:
-    """A fault that this record brings out gives the status `error`."""
+    """If explaining this record raises an error, the answer has the status `error`."""
     from ccm.explain.answers import Explanation
 
     if record.data is None:

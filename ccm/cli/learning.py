@@ -204,7 +204,7 @@ def _instances(records: Sequence[Record]) -> list[Any]:
 
 @contextmanager
 def _naming_lines(files: Mapping[str, Sequence[Record]]) -> Iterator[None]:
-    """A fault in one example is shown at its line."""
+    """Show an error that names one example at that example's file and line."""
     from ccm.learn.examples import ExampleError
 
     try:
@@ -215,7 +215,7 @@ def _naming_lines(files: Mapping[str, Sequence[Record]]) -> Iterator[None]:
 
 @contextmanager
 def _progress() -> Iterator[Callable[["Progress"], None]]:
-    """Remarks go to standard error, and so does a bar if that is a terminal."""
+    """A callback that prints remarks on standard error, with a bar if that is a terminal."""
     from rich.console import Console
     from rich.progress import Progress as Bar
 

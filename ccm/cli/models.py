@@ -43,7 +43,7 @@ def models(
 
 
 def _copy(name: str, folder: Path) -> None:
-    """Copies nothing if a file there has been changed."""
+    """Copy nothing if the folder has one of the files already, with other contents."""
     sources = context_of(load(library.model_path(name))).program.sources
     originals = [*(Path(source.path or "") for source in sources), library.example_path(name)]
     contents = {

@@ -87,7 +87,7 @@ def _reads_n(expr: Expr) -> bool:
 
 @contextmanager
 def sink(output: str | None) -> Iterator[IO[bytes]]:
-    """A stream. A file gets what was written, gzipped if so named, once the block succeeds."""
+    """A stream for the output. A file is written, and gzipped if so named, only on success."""
     if output is None or output == "-":
         yield sys.stdout.buffer
     elif is_special(output):
@@ -95,7 +95,7 @@ def sink(output: str | None) -> Iterator[IO[bytes]]:
             yield stream
     else:
         check_writable(output)
-        # The spool has no name, so not even a killed run leaves it behind.
+        # The temporary file has no name, so not even a killed run leaves it behind.
         folder = Path(output).resolve().parent
         with naming_faults(output), tempfile.TemporaryFile(dir=folder) as spool:
             yield spool

@@ -47,7 +47,7 @@ def headline(result: Result) -> str:
 
 
 def tables(model: Model, data: Instance, common: Instance | None, result: Result) -> list[str]:
-    """The values under their index's members, which a list of values does not name."""
+    """The result's values as tables, with rows and columns named by the index sets' members."""
     if not result.values:
         return []
     [instance] = batch.prepare(context_of(model), [data], common)
@@ -66,7 +66,7 @@ def tables(model: Model, data: Instance, common: Instance | None, result: Result
 def probability_tables(
     model: Model, data: Instance, common: Instance | None, marginals: Marginals
 ) -> Iterator[str]:
-    """For each variable, its entries by its values."""
+    """A table for each variable, with a row for each entry and a column for each value."""
     grounder = Grounder(context_of(model), batch.prepare(context_of(model), [data], common))
     for declared in grounder.program.variables:
         layout, labels = ground_index(grounder, declared).layout, marginals.labels[declared.name]

@@ -99,7 +99,7 @@ def _lacks_colon(state: State, entry: str) -> bool:
 
 
 def _extend(state: State, statements: str) -> tuple[State, str]:
-    # Parsed alone first, since after the earlier ones a stray word could continue the last.
+    # Parse it alone first: joined to the earlier statements, a stray word could extend the last.
     parse_model(Source(statements))
     return replace(state, statements=(*state.statements, statements)), ""
 

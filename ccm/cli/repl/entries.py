@@ -27,7 +27,7 @@ def is_command(text: str) -> bool:
 
 
 def is_statement(text: str) -> bool:
-    """Keywords are free for names, so `score -> gold` is a formula."""
+    """A keyword may also be a name, so `score -> gold` is a formula, and no statement."""
     if not (keyword := _KEYWORD.match(text)):
         return False
     if keyword[1] in ("maximize", "minimize") or is_blank(text[keyword.end() :]):
@@ -36,7 +36,7 @@ def is_statement(text: str) -> bool:
 
 
 def is_formula(text: str) -> bool:
-    """Whether it parses as one."""
+    """Whether it parses as a formula."""
     try:
         parse_formula(Source(text))
     except (CCMError, RecursionError):

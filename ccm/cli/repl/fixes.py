@@ -24,14 +24,14 @@ _ASSIGNMENT = re.compile(r"""((?:"[^"]*"|'[^']*'|[^="'])+)==?(.+)""", re.DOTALL)
 
 
 def parse_fix(context: Context, text: str) -> tuple[Place, Any]:
-    """Such as `tag[2] = O`."""
+    """Read an assignment, such as `tag[2] = O`."""
     if not (sides := _ASSIGNMENT.fullmatch(text)):
         raise CCMError("expected a variable and its value, as in `:fix tag[2] = O`")
     return parse_place(context, sides[1]), _constant(parse_formula(Source(sides[2].strip())))
 
 
 def parse_place(context: Context, text: str) -> Place:
-    """Such as `tag[2]`."""
+    """Read one entry of a variable, such as `tag[2]`."""
     node = parse_formula(Source(text.strip()))
     if node.kind not in ("name", "entry"):
         raise CCMError("expected a variable, such as `tag[2]`", node.span)

@@ -99,7 +99,7 @@ def _keys() -> KeyBindings:
 
 
 def is_ready(text: str) -> bool:
-    """One whole line is; several lines end with an empty one, since more may always follow."""
+    """Whether Enter submits the text: after one complete line, or else after an empty one."""
     if "\n" in text and not entries.is_command(text):
         return not text.rpartition("\n")[2].strip()
     return not entries.is_unfinished(text)

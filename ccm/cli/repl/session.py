@@ -99,7 +99,7 @@ class Session:
 
     @property
     def state(self) -> State:
-        """The latest."""
+        """The latest state."""
         return self.history[-1][1]
 
     def start(self, model: str | None, data: str | None, common: str | None) -> None:
@@ -122,11 +122,11 @@ class Session:
         return self.history.pop()[0]
 
     def read_model(self, path: str | None) -> Model:
-        """Without a path: the empty model."""
+        """The model at that path. Without one, the empty model."""
         return shared.load_model(os.devnull if path is None else path, self.plugins, self.limits)
 
     def read_data(self, model: str, path: str | None) -> Data:
-        """Without a path: a ready model's example, or no data."""
+        """The instances at that path. Without one, a ready model's example, or no data."""
         instances = list(shared.read_instances(model, path, self.columns, self.encoding))
         return Data(instances, (model, path)) if path or instances != [{}] else Data()
 
