@@ -164,7 +164,7 @@ def _span_tally(gold: _Instances, predicted: _Instances) -> _Tally:
 
 def _label_tally(gold: _Instances, predicted: _Instances, ignore: Collection[Any]) -> _Tally:
     listed = [ignore] if isinstance(ignore, str | int) else ignore
-    # False is no label, and as a member of a set it would hide the position 0.
+    # False is left out: it is no label, and in a set it would equal the position 0.
     skipped = {None, *(label for label in listed if label is not False)}
     tally = _Tally()
     for key, truth, guess in _all_entries(gold, predicted):
@@ -239,7 +239,7 @@ def _check_sizes(first: _Instances, second: _Instances, these: str, those: str) 
 
 
 def _check_nested(gold: _Instances, what: str) -> None:
-    """One flat list would pass for many instances of one entry each, and get a wrong score."""
+    """Refuse a flat list, which would be scored as many instances of one entry each."""
     for number, truth in enumerate(map(_plain, gold), 1):
         if not isinstance(truth, list | tuple | Mapping | None):
             raise DataError(f"instance {number}: the gold is one value, not a list of {what}")

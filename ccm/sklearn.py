@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from ccm.data.containers import describe
 from ccm.data.sets import Instance
 from ccm.errors import DataError, suggestion
-from ccm.learn.evaluation.evaluator import Yardstick
+from ccm.learn.evaluation.evaluator import Evaluator
 from ccm.learn.examples import read_examples
 from ccm.model import Model, context_of, load
 
@@ -105,7 +105,7 @@ class Estimator(BaseEstimator):
         check_is_fitted(self, "model_")
         context = context_of(self.model_)
         examples = read_examples(context, _examples(self.model_, X, y), self.common)
-        return Yardstick(context, examples, self.metrics, self.ignore).headline(context.trained)
+        return Evaluator(context, examples, self.metrics, self.ignore).score(context.trained)
 
 
 def _variables(model: Model) -> list[str]:

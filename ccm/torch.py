@@ -38,7 +38,7 @@ Tensors = Mapping[str, Tensor]
 Reduction = Literal["mean", "sum", "none"]
 
 _UNKNOWN = -100
-"""As in PyTorch's own losses."""
+"""The gold value that stands for unknown, like `ignore_index` in PyTorch's own losses."""
 _REDUCTIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "mean": torch.mean,
     "sum": torch.sum,
@@ -131,7 +131,10 @@ class _Batch:
         self.sources = self._take_tensors(scores)
 
     def _take_tensors(self, scores: Tensors) -> dict[str, list[tuple[Tensor, Array]]]:
-        """Put arrays in the instances. Gives tensors, and where in them the tables' entries are."""
+        """Put the tensors' values in the instances, as arrays.
+
+        Gives, for each name, its tensors and the flat places in them of its tables' entries.
+        """
         sources: dict[str, list[tuple[Tensor, Array]]] = {}
         for name in {name for instance in self.instances for name in instance} - scores.keys():
             own = [instance.get(name) for instance in self.instances]

@@ -80,7 +80,7 @@ def _located(error: Exception, example: Instance, number: int, source: str) -> E
 
 
 def no_gold(program: Program, examples: Sequence[Instance], name: str = "examples") -> DataError:
-    """The fault of examples that have no gold value at all."""
+    """The error for examples that have no gold value at all."""
     variables = [variable.name for variable in program.variables]
     names = " or ".join(f"`{variable}`" for variable in variables) or "any variable"
     return DataError(f"`{name}` has no gold value of {names}{misspelling(variables, examples[0])}")
@@ -100,7 +100,7 @@ def gold_labels(program: Program, examples: Sequence[Instance]) -> dict[str, lis
 
 
 def collect_sets(program: Program, examples: Sequence[Instance]) -> dict[str, list[Any]]:
-    """`gold_labels`, for training, where an empty set is a fault."""
+    """As `gold_labels`, but a set with no label is an error, since training needs classes."""
     collected = gold_labels(program, examples)
     for name in [name for name, labels in collected.items() if not labels]:
         declared = program.declarations[name]
@@ -137,7 +137,7 @@ def _arrays_over(declared: Set, program: Program) -> Iterator[str]:
 
 
 def _labels(level: list[Any], variable: Var) -> set[Any]:
-    """Whatever is misshapen is passed over here, and reported when the gold is read."""
+    """The labels in these gold arrays. Faulty ones are skipped; `read_gold` reports them."""
     for _ in variable.index.binders:
         tables = [table for table in map(opened, level) if isinstance(table, list | Mapping)]
         level = [item for t in tables for item in (t if isinstance(t, list) else t.values())]

@@ -1,4 +1,4 @@
-"""What annotation says of a chunk's variables: which it fixes, and which rules it breaks."""
+"""The gold annotation of a chunk of examples: the variables it fixes, and the rules it breaks."""
 
 from __future__ import annotations
 
@@ -28,11 +28,16 @@ from ccm.language.check.program import Constraint, Var
 from ccm.learn import problems
 
 _MOST_OPTIONS = 200
+"""Unit propagation tries each option in turn, so it leaves larger domains to the solver."""
 
 
 @dataclass(frozen=True, eq=False)
 class Gold:
-    """One gold assignment. All the others agree with it on the `observed` variables."""
+    """One of the assignments that the annotation allows.
+
+    `choice` has an option for each ground variable. `observed` marks the variables on which all
+    such assignments agree; the others are latent.
+    """
 
     grounder: Grounder
     choice: Array
@@ -57,7 +62,7 @@ class Gold:
         return {variable: options[array.ids] for variable, array in self.grounder.variables.items()}
 
     def soft_violations(self) -> Iterator[tuple[str, Array]]:
-        """A soft rule's title, and whether each of some observed groundings is violated."""
+        """For each block of a soft rule: its title, and which observed groundings are violated."""
         for block in problems.soft_rules(self.rules):
             is_known = problems.reads_only(block.node, self.observed)
             yield block.origin.title, block.node.values(self.assignment)[is_known]
@@ -93,14 +98,14 @@ def with_unit_penalties(context: Context, examples: Sequence[Instance]) -> list[
 
 
 def read_gold(context: Context, examples: Sequence[Instance]) -> Gold:
-    """The gold values first, then what the `gold` formulas fix, then what the hard rules fix."""
+    """The values in the examples, and those that the `gold` formulas or the hard rules imply."""
     grounder = Grounder(context, with_unit_penalties(context, examples))
     grounder.variables, grounder.domains = declare_variables(grounder)
     choice, observed = _given(grounder)
     formulas = ground_rules(grounder, context.program.gold)
     rules = ground_rules(grounder, context.program.constraints)
     if context.program.gold:
-        choice, observed, is_possible = _settle(formulas, choice, observed)
+        choice, observed, is_possible = _complete(formulas, choice, observed)
         if not is_possible.all():
             message = "no assignment agrees with both the gold values and the `gold` formulas"
             raise DataError(message, context.program.gold[0].span)
@@ -121,7 +126,10 @@ def _given(grounder: Grounder) -> tuple[Array, Array]:
 def _follow_rules(
     formulas: Problem, rules: Problem, choice: Array, observed: Array
 ) -> tuple[Array, Array]:
-    """Only the groundings that read an open variable have a say; the others may be broken."""
+    """`choice` and `observed`, with the values that the hard rules imply.
+
+    Groundings that read only observed variables are left out, since annotation may break them.
+    """
 
     def open_part(block: Block) -> Block | None:
         return block.where(~problems.reads_only(block.node, observed)) if block.is_hard else None
@@ -138,7 +146,7 @@ def _follow_rules(
     )
     if not (hard.materialised or hard.lazy or hard.global_constraints):
         return choice, observed
-    choice, observed, is_possible = _settle(problems.with_rules(formulas, hard), choice, observed)
+    choice, observed, is_possible = _complete(problems.with_rules(formulas, hard), choice, observed)
     if not is_possible.all():
         # The completion that breaks the fewest groundings shows which rules are at fault.
         soft = problems.changed(replace(hard, global_constraints=[]), softened)
@@ -148,49 +156,54 @@ def _follow_rules(
     return choice, observed
 
 
-def _settle(rules: Problem, choice: Array, observed: Array) -> tuple[Array, Array, Array]:
-    """An allowed completion, the variables on which all agree, and which examples have one."""
+def _complete(rules: Problem, choice: Array, observed: Array) -> tuple[Array, Array, Array]:
+    """Give the latent variables values that the rules allow.
+
+    Gives that choice, the variables on which all such choices agree, and which examples have one.
+    To find those variables, it asks for a choice that differs as much as it can, until none does.
+    """
     if observed.all():
         return choice, observed, assess(rules, choice).is_feasible
     owner = rules.domains.instance
-    guess, is_forced = _forced(rules, choice, ~observed)
+    guess, is_forced = _propagate_units(rules, choice, ~observed)
     problem = problems.with_blocks(rules, problems.fixing(rules, guess, observed | is_forced))
     outcome = ladder.solve(problem)
     is_possible = outcome.objective > -math.inf
     choice = np.where(is_possible[owner], outcome.choice, choice)
-    steady, in_doubt = ~observed & is_possible[owner], is_possible
-    while (tried := steady & ~is_forced & in_doubt[owner]).any():
+    is_fixed, in_doubt = ~observed & is_possible[owner], is_possible
+    while (tried := is_fixed & ~is_forced & in_doubt[owner]).any():
         rest = problem.only(_instances_with(rules, np.flatnonzero(tried)))
         other = ladder.solve(problems.with_blocks(rest, problems.differing(rest, choice, tried)))
         moved = tried & (other.choice != choice)
-        steady, in_doubt = steady & ~moved, _instances_with(rules, np.flatnonzero(moved))
-    return choice, observed | steady, is_possible
+        is_fixed, in_doubt = is_fixed & ~moved, _instances_with(rules, np.flatnonzero(moved))
+    return choice, observed | is_fixed, is_possible
 
 
-def _forced(rules: Problem, choice: Array, is_open: Array) -> tuple[Array, Array]:
-    """A choice, and the variables to which groundings with no other open one leave just that.
+def _propagate_units(rules: Problem, choice: Array, is_open: Array) -> tuple[Array, Array]:
+    """One round of unit propagation: the new choice, and the variables that it forced.
 
+    A variable is forced if the groundings in which it is the only open one leave it one option.
     A solver is slow to prove this of thousands at once, as where a formula defines an array.
     """
     domains = rules.domains
     sizes = np.where(is_open & (domains.size <= _MOST_OPTIONS), domains.size, 0)
-    lone = [_lone_rows(block, is_open) for block in rules.blocks() if block.is_hard]
+    units = [_unit_rows(block, is_open) for block in rules.blocks() if block.is_hard]
     left, forced = np.zeros(len(choice), np.intp), choice.copy()
     for option in range(sizes.max()):
         is_allowed = option < sizes
         trial = Assignment(domains, np.where(is_allowed, option, choice))
-        for block, ids in lone:
+        for block, ids in units:
             is_allowed[ids[~block.node.values(trial)]] = False
         left += is_allowed
         forced[is_allowed] = option
     return np.where(left == 1, forced, choice), left == 1
 
 
-def _lone_rows(block: Block, is_open: Array) -> tuple[Block, Array]:
+def _unit_rows(block: Block, is_open: Array) -> tuple[Block, Array]:
     """The groundings that read exactly one open variable, and that variable."""
     rows, ids = free_scope(block, is_open)
-    is_lone = np.bincount(rows, minlength=block.size) == 1
-    return block.where(is_lone), ids[is_lone[rows]]
+    is_unit = np.bincount(rows, minlength=block.size) == 1
+    return block.where(is_unit), ids[is_unit[rows]]
 
 
 def _instances_with(problem: Problem, ids: Array) -> Array:

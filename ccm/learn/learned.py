@@ -46,7 +46,7 @@ def clause_of(table: Table) -> Learn:
 
 
 def generator_sets(meso: Meso) -> Iterator[Expr]:
-    """The sets that generators among the members run over."""
+    """The sets that the generators among a meso's members run over."""
     for part in (part for member in meso.members for part in member.walk()):
         if isinstance(part, Aggregate) and part.operator == "list":
             yield from (binder.set for binder in part.loop.binders)
@@ -79,7 +79,7 @@ def rows_by_group(groups: Array, count: int) -> list[Array]:
 
 
 def axes_of(grounder: Grounder, score: Score, known: Sequence[Values] | None) -> tuple[Values, ...]:
-    """The members of each axis, which must be the same in all instances, and the `known` ones."""
+    """The members of each axis. They must be the same in all instances, and as `known` earlier."""
     axes = []
     for number, axis in enumerate(score.axes):
         sets = ground_set(grounder, axis.values, grounder.root)
@@ -98,7 +98,7 @@ def axes_of(grounder: Grounder, score: Score, known: Sequence[Values] | None) ->
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """What is learned for one value of `per`. Its classifiers' classes stand side by side."""
+    """What is learned for one value of `per`. Its classes are its classifiers', in order."""
 
     vocabulary: Vocabulary
     classifiers: Sequence[Classifier]
@@ -122,7 +122,7 @@ class LearnedTable:
     def encoded(
         self, grounder: Grounder, table: Table, frame: Frame
     ) -> Iterator[tuple[Part, Array, Encoded]]:
-        """The frame in pieces of a comfortable size: a part, its rows, and their features."""
+        """The frame in pieces that bound memory. Each is a part, its rows, and their features."""
         learn = clause_of(table)
         step = max(1, min(_ROWS_AT_ONCE, _CELLS_AT_ONCE // max(self.width, 1)))
         for start in range(0, frame.size, step):
@@ -143,7 +143,7 @@ class LearnedTable:
 
 @dataclass(frozen=True, eq=False)
 class LearnedScore(LearnedTable):
-    """Its classes are the combinations of the axes' members, the last varying fastest."""
+    """A score, whose classes are the combinations of its axes' members, in row-major order."""
 
     axes: tuple[Values, ...]
 
@@ -160,17 +160,15 @@ class LearnedScore(LearnedTable):
         entries = np.zeros((index.layout.total, self.width))
         for part, rows, features in self.encoded(grounder, table, index.frame):
             entries[index.slots[rows]] = np.hstack([c.scores(features) for c in part.classifiers])
-        flat, shapes = (
-            entries.reshape(-1),
-            zip(*(size.tolist() for size in layout.sizes)),
-        )
+        flat = entries.reshape(-1)
+        shapes = zip(*(size.tolist() for size in layout.sizes))
         spans = zip(layout.offsets.tolist(), layout.counts.tolist(), shapes)
         return [flat[start : start + count].reshape(shape) for start, count, shape in spans]
 
 
 @dataclass(frozen=True, eq=False)
 class LearnedMeso(LearnedTable):
-    """Its classes are joint values of the members, with None for those left out."""
+    """A learned meso. Its classes are joint values of the members, with None for those left out."""
 
     classes: tuple[Values, ...]
 

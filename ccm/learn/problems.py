@@ -21,28 +21,26 @@ def changed(problem: Problem, change: Callable[[Block], Block | None]) -> Proble
     def blocks(source: Iterable[Block]) -> Iterator[Block]:
         return (block for block in map(change, source) if block and block.size)
 
-    def stream(source: LazyRule) -> LazyRule:
+    def changed_rule(source: LazyRule) -> LazyRule:
         return lambda: blocks(source())
 
-    materialised, lazy = list(blocks(problem.materialised)), list(map(stream, problem.lazy))
+    materialised, lazy = list(blocks(problem.materialised)), list(map(changed_rule, problem.lazy))
     return replace(problem, materialised=materialised, lazy=lazy, folded=None)
 
 
 def with_blocks(problem: Problem, blocks: Iterable[Block]) -> Problem:
-    """The problem with more blocks. Unlike `plus`, it folds `given` values into the gains."""
+    """The problem with more blocks. Unlike `plus`, it always folds the unary scores afresh."""
     return replace(
         problem, materialised=[*problem.materialised, *blocks], folded=None, covered=None
     )
 
 
 def with_rules(problem: Problem, other: Problem) -> Problem:
-    """The problem with the blocks and shapes of another over the same variables."""
-    lazy, global_constraints = (
-        [*problem.lazy, *other.lazy],
-        [*problem.global_constraints, *other.global_constraints],
-    )
+    """The problem with the rules and terms of another over the same variables."""
     return replace(
-        with_blocks(problem, other.materialised), lazy=lazy, global_constraints=global_constraints
+        with_blocks(problem, other.materialised),
+        lazy=[*problem.lazy, *other.lazy],
+        global_constraints=[*problem.global_constraints, *other.global_constraints],
     )
 
 
@@ -64,15 +62,17 @@ def fixing(problem: Problem, choice: Array, wanted: Array) -> Iterator[Block]:
         yield Block(Origin("given", name, None), agrees, problem.domains.instance[ids])
 
 
-def differing(problem: Problem, choice: Array, wanted: Array, gain: float = 1.0) -> Iterator[Block]:
-    """Terms that add `gain` for each variable in a mask that leaves its option in `choice`."""
+def differing(
+    problem: Problem, choice: Array, wanted: Array, reward: float = 1.0
+) -> Iterator[Block]:
+    """Terms that add `reward` for each variable in a mask that leaves its option in `choice`."""
     domains = problem.domains
     for name, ids, agrees in _agreements(problem, choice, wanted):
         sizes = domains.size[ids]
-        table = Table(np.full(sizes.sum(), gain), ragged.starts(sizes))
+        table = Table(np.full(sizes.sum(), reward), ragged.starts(sizes))
         table.entries[table.offset + choice[ids]] = 0
         origin, differs = Origin("score", name, None), call("not", agrees)
-        yield Block(origin, differs, domains.instance[ids], np.array(gain), table=table)
+        yield Block(origin, differs, domains.instance[ids], np.array(reward), table=table)
 
 
 def _agreements(

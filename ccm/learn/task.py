@@ -38,7 +38,11 @@ Listener = Callable[[Progress], None]
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """The examples hold the common data and the label sets; `sets` are the ones to be saved."""
+    """A model and its training examples.
+
+    Each example already holds the common data and the label sets. `sets` has the sets that are
+    saved with the trained model.
+    """
 
     context: Context
     examples: Sequence[Instance]
@@ -55,7 +59,7 @@ class Task:
         seed: int,
         progress: Listener | None = None,
     ) -> Task:
-        """The task of training afresh, whatever the model has learned before."""
+        """The task of training from scratch. What the model has learned before is ignored."""
         context = replace(context, trained=None)
         _check_clauses(context.program)
         listed = read_examples(context, examples, common)
@@ -65,7 +69,7 @@ class Task:
         return Task(context, listed, common, sets, seed, progress or (lambda _: None))
 
     def read(self, instances: Iterable[Instance], name: str) -> list[Instance]:
-        """The instances of another argument, with the common data and the label sets."""
+        """Other instances, such as `dev`, with the common data and the label sets added."""
         listed = read_examples(self.context, instances, self.common, name)
         return [with_defaults(instance, self.sets) for instance in listed]
 
@@ -87,7 +91,7 @@ def _check_clauses(program: Program) -> None:
 
 
 def _constant_sets(program: Program, examples: Sequence[Instance]) -> dict[str, Any]:
-    """The sets that give learned classes their meaning, where all examples give the same."""
+    """The sets from which learned tables take their classes, if all examples agree on them."""
     exprs = [expr for table in learned_tables(program) for expr in _class_sets(table)]
     found = {}
     for name in sorted({declared.name for expr in exprs for declared in data_sets(expr)}):
@@ -116,13 +120,14 @@ def _class_sets(table: Table) -> Iterator[Expr]:
 
 
 @dataclass(eq=False)
-class Survey:
-    """What one pass over the gold finds."""
+class GoldStatistics:
+    """What one pass over the gold annotation finds."""
 
     rows: dict[str, TableRows]
+    """For each learned table, its training rows."""
     options: dict[Var, list[Array]] = field(default_factory=dict)
     """For each variable array and example, the gold options; -1 where latent."""
-    is_sound: list[bool] = field(default_factory=list)
+    is_feasible: list[bool] = field(default_factory=list)
     """For each example, whether its gold keeps the hard rules."""
     broken: Counter[str] = field(default_factory=Counter)
     """For each hard rule, the examples whose gold breaks it."""
@@ -131,13 +136,13 @@ class Survey:
     kept: Counter[str] = field(default_factory=Counter)
 
     def add(self, gold: Gold) -> None:
-        """Take in a chunk's gold, apart from its rows."""
+        """Count a chunk's gold. Its training rows are added to `rows` separately."""
         size = gold.rules.instances
         for variable, options in gold.options().items():
             owners = gold.grounder.variables[variable].instance
             ends = np.bincount(owners, minlength=size).cumsum()[:-1]
             self.options.setdefault(variable, []).extend(np.split(options, ends))
-        self.is_sound += (sum(gold.broken.values(), np.zeros(size)) == 0).tolist()
+        self.is_feasible += (sum(gold.broken.values(), np.zeros(size)) == 0).tolist()
         self.broken.update({rule: np.count_nonzero(n) for rule, n in gold.broken.items()})
         for rule, violated in gold.soft_violations():
             self.violated[rule] += int(violated.sum())
@@ -149,46 +154,61 @@ class Survey:
         return {t: math.log((self.kept[t] + 1) / (self.violated[t] + 1)) for t in titles}
 
     def require_gold(self, task: Task) -> None:
-        """Refuse examples that say nothing, from which the weights would stay 0."""
+        """Refuse examples with no gold at all, which would leave every weight at 0."""
         is_observed = ((each >= 0).any() for own in self.options.values() for each in own)
         if not (task.context.program.gold or any(is_observed)):
             raise no_gold(task.context.program, task.examples)
 
-    def sound_examples(self, task: Task) -> Array:
-        """The numbers of those that inference-based training uses; it warns of the others."""
+    def feasible_examples(self, task: Task) -> Array:
+        """The numbers of the examples whose gold keeps the hard rules. It warns of the others."""
         self.require_gold(task)
-        if not any(self.is_sound):
+        if not any(self.is_feasible):
             rules = ", ".join(f"`{rule}`" for rule in self.broken)
             raise DataError(f"the gold of every example breaks a hard constraint ({rules})")
         self.warn_of_broken_rules("they are skipped")
-        return np.flatnonzero(self.is_sound)
+        return np.flatnonzero(self.is_feasible)
 
     def warn_of_broken_rules(self, consequence: str) -> None:
         """One warning with the count for each hard rule that the gold breaks."""
         if self.broken:
             counts = ", ".join(f"`{rule}` in {count:,}" for rule, count in self.broken.items())
+            infeasible, total = self.is_feasible.count(False), len(self.is_feasible)
             message = (
-                f"the gold of {self.is_sound.count(False):,} of {len(self.is_sound):,} examples "
+                f"the gold of {infeasible:,} of {total:,} examples "
                 f"breaks hard constraints ({counts}); {consequence}"
             )
             warnings.warn(message, CCMWarning, stacklevel=2)
 
 
-def survey(task: Task, latent_scores: bool = False) -> Survey:
-    """Read the gold and the training rows; `latent_scores` keeps scores' rows with no class."""
-    tables = {
+def training_rows(task: Task, latent_scores: bool) -> dict[str, TableRows]:
+    """Empty rows for each learned table. With `latent_scores`, scores keep rows with no class."""
+    return {
         table.name: TableRows(table, task.seed, latent_scores and isinstance(table, Score))
         for table in learned_tables(task.context.program)
     }
 
+
+def gather_statistics(task: Task, latent_scores: bool = False) -> GoldStatistics:
+    """Read the gold and the training rows of all examples."""
+    return gather_into(training_rows(task, latent_scores), task, read_gold)
+
+
+def gather_into(
+    tables: dict[str, TableRows],
+    task: Task,
+    gold_of: Callable[[Context, Sequence[Instance]], Gold],
+    name: str = "examples",
+) -> GoldStatistics:
+    """The same, adding to these rows, with the gold that `gold_of` finds in each chunk."""
+
     def read(examples: Sequence[Instance], _: int) -> tuple[Gold, list[Any]]:
-        gold = read_gold(task.context, examples)
+        gold = gold_of(task.context, examples)
         return gold, [rows.read(gold) for rows in tables.values()]
 
-    found = Survey(tables)
-    for gold, chunks in in_chunks(read, task.examples):
-        found.add(gold)
+    statistics = GoldStatistics(tables)
+    for gold, chunks in in_chunks(read, task.examples, name):
+        statistics.add(gold)
         for rows, chunk in zip(tables.values(), chunks):
             rows.add(chunk)
-        task.report(Progress("reading", len(found.is_sound), len(task.examples)))
-    return found
+        task.report(Progress("reading", len(statistics.is_feasible), len(task.examples)))
+    return statistics

@@ -17,7 +17,7 @@ from ccm.learn.learned import LearnedTable, Table, data_sets, generator_sets, le
 
 @dataclass(frozen=True, eq=False)
 class Trained:
-    """Keyed by declared names, so that it also serves a model with more statements."""
+    """Learned sets, tables and penalties. They are keyed by name, so they survive `extend`."""
 
     sets: Mapping[str, Any] = field(default_factory=dict)
     tables: Mapping[str, LearnedTable] = field(default_factory=dict)
@@ -37,7 +37,7 @@ class Trained:
         return list(completed)
 
     def _check_members(self, meso: Meso, instances: Sequence[Instance]) -> None:
-        """Classes list values by position, so in another order they would go to other members."""
+        """Refuse a reordered set: a meso's classes give values to its members by position."""
         for name in (each.name for expr in generator_sets(meso) for each in data_sets(expr)):
             if isinstance(saved := self.sets.get(name), list) and any(
                 each[name] is not saved and frozen(each[name]) != frozen(saved)
@@ -53,7 +53,8 @@ class Trained:
             raise DataError(fault.message, table.span) from None
         for instance, entries in zip(instances, predicted):
             instance[table.name] = entries
-        # An array needs its sets in order, and one that is read off keys has none.
+        # The predicted arrays follow the order of each set. A set that was inferred from the keys
+        # of an object is therefore written out, which fixes its order.
         for declared, given in grounder.given_sets.items():
             for number, instance in enumerate(instances if given.has_keys else ()):
                 if given.is_keyed(number):

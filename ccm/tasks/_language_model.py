@@ -14,7 +14,7 @@ _Gram = tuple[str, ...]
 
 
 class LanguageModel:
-    """Unseen words share one word's worth of probability."""
+    """Scores trigrams. All unseen words together have the probability of one more word."""
 
     def __init__(self, sentences: Iterable[Sequence[str]]) -> None:
         trigrams: Counter[_Gram] = Counter()

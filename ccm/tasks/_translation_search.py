@@ -135,7 +135,7 @@ def tune(
 
 
 def _bleu(rows: np.ndarray) -> float:
-    """Of rows that start with two lengths, four counts of matches and four totals."""
+    """BLEU, from rows that start with two lengths, four counts of matches and four totals."""
     from sacrebleu import BLEU
 
     length, reference, *grams = rows[:, :10].sum(axis=0).astype(int).tolist()

@@ -41,7 +41,7 @@ def contexts(candidate: Candidate) -> Iterator[tuple[str, Slot, Slot]]:
 
 
 class Space:
-    """Lists are by source position; position 0 is the sentence's edge."""
+    """One sentence's search space. Lists are by source position, with its edge at 0."""
 
     def __init__(
         self,
@@ -61,7 +61,7 @@ class Space:
         self.bridges = _bridges(chosen)
 
     def features(self, left: str, slot: Slot, following: Slot) -> tuple[float, ...]:
-        """A slot's share of each of the `FEATURES`. Its words are spared the null score."""
+        """A slot's share of each of the `FEATURES`. Its source words do not pay the null score."""
         sources, word, gap = slot
         right = following.word if gap == NULL else gap
         runs = (left, word, right), (left, word, None), (None, word, right)

@@ -50,7 +50,7 @@ def _sentence(data: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _trigrams(keep: Sequence[bool]) -> np.ndarray:
-    """The model's `gold` formula implies these, but training would have to solve for them."""
+    """The gold `gram`. The `gold` formula implies it, but training would have to solve for it."""
     path = np.flatnonzero([True, *keep, True])
     gram = np.zeros((len(keep) + 2,) * 3, bool)
     gram[path[:-2], path[1:-1], path[2:]] = True
@@ -58,7 +58,7 @@ def _trigrams(keep: Sequence[bool]) -> np.ndarray:
 
 
 def _kept(form: Sequence[str], summary: Sequence[str]) -> list[bool]:
-    """Where a word is repeated, the reading with the fewest gaps is taken."""
+    """The words that the summary keeps. Of several readings, the one with the fewest gaps."""
     paths: list[tuple[int, tuple[int, ...]]] = [(0, (-1,))]
     for word in summary:
         places = [k for k, own in enumerate(form) if own.lower() == word.lower()]

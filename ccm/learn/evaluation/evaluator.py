@@ -1,10 +1,10 @@
-"""A model against gold: without its constraints and with them, and what each rule has to say."""
+"""Evaluation against gold: metrics and violations, without the constraints and with them."""
 
 from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from statistics import fmean
 from typing import Any
@@ -23,11 +23,12 @@ from ccm.inference.outcome import Outcome
 from ccm.learn import problems
 from ccm.learn.evaluation import measures
 from ccm.learn.evaluation.measures import Columns
-from ccm.learn.evaluation.mesos import Analysis
+from ccm.learn.evaluation.mesos import MesoAnalysis
 from ccm.learn.examples import gold_labels, in_chunks, no_gold, read_examples
 from ccm.learn.gold import Gold, ground_rules, read_gold, violations
 from ccm.learn.task import Listener, Progress
 from ccm.learn.trained import Trained, with_defaults
+from ccm.result import Result
 
 _CHUNK = 256
 _Solved = tuple[Problem, list[Outcome], Gold | None, Grounder]
@@ -58,7 +59,7 @@ class Report:
         return {key: value for key, value in asdict(self).items() if value or key not in optional}
 
 
-class Yardstick:
+class Evaluator:
     """The gold of some examples, and the metrics that suit it."""
 
     def __init__(
@@ -85,7 +86,7 @@ class Yardstick:
             raise no_gold(context.program, examples, name)
 
     def _labels(self, names: Collection[Any]) -> list[Any]:
-        """The gold labels that these spell."""
+        """The gold labels with these names. On the command line, `3` and `true` are strings."""
         variables = self.context.program.variables if names else ()
         known = {x for v in variables for x in measures.leaves(self.gold[v.name], v)} - {None}
         spelt = {label if isinstance(label, str) else show(label): label for label in known}
@@ -104,19 +105,25 @@ class Yardstick:
             )
         return found
 
-    def headline(self, trained: Predictor | None, time_limit: float | None = None) -> float:
-        """The mean of the variables' chief metrics, with what was learned and the constraints."""
-        context, request = (
-            replace(self.context, trained=trained),
-            batch.Request(None, "auto", time_limit),
-        )
-
-        def solve(chunk: Sequence[Instance], _: int) -> list[dict[str, Any]]:
-            return [result.values for result in batch.solve_chunk(context, chunk, request)[0]]
-
-        chunks = in_chunks(solve, self.examples, self.name, _CHUNK)
-        found = self.measure([values for chunk in chunks for values in chunk])
+    def score(self, trained: Predictor | None, time_limit: float | None = None) -> float:
+        """The mean of each variable's main metric, with what was learned and the constraints."""
+        context = replace(self.context, trained=trained)
+        results = solve_examples(context, self.examples, self.name, time_limit)
+        found = self.measure([result.values for result in results])
         return fmean(next(iter(own.values())) for own in found.values())
+
+
+def solve_examples(
+    context: Context, examples: Sequence[Instance], name: str, time_limit: float | None
+) -> Iterator[Result]:
+    """Each example's result. A fault is raised, with its place in the argument called `name`."""
+    request = batch.Request(time_limit=time_limit)
+
+    def solve(chunk: Sequence[Instance], _: int) -> list[Result]:
+        return batch.solve_chunk(context, chunk, request)[0]
+
+    for results in in_chunks(solve, examples, name, _CHUNK):
+        yield from results
 
 
 def _with_all_labels(context: Context, examples: Sequence[Instance]) -> list[Instance]:
@@ -131,8 +138,8 @@ def _with_all_labels(context: Context, examples: Sequence[Instance]) -> list[Ins
     return [with_defaults(example, sets) for example in bare]
 
 
-class _Side:
-    """The answers under one treatment of the constraints."""
+class _Answers:
+    """The answers with the constraints, or those without, and the rules that they violate."""
 
     def __init__(self) -> None:
         self.answers: list[dict[str, Any]] = []
@@ -161,52 +168,53 @@ def evaluate(
 
     `metrics` has names such as `accuracy` or `tag=span_f1`; `ignore` has F1's negative labels.
     """
-    batch.Request(common, solver, time_limit)
+    batch.Request(common, solver, time_limit)  # Checks these arguments.
     seconds, program = math.inf if time_limit is None else time_limit, context.program
-    yardstick = Yardstick(context, read_examples(context, examples, common), metrics, ignore)
+    evaluator = Evaluator(context, read_examples(context, examples, common), metrics, ignore)
 
     def solve(chunk: Sequence[Instance], _: int) -> _Solved:
         template = start_template(Grounder(context, batch.prepare(context, chunk, None)))
         template.add([*program.terms, *program.constraints])
         problem = template.problem()
-        free = bound = ladder.solve(problem, solver, seconds)
+        unconstrained = constrained = ladder.solve(problem, solver, seconds)
         if program.constraints:
-            free = ladder.solve(problems.unconstrained(problem), solver, seconds)
+            unconstrained = ladder.solve(problems.unconstrained(problem), solver, seconds)
         rules = problems.with_rules(problem, ground_rules(template.grounder, program.gold))
         if not program.mesos:
-            return rules, [free, bound], None, template.grounder
+            return rules, [unconstrained, constrained], None, template.grounder
         # One by one, so that an unseen label changes the sets of its own example alone.
         labelled = [_with_all_labels(context, [example])[0] for example in chunk]
-        return rules, [free, bound], read_gold(context, labelled), template.grounder
+        return rules, [unconstrained, constrained], read_gold(context, labelled), template.grounder
 
-    sides, size = {"unconstrained": _Side(), "constrained": _Side()}, len(yardstick.examples)
-    analysis = Analysis(program)
-    for rules, outcomes, gold, grounder in in_chunks(solve, yardstick.examples, size=_CHUNK):
+    sides, size = {"unconstrained": _Answers(), "constrained": _Answers()}, len(evaluator.examples)
+    analysis = MesoAnalysis(program)
+    for rules, outcomes, gold, grounder in in_chunks(solve, evaluator.examples, size=_CHUNK):
         for side, outcome in zip(sides.values(), outcomes):
             side.add(rules, outcome)
         if gold:
-            free, bound = outcomes
-            is_solved = (bound.objective > -math.inf)[rules.domains.instance]
-            analysis.add(rules, np.where(is_solved, bound.choice, free.choice), gold, grounder)
+            unconstrained, constrained = outcomes
+            is_solved = (constrained.objective > -math.inf)[rules.domains.instance]
+            analysis.add(
+                rules, np.where(is_solved, constrained.choice, unconstrained.choice), gold, grounder
+            )
         if progress:
             progress(Progress("evaluating", len(sides["constrained"].answers), size))
-    return _report(yardstick, sides, analysis)
+    return _report(evaluator, sides, analysis)
 
 
-def _report(yardstick: Yardstick, sides: dict[str, _Side], analysis: Analysis) -> Report:
-    program = yardstick.context.program
+def _report(evaluator: Evaluator, sides: dict[str, _Answers], analysis: MesoAnalysis) -> Report:
+    program = evaluator.context.program
     answers = {**{name: side.answers for name, side in sides.items()}, **analysis.answers}
-    measured = {name: yardstick.measure(own) for name, own in answers.items()}
+    measured = {name: evaluator.measure(own) for name, own in answers.items()}
     metrics = {
         variable: {m: {name: found[variable][m] for name, found in measured.items()} for m in own}
         for variable, own in measured["constrained"].items()
     }
-    counts = {name: side.violations for name, side in sides.items()} | {
-        "gold": yardstick.violations
-    }
+    counts = {name: side.violations for name, side in sides.items()}
+    counts["gold"] = evaluator.violations
     rules = {
         rule.title: {name: int(found[rule.title]) for name, found in counts.items()}
         for rule in (*program.constraints, *program.gold)
     }
-    size, statuses = len(yardstick.examples), dict(sides["constrained"].statuses)
+    size, statuses = len(evaluator.examples), dict(sides["constrained"].statuses)
     return Report(size, metrics, rules, statuses, analysis.base_accuracy, analysis.search_space)

@@ -30,7 +30,7 @@ NAMES = (*_SHARES, "las", *_F1S, *_LABEL_F1S)
 def choose(
     program: Program, gold: Columns, wanted: Sequence[str] | None = None
 ) -> list[tuple[Var, str]]:
-    """Pairs of a variable that has gold values and a metric, each variable's chief one first.
+    """Pairs of a variable that has gold values and a metric, each variable's main one first.
 
     `wanted` has names such as `accuracy`, for all variables, or `tag=span_f1`, for one.
     """
@@ -78,8 +78,8 @@ def _fitting(program: Program, variable: Var, labels: set[Any]) -> list[str]:
 
 
 def _trees(program: Program) -> Iterator[Var]:
-    global_constraints = (shape for rule in program.constraints for shape in rule.globals)
-    return (shape.variable for shape in global_constraints if shape.operator == "tree")
+    global_constraints = (each for rule in program.constraints for each in rule.globals)
+    return (each.variable for each in global_constraints if each.operator == "tree")
 
 
 def _head_of(program: Program, variable: Var) -> Var | None:

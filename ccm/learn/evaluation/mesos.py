@@ -1,4 +1,4 @@
-"""What mesos leave to inference: how often they are right, and the best and worst in reach."""
+"""How often mesos are right, and the best and worst answers within the domains they predict."""
 
 from __future__ import annotations
 
@@ -20,33 +20,33 @@ from ccm.learn.gold import Gold
 from ccm.learn.problems import reads_only
 
 
-class Analysis:
+class MesoAnalysis:
     """Gathers the figures of a model with mesos, chunk by chunk."""
 
     def __init__(self, program: Program) -> None:
         self._mesos = program.mesos
         self._right: Counter[str] = Counter()
         self._known: Counter[str] = Counter()
-        self._digits = {"declared": 0.0, "shrunk": 0.0}
+        self._log_sizes = {"declared": 0.0, "shrunk": 0.0}
         self._examples = 0
         shrinks = any(meso.domains != 0 for meso in program.mesos)
         self.answers: Mapping[str, list[dict[str, Any]]] = (
             {"oracle": [], "saboteur": []} if shrinks else {}
         )
-        """Each example's values, where mesos shrink domains."""
+        """If mesos shrink domains: each example's best values in them, and its worst."""
 
     def add(self, problem: Problem, choice: Array, gold: Gold, solved: Grounder) -> None:
         """Count a chunk, given its answer, its gold, and the grounder of its problem."""
         for meso in self._mesos:
-            marks = _marks(meso, gold, solved)
-            self._right[meso.name] += sum(marks)
-            self._known[meso.name] += len(marks)
+            is_right = _correctness(meso, gold, solved)
+            self._right[meso.name] += sum(is_right)
+            self._known[meso.name] += len(is_right)
         for answers, extreme in zip(self.answers.values(), _extremes(problem, choice, gold)):
             answers += problem.decode(extreme)
         for array in problem.variables.values():
             declared = ragged.full(ragged.pick(array.values.count, array.instance), len(array.ids))
-            self._digits["declared"] += float(np.log10(np.maximum(declared, 1)).sum())
-            self._digits["shrunk"] += float(np.log10(problem.domains.size[array.ids]).sum())
+            self._log_sizes["declared"] += float(np.log10(np.maximum(declared, 1)).sum())
+            self._log_sizes["shrunk"] += float(np.log10(problem.domains.size[array.ids]).sum())
         self._examples += problem.instances
 
     @property
@@ -57,14 +57,14 @@ class Analysis:
     @property
     def search_space(self) -> dict[str, float]:
         """The mean log10 of an example's number of assignments, where mesos shrink domains."""
-        return {k: total / self._examples for k, total in self._digits.items() if self.answers}
+        return {k: total / self._examples for k, total in self._log_sizes.items() if self.answers}
 
 
-def _marks(meso: Meso, gold: Gold, solved: Grounder) -> list[bool]:
+def _correctness(meso: Meso, gold: Gold, solved: Grounder) -> list[bool]:
     """For each index whose members are all observed, whether its first prediction is right."""
     grounder = gold.grounder
     site, asked = meso_site(grounder, meso), meso_site(solved, meso)
-    # A gold label that training never saw can add members, of which no prediction speaks.
+    # A gold label that training never saw can add members to a meso. Such an example is skipped.
     fits = _members(site, solved) == _members(asked, solved)
     known = fits[site.frame.instance]
     listed = compress(asked.read_predictions(solved.instances), fits[asked.frame.instance])
@@ -93,7 +93,10 @@ def _extremes(problem: Problem, choice: Array, gold: Gold) -> tuple[Array, Array
 
 
 def _gold_options(problem: Problem, gold: Gold) -> Array:
-    """Each variable's option that is its gold value, or -1. The gold has symbols of its own."""
+    """For each of the problem's variables, the option that is its gold value, or -1.
+
+    The gold was ground apart from the problem, so its values have other codes and are translated.
+    """
     domains, options = problem.domains, np.full(len(problem.domains), -1)
     for variable, array in problem.variables.items():
         own = gold.grounder.variables[variable]

@@ -40,7 +40,10 @@ _LARGEST_NUMBER = 1e18
 
 @dataclass(eq=False)
 class Extracted:
-    """Rows of features. A name is a place after `from`: "2.0" starts a list that stands third.
+    """Rows of features, before a vocabulary numbers them.
+
+    A feature is named by its position after `from`: "2" is the third, and if that is a list, "2.0"
+    is its first item.
 
     A feature whose type only the data can tell is among both the categories and the numbers;
     it is a number if its name is in `reals`.
@@ -53,8 +56,9 @@ class Extracted:
     """Rows × width."""
     reals: set[str] = field(default_factory=set)
     bag_rows: Array = field(default_factory=lambda: np.empty(0, np.intp))
-    """For each member of any bag, its row; these do not fall."""
+    """For each member of any bag, its row, in rising order."""
     bag_keys: Array = field(default_factory=lambda: np.empty(0, KEY))
+    """For each of those members, its fingerprint."""
 
     def take(self, rows: Array) -> Extracted:
         """These rows, in this order."""
@@ -138,7 +142,7 @@ class _Extractor:
         self.vectors: dict[Input, Array] = {}
 
     def add(self, name: str, expr: Expr, frame: Frame, rows: Array) -> None:
-        """`rows` says where the frame's rows stand in the result."""
+        """Add a feature. `rows` says where the frame's rows stand in the result."""
         if isinstance(expr, Call | Aggregate) and expr.operator == "bag":
             self._add_bag(name, expr, frame, rows)
         elif expr.type == types.LIST:
@@ -183,7 +187,7 @@ class _Extractor:
             return fingerprints.joined(self._keys(part, frame) for part in expr.arguments)
         if frame is not self.frame:
             return self.fingerprint(self._values(expr, frame))
-        # Conjunctions share most of their components.
+        # The same expression tends to recur in many tuples, so it is evaluated once.
         if (signature := _signature(expr)) not in self.known:
             self.known[signature] = self.fingerprint(self._values(expr, frame))
         return self.known[signature]
@@ -236,7 +240,7 @@ def _signature(expr: Expr) -> Hashable:
 
 
 def _read_vectors(declared: Input, layout: Layout, instances: Sequence[Any]) -> Array:
-    """One row for each slot, and a last one for the outside. What is missing is zeros."""
+    """(slots + 1) × width. Missing vectors are zeros, as is the last, for indices out of range."""
     tables = [instance.get(declared.name) for instance in instances]
     for instance, table, count in zip(instances, tables, layout.counts.tolist()):
         if table is None and count:

@@ -54,7 +54,7 @@ NONE = of_values([None])[0]
 
 
 class Fingerprinter:
-    """Fingerprints a chunk's arrays, and each of its symbols once."""
+    """Fingerprints the arrays of a chunk, and hashes each of its symbols only once."""
 
     def __init__(self, symbols: Symbols) -> None:
         self._symbols = symbols
@@ -72,7 +72,7 @@ class Fingerprinter:
 
 
 class KeyTable:
-    """Numbers some sorted, distinct fingerprints."""
+    """Sorted, distinct fingerprints, each numbered by its place."""
 
     def __init__(self, keys: Array) -> None:
         self.keys = keys
@@ -85,7 +85,10 @@ class KeyTable:
 
     @cached_property
     def _buckets(self) -> tuple[np.uint64, Array]:
-        """Fingerprints are spread evenly, so their first bits nearly give their place."""
+        """A shift that leaves a key's leading bits, and the first place for each value of those.
+
+        Fingerprints are spread evenly, so most keys are found there without a binary search.
+        """
         bits = len(self).bit_length() + 1
         shift = np.uint64(64 - bits)
         counts = np.bincount((self.keys >> shift).astype(np.intp), minlength=1 << bits)

@@ -46,7 +46,7 @@ class LenientGrounder(Grounder):
         return lenient
 
     def apply(self, operation: Operation, arguments: Sequence[Node], span: Span | None) -> Node:
-        """A window of features asks for the same function of the same words again and again."""
+        """Caches string functions, which a window of features applies to each word many times."""
         text, *rest = (argument.value(self.no_variables) for argument in arguments)
         is_simple = text.ndim and text.dtype == CODE and not any(each.ndim for each in rest)
         if operation.name not in _GIVES_STRINGS or not is_simple:

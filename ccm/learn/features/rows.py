@@ -25,7 +25,7 @@ class Rows:
 
     features: Extracted
     targets: Array
-    """Each row's class; -1 where it is latent or off the axes."""
+    """Each row's class; -1 where it is latent, or is not among the table's classes."""
     weights: Array | None = None
     """How much each row counts, where that is not 1."""
 
@@ -47,15 +47,15 @@ class TableRows:
     def __init__(self, table: Score | Meso, seed: int, everything: bool = False) -> None:
         self.table = table
         self.axes: tuple[Values, ...] | None = None
-        """A score's."""
+        """For a score, the members of each axis."""
         self.classes: dict[Values, int] = {}
-        """A meso's."""
+        """For a meso, the number of each joint value that was seen."""
         self._everything = everything
         self._random = np.random.default_rng([seed, *table.name.encode()])
         self._parts: dict[Values, list[Rows]] = {}
 
     def read(self, gold: Gold) -> dict[Values, Rows]:
-        """A chunk's rows, which count once they are passed to `add`."""
+        """A chunk's rows. Keeping them is left to `add`, since a chunk that fails is read again."""
         table, learn = self.table, clause_of(self.table)
         read = self._score_targets if isinstance(table, Score) else self._meso_targets
         frame, targets = read(gold)
@@ -106,7 +106,11 @@ class TableRows:
 
 
 def _joint_values(gold: Gold, site: MesoSite) -> tuple[Array, list[object], Array]:
-    """Rows × members of codes, padded with -1; the value of each code; the observed rows."""
+    """The gold values of a meso's members.
+
+    Gives codes (rows × members, padded with -1), the value of each code, and for each row whether
+    all its members are observed.
+    """
     owner, rank = ragged.owners(site.widths), ragged.spans(0, site.widths)
     codes = np.full((site.frame.size, site.widths.max(initial=0)), -1)
     codes[owner, rank] = 0

@@ -25,6 +25,7 @@ class Encoded:
     sizes: Array
     """How many values each categorical feature has."""
     numbers: Array
+    """Rows × the total width of the reals and vectors."""
     bags: sparse.csr_array
     """Counts, rows × terms."""
 

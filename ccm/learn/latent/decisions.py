@@ -15,14 +15,13 @@ from ccm.data.options import Positive
 from ccm.data.ragged import Array
 from ccm.data.sets import Instance, misspelling
 from ccm.errors import CCMWarning, DataError
-from ccm.learn.evaluation.evaluator import Yardstick
 from ccm.learn.examples import in_chunks
-from ccm.learn.latent.alternation import Alternation, Lot
-from ccm.learn.latent.structures import Space
-from ccm.learn.latent.unlabeled import BATCH_SIZE, HeldOut, MarginOptions, Unlabeled, sizes
-from ccm.learn.structured.descent import descend, dev_yardstick
+from ccm.learn.latent.alternation import ConcaveConvex, MarginBatch
+from ccm.learn.latent.structures import WeightVector
+from ccm.learn.latent.unlabeled import BATCH_SIZE, MarginOptions, Unlabeled, share_right, sizes
+from ccm.learn.structured.descent import DevScore, dev_score, run_epochs
 from ccm.learn.structured.minibatches import Parameters, make_batches
-from ccm.learn.task import Task, survey
+from ccm.learn.task import Task, gather_statistics
 from ccm.learn.trained import Trained
 from ccm.result import Result
 
@@ -30,7 +29,7 @@ _WARM_UP_EPOCHS = 4
 
 
 @dataclass(frozen=True, kw_only=True)
-class Decisions(MarginOptions):
+class LclrOptions(MarginOptions):
     """The options of `lclr`."""
 
     label: str = "positive"
@@ -43,13 +42,13 @@ class Decisions(MarginOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Companions(Decisions):
+class IndirectOptions(LclrOptions):
     """The options of `indirect`."""
 
     binary: Iterable[Instance] | None = None
     """The instances with a yes/no label."""
     binary_weight: Positive = 1.0
-    """What the loss of one of them counts, beside that of an annotated example."""
+    """The weight of such an instance's loss, where an annotated example's is 1."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -59,7 +58,7 @@ class Companions(Decisions):
             )
 
 
-def lclr(task: Task, options: Decisions) -> Trained:
+def lclr(task: Task, options: LclrOptions) -> Trained:
     """Learning over constrained latent representations (Chang et al., 2010)."""
     labels = _labels(task.examples, options.label, "examples")
     if labels.all() or not labels.any():
@@ -67,43 +66,43 @@ def lclr(task: Task, options: Decisions) -> Trained:
             f"`lclr` needs positive and negative examples, but `{options.label}` is "
             f"{'true' if labels[0] else 'false'} in all of them"
         )
-    dev = None if options.dev is None else _held_out(task, options.dev, options.label)
+    dev = None if options.dev is None else _label_accuracy(task, options.dev, options.label)
     examples = Unlabeled(task)
-    parameters = Parameters(task, examples.found, options.constraints)
+    parameters = Parameters(task, examples.statistics, options.constraints)
     if not parameters.weights:
         return parameters.fixed
-    lots = _lots(examples, parameters, labels, options)
-    descent = Alternation(task, parameters, Space(parameters), lots, options.C)
-    _start(descent, labels.sum(), options)
-    return descend(descent, options, np.random.default_rng(task.seed), cast(Yardstick, dev))
+    parts = _batches(examples, parameters, labels, options)
+    optimiser = ConcaveConvex(task, parameters, WeightVector(parameters), parts, options.C)
+    _start(optimiser, labels.sum(), options)
+    return run_epochs(optimiser, options, np.random.default_rng(task.seed), dev)
 
 
-def indirect(task: Task, options: Companions) -> Trained:
+def indirect(task: Task, options: IndirectOptions) -> Trained:
     """Joint learning from gold structures and a companion yes/no task (Chang et al., 2010)."""
     binary = task.read(cast(Iterable[Instance], options.binary), "binary")
     labels = _labels(binary, options.label, "binary")
-    dev = None if options.dev is None else dev_yardstick(task, options.dev)
-    found = survey(task, latent_scores=True)
-    sound = found.sound_examples(task)
-    companions = Unlabeled(replace(task, examples=binary), "binary", found)
-    parameters = Parameters(task, found, options.constraints)
+    dev = None if options.dev is None else dev_score(task, options.dev)
+    statistics = gather_statistics(task, latent_scores=True)
+    feasible = statistics.feasible_examples(task)
+    labelled = Unlabeled(replace(task, examples=binary), "binary", statistics)
+    parameters = Parameters(task, statistics, options.constraints)
     if not parameters.weights:
         return parameters.fixed
     size = options.batch_size or BATCH_SIZE
     annotated = [
-        Lot("annotated", batch, np.zeros(batch.size), np.ones(batch.size))
-        for batch in make_batches(task, parameters, found, sound, size)
+        MarginBatch("annotated", batch, np.zeros(batch.size), np.ones(batch.size))
+        for batch in make_batches(task, parameters, statistics, feasible, size)
     ]
-    lots = [
-        _per_variable(lot, options.binary_weight)
-        for lot in _lots(companions, parameters, labels, options)
+    parts = [
+        _per_variable(part, options.binary_weight)
+        for part in _batches(labelled, parameters, labels, options)
     ]
-    space, random = Space(parameters), np.random.default_rng(task.seed)
+    vector, random = WeightVector(parameters), np.random.default_rng(task.seed)
     # Untrained weights would explain the positive instances by arbitrary structures.
-    _warm_up(Alternation(task, parameters, space, annotated, options.C), options, random)
-    descent = Alternation(task, parameters, space, [*lots, *annotated], options.C)
-    _start(descent, labels.sum(), options)
-    return descend(descent, options, random, dev)
+    _warm_up(ConcaveConvex(task, parameters, vector, annotated, options.C), options, random)
+    optimiser = ConcaveConvex(task, parameters, vector, [*parts, *annotated], options.C)
+    _start(optimiser, labels.sum(), options)
+    return run_epochs(optimiser, options, random, dev)
 
 
 def _labels(instances: Sequence[Instance], key: str, name: str) -> Array:
@@ -123,12 +122,14 @@ def _label(instance: Instance, key: str) -> bool:
     return value == 1
 
 
-def _lots(
-    examples: Unlabeled, parameters: Parameters, labels: Array, options: Decisions
-) -> list[Lot]:
+def _batches(
+    examples: Unlabeled, parameters: Parameters, labels: Array, options: LclrOptions
+) -> list[MarginBatch]:
     """The positive examples, then the negative ones."""
     return [
-        Lot("positive" if label else "negative", batch, np.ones(batch.size), np.ones(batch.size))
+        MarginBatch(
+            "positive" if label else "negative", batch, np.ones(batch.size), np.ones(batch.size)
+        )
         for label in (True, False)
         for batch in examples.batches(
             parameters, np.flatnonzero(labels == label), options.batch_size
@@ -136,21 +137,22 @@ def _lots(
     ]
 
 
-def _per_variable(lot: Lot, weight: float) -> Lot:
-    """As if each objective were divided by its number of variables, so long ones count no more."""
-    size = sizes([lot.batch])
-    return replace(lot, margins=size, costs=weight / size**2)
+def _per_variable(part: MarginBatch, weight: float) -> MarginBatch:
+    """Scale as if each objective were divided by its number of variables, to even out sizes."""
+    size = sizes([part.batch])
+    return replace(part, margins=size, costs=weight / size**2)
 
 
-def _warm_up(descent: Alternation, options: Decisions, random: np.random.Generator) -> None:
+def _warm_up(optimiser: ConcaveConvex, options: LclrOptions, random: np.random.Generator) -> None:
     seconds = options.time_limit or math.inf
-    descent.start(seconds)
+    optimiser.start(seconds)
     for _ in range(_WARM_UP_EPOCHS):
-        descent.epoch("annotated examples", random, seconds)
+        optimiser.epoch("annotated examples", random, seconds)
 
 
-def _start(descent: Alternation, positives: int, options: Decisions) -> None:
-    lacking = positives - descent.start(options.time_limit or math.inf)[:positives].sum()
+def _start(optimiser: ConcaveConvex, positives: int, options: LclrOptions) -> None:
+    """Start the optimiser, and report positive examples with no structure. They come first."""
+    lacking = positives - optimiser.start(options.time_limit or math.inf)[:positives].sum()
     if not lacking:
         return
     cause = "no structure that the hard constraints allow"
@@ -161,11 +163,11 @@ def _start(descent: Alternation, positives: int, options: Decisions) -> None:
     warnings.warn(message, CCMWarning, stacklevel=2)
 
 
-def _held_out(task: Task, dev: Iterable[Instance], key: str) -> HeldOut:
+def _label_accuracy(task: Task, dev: Iterable[Instance], key: str) -> DevScore:
     instances = task.read(dev, "dev")
     labels = _labels(instances, key, "dev").tolist()
 
     def is_right(number: int, result: Result) -> bool:
         return labels[number] == (result.objective is not None and result.objective > 0)
 
-    return HeldOut(task, instances, is_right)
+    return share_right(task, instances, is_right)

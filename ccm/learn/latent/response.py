@@ -17,12 +17,11 @@ from ccm.inference import ladder
 from ccm.inference.batch import results_of
 from ccm.inference.outcome import Outcome, assess
 from ccm.learn import problems
-from ccm.learn.evaluation.evaluator import Yardstick
-from ccm.learn.latent.margins import separate
-from ccm.learn.latent.structures import Space, Structures
-from ccm.learn.latent.unlabeled import HeldOut, MarginOptions, Unlabeled
+from ccm.learn.latent.structures import Structures, WeightVector
+from ccm.learn.latent.svm import fit_svm
+from ccm.learn.latent.unlabeled import MarginOptions, Unlabeled, share_right
 from ccm.learn.learned import rows_by_group
-from ccm.learn.structured.descent import Descent, descend
+from ccm.learn.structured.descent import Optimiser, run_epochs
 from ccm.learn.structured.minibatches import MiniBatch, Parameters
 from ccm.learn.task import Progress, Task
 from ccm.learn.trained import Trained
@@ -30,14 +29,14 @@ from ccm.result import Result
 
 Feedback = Callable[[Instance, Result], bool]
 
-_NUDGED = 0.2
-"""The share of a rejected structure's variables that gain by changing in the next attempt."""
+_PERTURBED = 0.2
+"""To find a new attempt, this share of a rejected structure's variables earn 1 for changing."""
 _ZERO = 0
 """The row of the structure whose objective is always 0."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Responses(MarginOptions):
+class ResponseOptions(MarginOptions):
     """The options of `response`."""
 
     feedback: Feedback | None = None
@@ -64,22 +63,22 @@ class Responses(MarginOptions):
         return verdict == 1
 
 
-def response(task: Task, options: Responses) -> Trained:
+def response(task: Task, options: ResponseOptions) -> Trained:
     """Learning from the world's response (Clarke et al., 2010; Goldwasser and Roth, 2011)."""
     dev = None
     if options.dev is not None:
         held_out = task.read(options.dev, "dev")
-        dev = HeldOut(
+        dev = share_right(
             task, held_out, lambda number, result: options.accepts(held_out[number], result)
         )
     examples = Unlabeled(task)
-    parameters = Parameters(task, examples.found, options.constraints)
+    parameters = Parameters(task, examples.statistics, options.constraints)
     if not parameters.weights:
         return parameters.fixed
     batches = examples.batches(parameters, np.arange(len(task.examples)), options.batch_size)
-    dialogue = Dialogue(task, parameters, batches, options)
-    trained = descend(dialogue, options, np.random.default_rng(task.seed), cast(Yardstick, dev))
-    if not any(history.target for history in dialogue.histories):
+    loop = FeedbackLoop(task, parameters, batches, options)
+    trained = run_epochs(loop, options, np.random.default_rng(task.seed), dev)
+    if not any(history.target for history in loop.histories):
         raise DataError(
             "`feedback` accepted no answer, so there was nothing to learn from; a `maximize` "
             "term or a fixed score can guide the first answers"
@@ -113,7 +112,7 @@ class History:
     target: Attempt | None = None
 
     def groups(self, protocol: str) -> Iterator[list[Comparison]]:
-        """The comparisons that share one loss."""
+        """Groups of comparisons. The loss of a group is that of its worst comparison."""
         if self.target and protocol != "binary":
             yield list(self._against(self.target))
         elif protocol != "structured":
@@ -127,34 +126,38 @@ class History:
                 yield Comparison(target.row, rival.row, np.sum(rival.choice != target.choice))
 
 
-class Dialogue(Descent):
-    """An epoch asks about each example's best structure, and retrains on all that was heard."""
+class FeedbackLoop(Optimiser):
+    """An epoch asks about each example's best structure, and retrains on all feedback so far."""
 
     def __init__(
-        self, task: Task, parameters: Parameters, batches: Sequence[MiniBatch], options: Responses
+        self,
+        task: Task,
+        parameters: Parameters,
+        batches: Sequence[MiniBatch],
+        options: ResponseOptions,
     ) -> None:
         self.task, self.parameters, self.batches = task, parameters, batches
         self.histories = [History(example) for example in task.examples]
         ends = np.cumsum([batch.size for batch in batches]).tolist()
         self._own = [self.histories[start:end] for start, end in zip([0, *ends], ends)]
-        self._options, self._space = options, Space(parameters)
-        self._seen = [Structures.constant(np.zeros(1), self._space.width)]
+        self._options, self._vector = options, WeightVector(parameters)
+        self._seen = [Structures.constant(np.zeros(1), self._vector.width)]
 
     def epoch(self, stage: str, random: np.random.Generator, seconds: float) -> float:
-        """Gives the share of the examples whose answer was not accepted."""
+        """Run an epoch, and give the share of the examples whose answer was not accepted."""
         accepted = 0
         for done, (batch, histories) in enumerate(zip(self.batches, self._own)):
             self.task.report(Progress(stage, done, len(self.batches)))
             problem = batch.problem()
             best = ladder.solve(problem, seconds=seconds)
-            accepted += self._hear(batch, histories, problem, best, problem.mask())
+            accepted += self._ask(batch, histories, problem, best, problem.mask())
         self._retrain(random)
         for batch, histories in zip(self.batches, self._own):
-            self._look_around(batch, histories, random, seconds)
+            self._explore(batch, histories, random, seconds)
         self._retrain(random)
         return 1 - accepted / len(self.histories)
 
-    def _look_around(
+    def _explore(
         self,
         batch: MiniBatch,
         histories: Sequence[History],
@@ -167,7 +170,7 @@ class Dialogue(Descent):
         for history, ids in zip(histories, _variables(batch)):
             if known := history.target or next(reversed(history.attempts.values()), None):
                 choice[ids] = known.choice
-        wanted = has_target[owners] | (random.random(len(choice)) < _NUDGED)
+        wanted = has_target[owners] | (random.random(len(choice)) < _PERTURBED)
         problem = batch.problem()
         augmented = problems.with_blocks(problem, problems.differing(problem, choice, wanted))
         if self._options.protocol == "binary":
@@ -175,13 +178,13 @@ class Dialogue(Descent):
         else:
             searched = np.ones(batch.size, bool)
         found = ladder.solve(augmented, seconds=seconds)
-        # The results are those of the plain problem, under which they are not proved best.
+        # `feedback` sees the objective without the added terms, for which no bound is known.
         outcome, objective = Outcome(problem), assess(problem, found.choice).objective
         usable, bound = searched & np.isfinite(found.objective), np.full(batch.size, np.inf)
         outcome.record("response", usable, found.choice, objective, bound)
-        self._hear(batch, histories, problem, outcome, has_target)
+        self._ask(batch, histories, problem, outcome, has_target)
 
-    def _hear(
+    def _ask(
         self,
         batch: MiniBatch,
         histories: Sequence[History],
@@ -189,9 +192,9 @@ class Dialogue(Descent):
         outcome: Outcome,
         unasked: Array,
     ) -> int:
-        """Record the answers, and ask about those outside the mask; gives how many are right."""
+        """Record the answers, get feedback on all but `unasked`, and count the accepted ones."""
         results = results_of(problem, outcome, [history.instance for history in histories])
-        found = self._space.structures(batch, problem, outcome.choice, outcome.objective)
+        found = self._vector.structures(batch, problem, outcome.choice, outcome.objective)
         accepted = 0
         for number, attempt in self._record(batch, histories, outcome.choice, found):
             history = histories[number]
@@ -228,7 +231,7 @@ class Dialogue(Descent):
         self._seen = [seen := Structures.stacked(self._seen)]
         costs, duals = np.full(len(groups), float(self._options.C)), np.zeros(len(owners))
         sides = seen.take(winners), seen.take(rivals).raised(margins)
-        self._space.move_to(separate(*sides, owners, costs, duals, random)[0])
+        self._vector.move_to(fit_svm(*sides, owners, costs, duals, random)[0])
 
 
 def _variables(batch: MiniBatch) -> list[Array]:

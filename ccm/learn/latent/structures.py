@@ -49,7 +49,7 @@ class Structures:
         return self.vectors @ weights + self.offsets
 
 
-class Space:
+class WeightVector:
     """All of a model's weights as one vector."""
 
     def __init__(self, parameters: Parameters) -> None:
@@ -82,6 +82,7 @@ class Space:
     def _of_score(
         self, name: str, design: Design, counts: Array, size: int
     ) -> tuple[Array, Array, Array]:
+        """(example, weight, value) entries of the vectors, from the counts, rows × classes."""
         width = counts.shape[1]
         rows, classes = counts.nonzero()
         places = design.examples[rows] * width + classes, rows

@@ -1,4 +1,4 @@
-"""What a learner leaves behind: a function from rows of features to a score for each class."""
+"""Fitted classifiers: functions from rows of features to a score for each class."""
 
 from __future__ import annotations
 
@@ -18,18 +18,18 @@ from ccm.learn.features.vocabulary import Encoded
 from ccm.learn.storage.archive import Reader, Writer, require, typed
 
 LEAST_PROBABILITY = 1e-9
-"""What a class gets that a classifier rules out, so that constraints can still choose it."""
+"""The floor on a probability, so that constraints can still choose a class that was ruled out."""
 _WORTH_LISTING = 1e-3
 
 
 class Classifier(ABC):
-    """A subclass with a new `kind`, entered in `KINDS`, can be saved and loaded."""
+    """A fitted classifier. To be saved, a subclass needs a new `kind` and a place in `KINDS`."""
 
     kind: ClassVar[str]
 
     @abstractmethod
     def scores(self, rows: Encoded) -> Array:
-        """Rows × classes, all finite: log-probabilities, unless training says otherwise."""
+        """Rows × classes, all finite: log-probabilities, or raw scores from a `Linear`."""
 
     def confidences(self, rows: Encoded, least: int | None) -> sparse.csr_array:
         """Probabilities, without the negligible ones that are not among the `least` best."""
@@ -51,9 +51,10 @@ class Classifier(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Linear(Classifier):
-    """`matrix @ weights + bias`, made log-probabilities within each `run` of classes, unless 0.
+    """`matrix @ weights + bias`, where `weights` is features × classes.
 
-    A bias of -inf marks a class that training never saw.
+    Each `run` of consecutive classes then goes through a log-softmax; with a `run` of 0, the scores
+    stay raw. A bias of -inf marks a class that training never saw.
     """
 
     kind = "linear"
@@ -63,7 +64,7 @@ class Linear(Classifier):
 
     @staticmethod
     def of(weights: Array, bias: Array, run: int = 0) -> Linear:
-        """In the precision in which it is saved."""
+        """Rounded to 32 bits, as it is saved, so that a loaded model answers the same."""
         return Linear(np.ascontiguousarray(weights, np.float32), bias.astype(np.float32), run)
 
     @staticmethod

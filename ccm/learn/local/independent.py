@@ -27,7 +27,7 @@ from ccm.learn.learned import (
 )
 from ccm.learn.local.classifiers import Classifier, Linear
 from ccm.learn.local.learner import TableLearner, TrainingSet
-from ccm.learn.task import Progress, Task, survey
+from ccm.learn.task import Progress, Task, gather_statistics
 from ccm.learn.trained import Trained
 
 
@@ -43,11 +43,13 @@ def train(task: Task, options: LocalOptions) -> Trained:
     """Fit each table to its observed targets, and count violations for the penalties."""
     program = task.context.program
     chosen = choose_learners(learned_tables(program), options.learners)
-    found = survey(task)
-    tables = {name: fit_table(task, found.rows[name], learner) for name, learner in chosen.items()}
-    found.require_gold(task)
-    found.warn_of_broken_rules("they are used all the same")
-    return Trained(task.sets, tables, found.penalties(program))
+    statistics = gather_statistics(task)
+    tables = {
+        name: fit_table(task, statistics.rows[name], learner) for name, learner in chosen.items()
+    }
+    statistics.require_gold(task)
+    statistics.warn_of_broken_rules("they are used all the same")
+    return Trained(task.sets, tables, statistics.penalties(program))
 
 
 def choose_learners(
@@ -64,7 +66,7 @@ def choose_learners(
 
 
 def fit_table(task: Task, rows: TableRows, learner: TableLearner) -> LearnedTable:
-    """One classifier for each value of `per`, and of all axes but the last."""
+    """Fit a classifier of the last axis for each value of `per` and of the other axes."""
     require_rows(task, rows)
     is_meso = isinstance(rows.table, Meso)
     sizes = [len(rows.classes)] if rows.axes is None else list(map(len, rows.axes))

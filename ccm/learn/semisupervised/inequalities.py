@@ -1,7 +1,7 @@
 """Ground rules as linear inequalities over small tables, so that they have an expectation.
 
-A comparison of sums is one as it stands, and a clause says that its literals add up to at least 1.
-Any other rule is left as it is.
+A comparison of sums is already such an inequality, and a clause says that its literals add up to at
+least 1. Any other rule is left as it is.
 """
 
 from __future__ import annotations
@@ -59,7 +59,11 @@ def linearised(rules: Problem) -> tuple[Inequalities, Problem]:
 
 
 def _pieces(node: Node, rows: Array, truth: bool, split: bool) -> list[tuple[Node, Array, bool]]:
-    """Nodes that must all have some truth value. A soft rule costs once, so it is not `split`."""
+    """Pieces (node, rows, truth value) that all hold where this node has the value `truth`.
+
+    With `split`, a conjunction gives a piece for each operand. That would not do for a soft rule,
+    which is to cost its penalty once however many of its operands fail.
+    """
     if not node.size:
         return []
     if isinstance(node, Merge):
@@ -137,7 +141,7 @@ class _Builder:
         self.domains, self.size = domains, 0
         self.instance, self.penalty = [np.empty(0, np.intp)], [np.empty(0)]
         self.factors: defaultdict[int, list[tuple[Factors, Array]]] = defaultdict(list)
-        """By width, with their coefficients. Their `rows` are inequalities."""
+        """Factors and their coefficients, by width of scope. Their `rows` number inequalities."""
 
     def add(self, block: Block, node: Node, rows: Array, truth: bool) -> Block:
         """Take in a piece of a block, and give back the rows that are not linear."""

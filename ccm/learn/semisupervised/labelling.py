@@ -1,4 +1,4 @@
-"""What a model makes of unlabelled instances: its best answers, or a distribution over them."""
+"""Labelling unlabelled instances: with a model's best answers, or a distribution over them."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ _NEGLIGIBLE = 1e-4
 
 
 @dataclass(eq=False)
-class Pool:
+class UnlabeledPool:
     """The unlabelled instances, which are labelled afresh in each round."""
 
     task: Task
@@ -131,7 +131,7 @@ def _weighted_rows(grounder: Grounder, site: ScoreSite, found: Distribution) -> 
     _, slots, mass = found
     learn, index = clause_of(site.score), site.index
     assert index.frame
-    # The first bin takes what is off the axes.
+    # A row that selects no entry has the slot -1, and goes to a bin that is dropped.
     counts = ragged.total(slots + 1, mass, site.layout.total + 1)[1:]
     counts = counts.reshape(index.layout.total, -1)[index.slots]
     features, parts = extract(grounder, learn, index.frame), {}

@@ -19,41 +19,43 @@ from ccm.learn.examples import in_chunks
 from ccm.learn.gold import read_gold
 from ccm.learn.learned import LearnedTable, learned_tables
 from ccm.learn.local.independent import choose_learners, fit_table
-from ccm.learn.semisupervised.labelling import Pool
+from ccm.learn.semisupervised.labelling import UnlabeledPool
 from ccm.learn.semisupervised.mixing import mixed_penalties, mixed_score
-from ccm.learn.semisupervised.options import Hard, Rounds, Soft, Tempered
-from ccm.learn.structured.descent import dev_yardstick
-from ccm.learn.task import Progress, Task, survey
+from ccm.learn.semisupervised.options import CodlOptions, PrOptions, RoundOptions, UemOptions
+from ccm.learn.structured.descent import dev_score
+from ccm.learn.task import Progress, Task, gather_statistics
 from ccm.learn.trained import Trained
 
 
-def codl(task: Task, options: Hard) -> Trained:
+def codl(task: Task, options: CodlOptions) -> Trained:
     """Constraint-driven learning, from each instance's best answers under the constraints."""
-    teacher = _Teacher(task, options, options.base, options.base_options or {})
-    return teacher.repeat(lambda model, stage: teacher.hard_round(model, stage, options.top_k))
+    loop = _SelfTraining(task, options, options.base, options.base_options or {})
+    return loop.repeat(lambda model, stage: loop.hard_round(model, stage, options.top_k))
 
 
-def pr(task: Task, options: Soft) -> Trained:
+def pr(task: Task, options: PrOptions) -> Trained:
     """Posterior regularisation: EM in which the constraints hold in expectation."""
     return _unified(task, options, 1.0)
 
 
-def uem(task: Task, options: Tempered) -> Trained:
+def uem(task: Task, options: UemOptions) -> Trained:
     """Unified EM, which is `pr` at a temperature of 1 and `codl` at 0."""
     return _unified(task, options, options.temperature)
 
 
-def _unified(task: Task, options: Soft, temperature: float) -> Trained:
-    teacher = _Teacher(task, options, "local", {})
+def _unified(task: Task, options: PrOptions, temperature: float) -> Trained:
+    loop = _SelfTraining(task, options, "local", {})
     if temperature == 0:
-        return teacher.repeat(teacher.hard_round)
-    return teacher.repeat(partial(teacher.soft_round, temperature=temperature, steps=options.steps))
+        return loop.repeat(loop.hard_round)
+    return loop.repeat(partial(loop.soft_round, temperature=temperature, steps=options.steps))
 
 
-class _Teacher:
-    """The supervised model, and the ways to a better one."""
+class _SelfTraining:
+    """Trains the supervised model, and improves it in rounds with the unlabelled instances."""
 
-    def __init__(self, task: Task, options: Rounds, base: str, settings: Mapping[str, Any]) -> None:
+    def __init__(
+        self, task: Task, options: RoundOptions, base: str, settings: Mapping[str, Any]
+    ) -> None:
         assert options.unlabeled is not None
         if options.learners is not None:
             settings = {**settings, "learners": options.learners}
@@ -65,8 +67,8 @@ class _Teacher:
             {key: value for key, value in instance.items() if key not in variables}
             for instance in task.read(options.unlabeled, "unlabeled")
         ]
-        self.pool = Pool(task, instances, options.constraints)
-        self.dev = None if options.dev is None else dev_yardstick(task, options.dev)
+        self.pool = UnlabeledPool(task, instances, options.constraints)
+        self.dev = None if options.dev is None else dev_score(task, options.dev)
         self.supervised = self.learn(task)
         tables = learned_tables(program)
         self.learners = choose_learners(tables, estimators)
@@ -76,7 +78,7 @@ class _Teacher:
             if isinstance(table, Score)
             and (base != "local" or self.learners[table.name].learner.is_linear)
         ]
-        """The tables whose weights can be averaged."""
+        """The tables whose weights can be averaged. The `others` are fitted again instead."""
         self.others = [table.name for table in tables if table.name not in self.linear]
 
     def repeat(self, improve: Callable[[Trained, str], Trained]) -> Trained:
@@ -86,7 +88,7 @@ class _Teacher:
         for number in range(1, options.rounds + 1 if options.gamma < 1 else 1):
             stage = f"round {number}"
             model = improve(model, stage)
-            value = self.dev.headline(model, options.time_limit) if self.dev else number
+            value = self.dev(model, options.time_limit) if self.dev else number
             remark = f"dev {100 * value:.2f}" if self.dev else "done"
             self.task.report(Progress(stage, size, size, remark))
             if value > best_value:
@@ -103,10 +105,10 @@ class _Teacher:
         """Learn from the k best answers, as if they were gold."""
         examples, supervised = self._best(model, stage, k), self.supervised
         with warnings.catch_warnings():
-            # Without the constraints these answers break them, and the user's gold is not at fault.
+            # Answers found without the constraints may break them, which is no fault in the data.
             warnings.filterwarnings("ignore", "the gold of", CCMWarning)
             learned = self.learn(self._task_of(examples))
-        tables = {**self._mixed(learned.tables), **self._pooled(examples)}
+        tables = {**self._mixed(learned.tables), **self._refitted(examples)}
         penalties = mixed_penalties(supervised.penalties, learned.penalties, self.options.gamma)
         if not self.options.constraints:
             penalties = dict(supervised.penalties)
@@ -122,7 +124,7 @@ class _Teacher:
             }
             tables |= self._mixed(fitted)
         if self.others:
-            tables |= self._pooled(self._best(model, stage, 1))
+            tables |= self._refitted(self._best(model, stage, 1))
         return replace(self.supervised, tables=tables)
 
     def _best(self, model: Trained, stage: str, k: int) -> list[Instance]:
@@ -130,7 +132,7 @@ class _Teacher:
         return self.pool.best(model, stage, k, options.solver, options.time_limit or math.inf)
 
     def _task_of(self, examples: Sequence[Instance]) -> Task:
-        """`gold` formulas read annotation, which unlabelled instances lack."""
+        """The task for self-labelled examples, which lack what the `gold` formulas read."""
         context = self.task.context
         if context.program.gold:
             context = replace(context, program=replace(context.program, gold=()))
@@ -143,8 +145,8 @@ class _Teacher:
         tables, gamma = self.supervised.tables, self.options.gamma
         return {n: mixed_score(tables[n], learned[n], gamma) for n in self.linear if n in learned}
 
-    def _pooled(self, examples: Sequence[Instance]) -> dict[str, LearnedTable]:
-        """Tables with no weights to average learn from a sample of which γ is labelled."""
+    def _refitted(self, examples: Sequence[Instance]) -> dict[str, LearnedTable]:
+        """The tables with no weights to average, fitted to a sample whose share γ is labelled."""
         if not self.others:
             return {}
         task, labelled = self.task, self.task.examples
@@ -156,7 +158,7 @@ class _Teacher:
             for source, count in ((self._labelled, share), (examples, size - share))
             for number in np.resize(random.permutation(len(source)), count).tolist()
         ]
-        rows = survey(self._task_of(sample)).rows
+        rows = gather_statistics(self._task_of(sample)).rows
         return {name: fit_table(task, rows[name], self.learners[name]) for name in self.others}
 
     @cached_property
@@ -173,5 +175,5 @@ class _Teacher:
 
 
 def _reusable(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The supervised method runs in each round, and an iterator would serve only the first."""
+    """The options with iterators as lists, since the supervised method runs in every round."""
     return {k: list(v) if isinstance(v, Iterator) else v for k, v in settings.items()}

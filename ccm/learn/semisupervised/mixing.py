@@ -23,7 +23,7 @@ def mixed_penalties(
 
 
 def mixed_score(first: LearnedTable, second: LearnedTable, gamma: float) -> LearnedScore:
-    """The same for two linear scores' weights. A feature that one never saw weighs 0 there."""
+    """γ × first + (1 − γ) × second, on the weights. A feature that one never saw weighs 0 there."""
     assert isinstance(first, LearnedScore)
     parts = {
         values: _mixed_part(part, second.parts[values], gamma) if values in second.parts else part
@@ -45,7 +45,7 @@ def _mixed_part(first: Part, second: Part, gamma: float) -> Part:
 
 
 def _finite(linear: Linear) -> Array:
-    """A class that only the other model saw must stay within reach."""
+    """The bias with a low finite number for -inf, which would rule the class out of the mean."""
     is_seen = np.isfinite(linear.bias)
     return np.where(is_seen, linear.bias, linear.bias[is_seen].min() + math.log(LEAST_PROBABILITY))
 

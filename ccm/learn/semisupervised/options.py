@@ -15,7 +15,7 @@ from ccm.learn import training
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rounds(Options):
+class RoundOptions(Options):
     """The options of every method that learns from unlabelled instances."""
 
     unlabeled: Iterable[Instance] | None = None
@@ -41,7 +41,7 @@ class Rounds(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Hard(Rounds):
+class CodlOptions(RoundOptions):
     """The options of `codl`."""
 
     top_k: Count = 1
@@ -58,7 +58,7 @@ class Hard(Rounds):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Soft(Rounds):
+class PrOptions(RoundOptions):
     """The options of `pr`."""
 
     steps: Count = 10
@@ -66,7 +66,7 @@ class Soft(Rounds):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Tempered(Soft):
+class UemOptions(PrOptions):
     """The options of `uem`."""
 
     temperature: Share = 0.5

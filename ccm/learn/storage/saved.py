@@ -208,7 +208,7 @@ def _works(part: Part, width: int) -> bool:
 
 def _values(entry: Any) -> Values:
     values = frozen(typed(entry, list))
-    hash(values)  # Refuses objects.
+    hash(values)  # A JSON object among them is unhashable, and so is refused here.
     return values
 
 

@@ -6,23 +6,28 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Protocol
 
 import numpy as np
 
 from ccm.data.options import Count, Flag, Options, Positive
 from ccm.data.sets import Instance
-from ccm.learn.evaluation.evaluator import Yardstick
+from ccm.learn.evaluation.evaluator import Evaluator
 from ccm.learn.structured import losses
 from ccm.learn.structured.minibatches import MiniBatch, Parameters, make_batches
-from ccm.learn.structured.weights import AdaptiveSteps, Design, PlainSteps, Weights
-from ccm.learn.task import Progress, Task, survey
+from ccm.learn.structured.weights import AdaGradUpdate, Design, PerceptronUpdate, Weights
+from ccm.learn.task import Progress, Task, gather_statistics
 from ccm.learn.trained import Trained
 
-Steps = Callable[[Weights, Sequence[Design]], PlainSteps]
+UpdateRule = Callable[[Weights, Sequence[Design]], PerceptronUpdate]
+"""Makes the update of one matrix of weights, given its design in each mini-batch."""
+
+DevScore = Callable[[Trained, float | None], float]
+"""How good a model is on development data, from 0 to 1, under a time limit for each instance."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Schedule(Options):
+class EpochOptions(Options):
     """The options of every inference-based method."""
 
     epochs: Count = 10
@@ -39,56 +44,69 @@ class Schedule(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Regularised(Schedule):
+class RegularisedOptions(EpochOptions):
     """The options of the methods that minimise the summed loss plus |w|² / 2C."""
 
     C: Positive = 1.0
     rate: Positive = 0.1
 
     @property
-    def steps(self) -> Steps:
+    def rule(self) -> UpdateRule:
         """AdaGrad with these options."""
-        return partial(AdaptiveSteps, C=self.C, rate=self.rate)
+        return partial(AdaGradUpdate, C=self.C, rate=self.rate)
 
 
-def perceptron(task: Task, options: Schedule) -> Trained:
+def perceptron(task: Task, options: EpochOptions) -> Trained:
     """The averaged structured perceptron."""
-    return train(task, options, losses.mistakes, PlainSteps)
+    return train(task, options, losses.mistakes, PerceptronUpdate)
 
 
-def ssvm(task: Task, options: Regularised) -> Trained:
+def ssvm(task: Task, options: RegularisedOptions) -> Trained:
     """A structured support vector machine, with the Hamming loss as its margin."""
-    return train(task, options, losses.hinge, options.steps)
+    return train(task, options, losses.hinge, options.rule)
 
 
-def crf(task: Task, options: Regularised) -> Trained:
+def crf(task: Task, options: RegularisedOptions) -> Trained:
     """A conditional random field over the assignments that the hard constraints allow."""
-    return train(task, options, losses.likelihood, options.steps)
+    return train(task, options, losses.likelihood, options.rule)
 
 
-def train(task: Task, schedule: Schedule, loss: losses.Loss, steps: Steps) -> Trained:
+def train(task: Task, options: EpochOptions, loss: losses.Loss, rule: UpdateRule) -> Trained:
     """Minimise a loss over the examples whose gold keeps the hard constraints."""
-    dev = None if schedule.dev is None else dev_yardstick(task, schedule.dev)
-    found, random = survey(task, latent_scores=True), np.random.default_rng(task.seed)
-    sound = found.sound_examples(task)
-    parameters = Parameters(task, found, schedule.constraints)
+    dev = None if options.dev is None else dev_score(task, options.dev)
+    statistics, random = (
+        gather_statistics(task, latent_scores=True),
+        np.random.default_rng(task.seed),
+    )
+    feasible = statistics.feasible_examples(task)
+    parameters = Parameters(task, statistics, options.constraints)
     if not parameters.weights:
         return parameters.fixed
-    order = random.permutation(sound)
-    size = schedule.batch_size or min(max(len(order) // 64, 1), 32)
-    batches = make_batches(task, parameters, found, order, size)
-    del found  # Its rows are large, and the mini-batches have their own.
-    descent = Descent(task, parameters, batches, loss, steps)
-    return descend(descent, schedule, random, dev)
+    order = random.permutation(feasible)
+    size = options.batch_size or min(max(len(order) // 64, 1), 32)
+    batches = make_batches(task, parameters, statistics, order, size)
+    del statistics  # Its rows are large, and the mini-batches have their own.
+    return run_epochs(Descent(task, parameters, batches, loss, rule), options, random, dev)
 
 
-def dev_yardstick(task: Task, dev: Iterable[Instance]) -> Yardstick:
-    """The gold of the development examples, which may have labels that the task lacks."""
+def dev_score(task: Task, dev: Iterable[Instance]) -> DevScore:
+    """The main metric on development examples, which may have labels that the task lacks."""
     context = replace(task.context, trained=Trained(task.sets))
-    return Yardstick(context, task.read(dev, "dev"), name="dev")
+    return Evaluator(context, task.read(dev, "dev"), name="dev").score
 
 
-class Descent:
+class Optimiser(Protocol):
+    """Whatever improves the weights in `parameters`, an epoch at a time."""
+
+    task: Task
+    parameters: Parameters
+    batches: Sequence[MiniBatch]
+
+    def epoch(self, stage: str, random: np.random.Generator, seconds: float) -> float:
+        """Run an epoch, with `seconds` for each example's inference, and give the mean loss."""
+
+
+class Descent(Optimiser):
     """Moves the weights against the gradient of a loss, one mini-batch at a time."""
 
     def __init__(
@@ -97,11 +115,11 @@ class Descent:
         parameters: Parameters,
         batches: Sequence[MiniBatch],
         loss: losses.Loss,
-        steps: Steps,
+        rule: UpdateRule,
     ) -> None:
         self.task, self.parameters, self.batches, self.loss = task, parameters, batches, loss
-        self._steps = {
-            name: steps(weights, [batch.designs[name] for batch in batches])
+        self._updates = {
+            name: rule(weights, [batch.designs[name] for batch in batches])
             for name, weights in parameters.weights.items()
         }
 
@@ -112,27 +130,27 @@ class Descent:
             self.task.report(Progress(stage, done, len(self.batches)))
             batch = self.batches[number]
             values, gradients, _ = self.loss(batch, seconds)
-            for name, step in self._steps.items():
-                step(batch.designs[name], -batch.by_row(gradients, name))
+            for name, update in self._updates.items():
+                update(batch.designs[name], -batch.by_row(gradients, name))
             total += values.sum()
         return total / sum(batch.size for batch in self.batches)
 
 
-def descend(
-    descent: Descent, schedule: Schedule, random: np.random.Generator, dev: Yardstick | None
+def run_epochs(
+    optimiser: Optimiser, options: EpochOptions, random: np.random.Generator, dev: DevScore | None
 ) -> Trained:
     """The averaged weights after the last epoch, or after the one that is best on `dev`."""
     best, best_value, best_epoch = None, -math.inf, 0
-    for epoch in range(1, schedule.epochs + 1):
-        stage, size = f"epoch {epoch}", len(descent.batches)
-        remark = f"loss {descent.epoch(stage, random, schedule.time_limit or math.inf):.4f}"
+    for epoch in range(1, options.epochs + 1):
+        stage, size = f"epoch {epoch}", len(optimiser.batches)
+        remark = f"loss {optimiser.epoch(stage, random, options.time_limit or math.inf):.4f}"
         if dev:
-            trained = descent.parameters.trained()
-            value = dev.headline(trained, schedule.time_limit)
+            trained = optimiser.parameters.trained()
+            value = dev(trained, options.time_limit)
             remark += f", dev {100 * value:.2f}"
             if value > best_value:
                 best, best_value, best_epoch = trained, value, epoch
-        descent.task.report(Progress(stage, size, size, remark))
-        if dev and epoch - best_epoch >= schedule.patience:
+        optimiser.task.report(Progress(stage, size, size, remark))
+        if dev and epoch - best_epoch >= options.patience:
             break
-    return best or descent.parameters.trained()
+    return best or optimiser.parameters.trained()

@@ -28,11 +28,11 @@ from ccm.learn.learned import learned_tables
 from ccm.learn.local.independent import choose_learners, fit_table, require_rows
 from ccm.learn.structured.gradients import GoldBatch, Gradients
 from ccm.learn.structured.weights import Design, LinearScore, Weights
-from ccm.learn.task import Progress, Survey, Task
+from ccm.learn.task import GoldStatistics, Progress, Task
 from ccm.learn.trained import Trained
 
 PENALTIES = ""
-"""The key of the learned penalties among the names of the scores."""
+"""The key in `Parameters.weights` that holds the learned penalties. No score has this name."""
 
 _EFFORT = 500
 """As on the ladder of exact methods."""
@@ -41,19 +41,22 @@ _EFFORT = 500
 class Parameters:
     """The weights of all learned scores and penalties. Mesos are trained locally, and held fixed.
 
-    Without `constraints`, the rules take no part, and penalties are counted as in local training.
+    Without `constraints`, inference ignores the rules, so the penalties cannot be learned from it.
+    They then come from counting the violations in the gold, as in local training.
     """
 
-    def __init__(self, task: Task, found: Survey, constraints: bool = True) -> None:
+    def __init__(self, task: Task, statistics: GoldStatistics, constraints: bool = True) -> None:
         program = task.context.program
         tables = learned_tables(program)
         learners = choose_learners(table for table in tables if table in program.mesos)
-        mesos = {name: fit_table(task, found.rows[name], fit) for name, fit in learners.items()}
-        rows = [found.rows[table.name] for table in tables if table.name not in mesos]
+        mesos = {
+            name: fit_table(task, statistics.rows[name], fit) for name, fit in learners.items()
+        }
+        rows = [statistics.rows[table.name] for table in tables if table.name not in mesos]
         for each in rows:
             require_rows(task, each)
         self.constraints = constraints
-        self.fixed = Trained(task.sets, mesos, found.penalties(program))
+        self.fixed = Trained(task.sets, mesos, statistics.penalties(program))
         self.scores = {each.table.name: LinearScore(each) for each in rows}
         self.penalties = list(self.fixed.penalties) if constraints else []
         self.weights = {name: score.weights for name, score in self.scores.items()}
@@ -141,9 +144,14 @@ def _design(matrix: sparse.csr_array, instance: Array, first: int, size: int) ->
 
 
 def make_batches(
-    task: Task, parameters: Parameters, found: Survey, numbers: Array, size: int
+    task: Task,
+    parameters: Parameters,
+    statistics: GoldStatistics,
+    numbers: Array,
+    size: int,
+    name: str = "examples",
 ) -> list[MiniBatch]:
-    """The examples with these numbers, in that order, `size` at a time."""
+    """The examples with these numbers, in that order, `size` at a time. `name` is for errors."""
     context, count = task.context, len(parameters.penalties)
     identity = Design.of(sparse.eye_array(count, format="csr"), np.zeros(count, np.intp))
     shared = {PENALTIES: identity} if count else {}
@@ -151,16 +159,18 @@ def make_batches(
     def work(chunk: Sequence[Instance], start: int) -> list[MiniBatch]:
         examples = parameters.fixed.complete(context, with_unit_penalties(context, chunk))
         grounder, batches = Grounder(context, examples), []
-        features = {name: score.features(grounder) for name, score in parameters.scores.items()}
+        features = {key: score.features(grounder) for key, score in parameters.scores.items()}
         for first in range(0, len(examples), size):
             own = examples[first : first + size]
-            designs = {name: _design(*each, first, size) for name, each in features.items()}
+            designs = {key: _design(*each, first, size) for key, each in features.items()}
             members = numbers[start + first :][: len(own)].tolist()
-            gold = {v: np.concatenate([o[k] for k in members]) for v, o in found.options.items()}
+            gold = {
+                v: np.concatenate([o[k] for k in members]) for v, o in statistics.options.items()
+            }
             batches.append(MiniBatch(context, parameters, own, designs | shared, gold))
         task.report(Progress("grounding", start + len(chunk), len(numbers)))
         return batches
 
     step = size * max(1, CHUNK // size)
-    chunks = in_chunks(work, task.examples, size=step, order=numbers.tolist())
+    chunks = in_chunks(work, task.examples, name, size=step, order=numbers.tolist())
     return [batch for batches in chunks for batch in batches]

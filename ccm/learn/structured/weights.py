@@ -22,7 +22,10 @@ from ccm.learn.local.classifiers import Linear
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """A mini-batch's rows × the features that occur in them, which are the weights' `columns`."""
+    """A mini-batch's design matrix: its rows × only those features that occur in them.
+
+    `columns` has the number of each of those features among all features.
+    """
 
     matrix: sparse.csr_array
     columns: Array
@@ -58,10 +61,10 @@ class Weights:
         self.values = np.zeros((features, classes))
         self._steps = 0
         self._lag = np.zeros((features, classes))
-        """Each change, times the number of steps before it."""
+        """Σ change × the steps before it. The mean of all steps is then values - lag / steps."""
 
     def apply(self, design: Design) -> Array:
-        """Rows × classes."""
+        """The scores, rows × classes."""
         # Gathering first is twice as quick as multiplying into all the weights.
         return design.matrix @ self.values.take(design.columns, axis=0)
 
@@ -76,28 +79,29 @@ class Weights:
         return self.values - self._lag / max(self._steps, 1)
 
 
-class PlainSteps:
-    """The perceptron's rule: add the gradient.
+class PerceptronUpdate:
+    """The perceptron's rule: add the gold's features, and subtract those of the wrong answer.
 
     Wrong rows of one mini-batch that share a feature all correct the same fault, and together they
-    would overshoot; so its step is divided by the square root of their number.
+    would overshoot. So a feature's step is divided by the square root of their number.
     """
 
     def __init__(self, weights: Weights, designs: Sequence[Design]) -> None:
         self.weights = weights
 
     def __call__(self, design: Design, counts: Array) -> None:
-        """Move towards the entries with positive counts, and away from the others."""
+        """Take a step. `counts`, rows × classes, is minus the gradient of the loss."""
         rows = np.flatnonzero(counts.any(axis=1))
         wrong, columns = design.transposed_rows(rows)
         sharing = np.bincount(wrong.indices)[:, None]
         self.weights.step(columns, wrong @ counts[rows] / np.sqrt(sharing))
 
 
-class AdaptiveSteps(PlainSteps):
+class AdaGradUpdate(PerceptronUpdate):
     """AdaGrad on the summed loss plus |w|² / 2C.
 
-    A feature pays its share of that term in each of the mini-batches in which it occurs.
+    A feature's part of that term is spread evenly over the mini-batches in which it occurs, so a
+    step touches no other feature.
     """
 
     def __init__(self, weights: Weights, designs: Sequence[Design], C: float, rate: float) -> None:

@@ -7,8 +7,8 @@ import pytest
 from scipy import optimize, sparse
 
 import ccm
-from ccm.learn.latent.margins import separate
 from ccm.learn.latent.structures import Structures
+from ccm.learn.latent.svm import fit_svm
 from ccm.model import context_of
 
 PICKING = """
@@ -79,7 +79,7 @@ def test_the_convex_step_matches_a_general_solver(seed):
         constraints={"type": "ineq", "fun": lambda x: x[4:][groups] - needs + rows @ x[:4]},
     )
     sides = Structures(sparse.csr_array(rows), np.zeros(9)), Structures.constant(needs, 4)
-    weights, floor = separate(*sides, groups, costs, np.zeros(9), random)
+    weights, floor = fit_svm(*sides, groups, costs, np.zeros(9), random)
     assert floor <= direct.fun + 1e-5
     assert value(weights) == pytest.approx(direct.fun, rel=1e-2)
 

@@ -17,7 +17,7 @@ from ccm.learn import problems
 from ccm.learn.semisupervised.projection import Projection
 from ccm.learn.structured import losses
 from ccm.learn.structured.minibatches import Parameters, make_batches
-from ccm.learn.task import Task, survey
+from ccm.learn.task import Task, gather_statistics
 from ccm.model import context_of
 
 CHAIN = """
@@ -352,7 +352,7 @@ def test_partial_labels(method):
 
 def test_a_crf_sums_over_the_gold_assignments():
     task = Task.of(context_of(ccm.parse(PARTIAL)), PARTLY_LABELLED, None, 0)
-    found = survey(task, latent_scores=True)
+    found = gather_statistics(task, latent_scores=True)
     parameters = Parameters(task, found)
     (batch,) = make_batches(task, parameters, found, np.arange(4), 4)
     weights = parameters.weights["emit"]

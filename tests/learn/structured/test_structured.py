@@ -9,7 +9,7 @@ from saved.toy import BASE, BIO, SOFT, sentences, tagger
 import ccm
 from ccm.learn.structured import losses
 from ccm.learn.structured.minibatches import Parameters, make_batches
-from ccm.learn.task import Task, survey
+from ccm.learn.task import Task, gather_statistics
 from ccm.model import context_of, remake
 
 TRAIN, TEST = sentences(80), sentences(20, seed=1)
@@ -57,7 +57,7 @@ def brute_force(model, example, loss):
 def test_losses_and_gradients_match_brute_force(loss, examples):
     model, random = ccm.parse(VARIED), np.random.default_rng(0)
     task = Task.of(context_of(model), examples, {"Tag": list("BIO")}, 0)
-    found = survey(task, latent_scores=True)
+    found = gather_statistics(task, latent_scores=True)
     parameters = Parameters(task, found)
     [batch] = make_batches(task, parameters, found, np.arange(len(examples)), 8)
     for weights in parameters.weights.values():

@@ -1,4 +1,4 @@
-"""The learner itself."""
+"""`KNN`, the memory-based classifier."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""From the caller's features to the terms in which the search measures distance."""
+"""From the caller's features to the codes and vectors that the search compares."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from scipy import sparse
 
 from ccm.learn.local.knn.features import Rows
 
-# A query this many ranges away is as good as infinitely far, and sums of it stay finite.
+# Scaled numbers are clipped to this, so that a sum of their differences stays finite.
 _FARTHEST = 1e100
 
 
@@ -24,7 +24,7 @@ class Encoder:
         self._idf = np.log((1 + training.size) / documents)
 
     def encode(self, rows: Rows) -> Rows:
-        """The rows in those terms. Unseen values become -1, and unseen terms are dropped."""
+        """The encoded rows. Unseen values become -1, and unseen terms are dropped."""
         categories = np.empty_like(rows.categories)
         for column, (values, ranks) in enumerate(self._ranks):
             places = _places(values, rows.categories[:, column])

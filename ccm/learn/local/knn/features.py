@@ -1,4 +1,4 @@
-"""The learner's input, and the checks that let the kernels trust it."""
+"""The learner's input, with its checks and its form in a saved model."""
 
 from __future__ import annotations
 

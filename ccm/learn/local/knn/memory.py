@@ -14,7 +14,7 @@ from ccm.learn.local.knn.features import Rows
 from ccm.learn.local.knn.options import KnnOptions
 from ccm.learn.local.knn.relevance import binned, count_table, entropy, feature_weight
 
-CACHE_CELLS = 2**24  # 128 MB at most, during one call
+CACHE_CELLS = 2**24  # similarities between values that one search keeps: 128 MB at most
 RARE_SHARE, RARE_ROWS = 0.02, 300  # a rare value has no more rows than either
 ROWS_PER_LEAF = 8  # on average; deeper than that, a scan beats the trie
 DISTANCES_PER_CHUNK = 2**13  # bounds the size of a result
@@ -66,7 +66,7 @@ class Memory:
         return _distinct(self._arranged(self._encoder.encode(rows)))
 
     def neighbours(self, queries: Rows, k: int) -> Iterator[Neighbours]:
-        """The neighbours of what `queries` gave, a chunk at a time."""
+        """The neighbours of the distinct queries, a chunk at a time."""
         k = min(k, self._size)
         step = max(1, DISTANCES_PER_CHUNK // k)
         search = native.KnnSearch(self._index, CACHE_CELLS)
@@ -85,7 +85,7 @@ class Memory:
 def _plan(
     categories: np.ndarray, tables: list[sparse.csr_array], weights: np.ndarray
 ) -> tuple[np.ndarray, int]:
-    """The columns that count, in the order to compare them, and how many go in the trie.
+    """The columns with any weight, in the order to compare them, and how many go in the trie.
 
     The trie takes those with the most weight for the least branching; the rest go heaviest first.
     """

@@ -36,21 +36,21 @@ def search(features: Features, classes: ArrayLike, seed: int = 0, **fixed: Any) 
     number of rows and is cheap to try, so it is chosen in the last round, along with `voting`.
     """
     rows, codes = read_examples(features, classes)
-    contenders = _contenders(rows, fixed)
+    candidates = _candidates(rows, fixed)
     held_out, training = np.split(_shuffled(rows.size, seed), [rows.size // 5])
     if len(held_out) == 0:
-        return asdict(contenders[0][0])
+        return asdict(candidates[0][0])
     for size in _sample_sizes(len(training)):
         sample, test = training[:size], held_out[: np.clip(size, FEWEST_HELD_OUT, MOST_HELD_OUT)]
         split = (rows.take(sample), codes[sample], rows.take(test), codes[test])
-        scores = [_scores(settings, *split) for settings in contenders]
+        scores = [_scores(settings, *split) for settings in candidates]
         ranking = np.argsort([-score.max() for score in scores], kind="stable")
-        winner = contenders[ranking[0]][scores[ranking[0]].argmax()]
-        contenders = [contenders[i] for i in sorted(ranking[: max(2, len(ranking) // 2)])]
+        winner = candidates[ranking[0]][scores[ranking[0]].argmax()]
+        candidates = [candidates[i] for i in sorted(ranking[: max(2, len(ranking) // 2)])]
     return asdict(winner)
 
 
-def _contenders(rows: Rows, fixed: dict[str, Any]) -> list[list[KnnOptions]]:
+def _candidates(rows: Rows, fixed: dict[str, Any]) -> list[list[KnnOptions]]:
     """The settings to try, in groups that measure distance alike, with the defaults first."""
     base = read_options(fixed)
     grid = {name: values for name, values in GRID.items() if name not in fixed}

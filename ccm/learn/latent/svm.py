@@ -20,7 +20,7 @@ _ENTRIES_PER_CALL = 2**24
 """A longer pass takes several native calls, so that Ctrl-C gets through."""
 
 
-def separate(
+def fit_svm(
     winners: Structures,
     rivals: Structures,
     groups: Array,
@@ -28,7 +28,7 @@ def separate(
     duals: Array,
     random: np.random.Generator,
 ) -> tuple[Array, float]:
-    """The weights, and a lower bound on the minimum.
+    """The best weights, and a lower bound on the minimum.
 
     `winners`, `rivals`, `groups` and `duals` have a row for each comparison, and `costs` one for
     each group. The search starts from `duals`, and updates them.
