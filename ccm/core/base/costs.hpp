@@ -1,0 +1,76 @@
+// The cost model: every threshold that decides an instance's route through the core.
+//
+// Costs are estimated nanoseconds. They are counted, never read off a clock, so an instance takes
+// the same route on every run and on every machine.
+#pragma once
+
+#include <cstddef>
+
+namespace ccm::costs {
+
+// What single steps cost.
+constexpr double grounding = 30;  // one binding of a quantifier
+constexpr double table_lookup = 4;
+constexpr double formula_node = 15;
+constexpr double cell = 1;  // of a table, in a loop over all of them
+constexpr double bucket = 60;
+constexpr double prefix = 120;  // one state of the search over counts
+constexpr double search_node = 300;
+constexpr double usual_sweeps = 10;  // of message passing
+
+// How long the decoders may try before the LP takes over. It is about what the LP would cost: a
+// fixed overhead, a share for each option and factor, and much more for each cell of a score over
+// several variables, which becomes a column.
+constexpr double allowance(double options, double factors, double score_cells) {
+    return 2e6 + 20 * options + 200 * factors + 2000 * score_cells;
+}
+
+// A rule with far more groundings than there are options is quicker on arrays, with the LP.
+constexpr double dense_groundings(double options) {
+    return 1e6 + 50 * options;
+}
+
+// Decoders that fit a component take turns, for a time that starts here and grows by this factor.
+constexpr double first_turn = 2e4;
+constexpr double turn_growth = 4;
+
+// Along a chain of implications each round finds only the next link. After so many rounds, all
+// tables are taken at once, if there are at most so many for each variable.
+constexpr int lazy_rounds = 6;
+constexpr std::size_t tables_for_a_variable = 15;
+
+// An operation on a few variables becomes a table up to this many cells, and otherwise a formula.
+constexpr double table_cells(int variables) {
+    if (variables <= 1) return 1e300;
+    return variables == 2 ? 16384 : 1024;
+}
+
+// Elimination tabulates a formula of up to so many cells, and gives an automaton so many states.
+constexpr double formula_cells = 65536;
+constexpr double count_states = 64;
+
+// Bounds on memory and time, past which the array evaluator or the LP does better.
+constexpr double most_groundings = 1e7;
+constexpr double most_cells = 1e9;  // whatever the limits allow, so that an `int` can number them
+constexpr double most_ground_bytes = 2e8;
+constexpr double most_cases = 65536;  // of the arguments of a function that is tabulated
+constexpr double most_unscored_values = 1e6;
+constexpr double most_message_cells = 3e7;
+constexpr double most_elimination = 5e9;
+constexpr double most_sampled_elimination = 1e8;  // it is run again for each batch of draws
+constexpr double most_search_bytes = 2e8;
+constexpr std::size_t widest_separator = 24;
+constexpr std::size_t most_tree_nodes = 2000;
+
+// k-best lists a relaxation's answers, and gives up if fewer than one in so many is allowed.
+constexpr std::size_t listed_for_a_rank = 1000;
+
+// A model's symbols, tables and ground templates are dropped once they take this much memory.
+constexpr std::size_t cache_bytes = std::size_t{128} << 20U;
+
+// A batch hands its results over after this much work, so that they keep coming.
+// Each number of an instance counts as some work, which bounds the memory of a batch too.
+constexpr double batch = 2e8;
+constexpr double held_cell = 50;
+
+}  // namespace ccm::costs

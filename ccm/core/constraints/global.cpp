@@ -1,0 +1,55 @@
+#include "constraints/global.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/costs.hpp"
+
+namespace ccm {
+
+Global::Global(Nodes nodes_, Meaning meaning, const Domains& domains) : nodes(std::move(nodes_)) {
+    for (const int variable : nodes.variables) {
+        first_.push_back(first_.back() + domains.size[variable]);
+    }
+    const auto all_within = [&](std::int64_t least, std::int64_t end) {
+        return std::all_of(nodes.meanings.begin(), nodes.meanings.end(),
+                           [&](std::int64_t each) { return least <= each && each < end; });
+    };
+    const bool fits = meaning == Meaning::place ? nodes.places.size() == nodes.variables.size()
+                      : meaning == Meaning::node
+                          ? all_within(-1, size())
+                          : nodes.automaton != nullptr && all_within(0, nodes.automaton->letters);
+    if (!fits || nodes.meanings.size() != first_.back()) faulty();
+    variables = nodes.variables;
+    tidy_variables(domains);
+    cost = costs::formula_node * (size() + 1);
+}
+
+void Global::fix(int node, Nogood& nogood) const {
+    const std::int64_t own = chosen(node, nogood.choice);
+    restrict(node, nogood, [&](std::int64_t other) { return other == own; });
+}
+
+std::vector<int> Global::cycles(Choice choice) const {
+    std::vector<int> found;
+    std::vector<int> walk_of(nodes.variables.size(), -1);
+    for (int start = 0; start < size(); ++start) {
+        int node = start;
+        while (node >= 0 && walk_of[node] < 0) {
+            walk_of[node] = start;
+            node = static_cast<int>(chosen(node, choice));
+        }
+        if (node >= 0 && walk_of[node] == start) found.push_back(node);
+    }
+    return found;
+}
+
+void Global::fix_cycle(int node, Nogood& nogood) const {
+    fix(node, nogood);
+    for (auto next = chosen(node, nogood.choice); next != node;) {
+        fix(static_cast<int>(next), nogood);
+        next = chosen(static_cast<int>(next), nogood.choice);
+    }
+}
+
+}  // namespace ccm

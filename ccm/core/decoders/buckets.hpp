@@ -1,0 +1,139 @@
+// Bucket elimination over tables, in the max or the sum semiring.
+//
+// Variables stand in an order, and are eliminated from last to first. A table belongs to the
+// bucket of its last variable. Eliminating that variable leaves a message, a table over the
+// bucket's other variables, which are its separator. Afterwards the variables can be chosen from
+// first to last: a bucket's row says exactly what each option leads to.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "base/watch.hpp"
+
+namespace ccm {
+
+enum class Semiring : std::uint8_t { max, sum };
+
+class Buckets {
+  public:
+    struct Axis {
+        int position;
+        std::uint32_t stride;
+    };
+
+    void clear();
+
+    // `unary` may be null, for zeros. `beliefs`, if given, gets each option's probability added.
+    int add_variable(int size, const double* unary);
+    void watch_variable(int variable, double* beliefs) { variables_[variable].beliefs = beliefs; }
+
+    // Likewise for a row-major table. Its entries are first read by `eliminate`.
+    void add_table(std::span<const int> scope, const double* scores, double* beliefs = nullptr);
+
+    // Chooses the order. Gives the cost of one elimination, which is inf if it is out of reach.
+    double plan(Watch& watch);
+
+    // The best objective, or log Z.
+    double eliminate(Semiring semiring, Watch& watch);
+
+    // After the sum semiring, with a finite log Z.
+    void spread_beliefs(Watch& watch);
+
+    // The score of each option at a position, given the options at the earlier ones. The row is
+    // valid until the next call, and is padded for the kernels.
+    std::span<double> row(int position, std::span<const int> options);
+
+    [[nodiscard]] int size() const { return static_cast<int>(variables_.size()); }
+    [[nodiscard]] int position_of(int variable) const { return position_[variable]; }
+    [[nodiscard]] int variable_at(int position) const { return order_[position]; }
+    [[nodiscard]] std::span<const Axis> separator(int position) const;
+
+  private:
+    struct Variable {
+        int size;
+        const double* unary;
+        double* beliefs;
+    };
+
+    struct Raw {
+        std::size_t first;  // in `scopes_`
+        std::size_t arity;
+        const double* scores;
+        double* beliefs;
+    };
+
+    // A table or a message, as its bucket sees it.
+    struct Input {
+        const double* scores;
+        double* beliefs;
+        std::size_t step;   // the stride of the bucket's own variable
+        std::size_t first;  // of the other axes, in `axes_`
+        int axes;
+        int next;  // in the same bucket, or -1
+        bool is_message;
+    };
+
+    struct Bucket {
+        int size = 0;
+        int unary_inputs = -1;  // the heads of two lists
+        int joint_inputs = -1;
+        int message = -1;        // its input, if it has a separator
+        std::size_t first = 0;   // of the separator, in `axes_`
+        int width = 0;           // of the separator
+        std::size_t cells = 1;   // of the message
+        std::size_t local = 0;   // in `memory_`: the sum of all that reads its variable alone
+        std::size_t output = 0;  // in `memory_`
+        int matrix = -1;         // in `matrices_`, if its joint inputs never change
+    };
+
+    // The sum of a bucket's joint inputs, which all buckets with the same tables share.
+    struct Matrix {
+        int position;
+        std::vector<double> cells;
+    };
+
+    double plan_order(double limit, Watch& watch);
+    void order_by_cardinality(Watch& watch);
+    int link(const double* scores, double* beliefs, bool is_message);
+    void allocate(Watch& watch);
+    [[nodiscard]] bool have_same_tables(const Bucket& a, const Bucket& b) const;
+    void fill(const Bucket& bucket, int outer_axes, std::size_t inner, std::vector<double>& matrix);
+    void pass_message(const Bucket& bucket, Semiring semiring, Watch& watch);
+    bool advance(std::span<const Axis> axes);
+
+    [[nodiscard]] std::span<const Axis> axes_of(const Input& input) const {
+        return std::span(axes_).subspan(input.first, static_cast<std::size_t>(input.axes));
+    }
+
+    [[nodiscard]] std::size_t offset(const Input& input, std::span<const int> options) const {
+        std::size_t cell = 0;
+        for (const Axis axis : axes_of(input))
+            cell += std::size_t{axis.stride} * options[axis.position];
+        return cell;
+    }
+
+    std::vector<Variable> variables_;
+    std::vector<Raw> tables_;
+    std::vector<int> scopes_;
+    std::vector<int> order_;
+    std::vector<int> position_;
+    std::vector<Bucket> buckets_;
+    std::vector<Input> inputs_;
+    std::vector<Axis> axes_;
+    std::vector<Matrix> matrices_;
+    std::size_t used_matrices_ = 0;
+    bool is_allocated_ = false;
+    std::vector<double> memory_;
+    std::vector<double> beliefs_;
+    // Scratch space.
+    std::vector<Axis> own_axes_;
+    std::vector<int> options_;
+    std::vector<std::size_t> offsets_;
+    std::vector<double> block_;
+    std::vector<double> row_;
+};
+
+}  // namespace ccm

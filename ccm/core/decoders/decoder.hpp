@@ -1,0 +1,112 @@
+// The one interface of all decoders, and the one list that solving, training and queries share.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <vector>
+
+#include "base/watch.hpp"
+#include "graph/factors.hpp"
+
+namespace ccm {
+
+// Variables whose joint marginal distribution is wanted, and where to add it, cell by cell.
+struct Probe {
+    Scope scope;
+    std::span<double> probabilities;
+};
+
+// Some variables, and factors that read no others.
+struct Component {
+    const Domains* domains = nullptr;
+    std::span<double> unary;     // for every option of the graph
+    std::span<const int> place;  // of each of the graph's variables in `variables`, if it is there
+    std::vector<int> variables;  // ascending, and each with several options
+    std::vector<const Table*> tables;
+    std::vector<const Factor*> factors;
+    std::vector<Probe> probes;
+
+    [[nodiscard]] std::span<double> unary_of(int variable) const {
+        return domains->of(variable, unary);
+    }
+};
+
+enum class Query : std::uint8_t { best, ranking, marginals };
+
+// What a decoder makes of a component. It solves the relaxation without what it leaves out.
+struct Plan {
+    double cost = 0;        // the least time in which it is worth trying
+    bool may_fail = false;  // to find the best, however long it has
+    std::vector<const Table*> tables_left;
+    std::vector<const Factor*> factors_left;
+
+    [[nodiscard]] std::size_t left_out() const { return tables_left.size() + factors_left.size(); }
+};
+
+// A decoder remembers the component that it last fitted. Between calls, only that component's
+// unary scores may change. Each call writes the options of its variables alone.
+class Decoder {
+  public:
+    // Takes each assignment's objective, and says whether to go on.
+    using Visit = std::function<bool(double)>;
+
+    Decoder() = default;
+    Decoder(const Decoder&) = delete;
+    Decoder& operator=(const Decoder&) = delete;
+    virtual ~Decoder() = default;
+
+    // For `result.method`.
+    [[nodiscard]] virtual const char* name() const = 0;
+
+    // Whether it can answer the query for the component, or for a useful relaxation of it.
+    bool fit(const Component& component, Query query, Watch& watch) {
+        component_ = &component;
+        plan_.tables_left.clear();
+        plan_.factors_left.clear();
+        return prepare(query, watch);
+    }
+
+    [[nodiscard]] const Plan& plan() const { return plan_; }
+
+    // The best objective, which is -inf if nothing is allowed. A decoder that has to search gives
+    // nothing once the watch has spent `limit`.
+    virtual std::optional<double> best(std::span<int> choice, Watch& watch, double limit) = 0;
+
+    // The allowed assignments, best first.
+    virtual void rank(std::span<int> /*choice*/, const Visit& /*visit*/, Watch& /*watch*/) {
+        throw std::logic_error("this decoder does not rank");
+    }
+
+    // Gives log Z. Adds each option's probability to `options`, and fills the probes.
+    virtual double marginals(std::span<double> /*options*/, Watch& /*watch*/) {
+        throw std::logic_error("this decoder has no marginals");
+    }
+
+    // Independent draws, each visited with its log-probability. It needs `Query::marginals`, and
+    // gives false if it cannot sample.
+    virtual bool sample(std::span<int> /*choice*/, std::uint64_t /*seed*/, const Visit& /*visit*/,
+                        Watch& /*watch*/) {
+        return false;
+    }
+
+  protected:
+    virtual bool prepare(Query query, Watch& watch) = 0;
+
+    [[nodiscard]] const Component& component() const { return *component_; }
+    [[nodiscard]] const Domains& domains() const { return *component_->domains; }
+
+    Plan plan_;
+
+  private:
+    const Component* component_ = nullptr;
+};
+
+// One of each. Each thread needs its own.
+std::vector<std::unique_ptr<Decoder>> make_decoders();
+
+}  // namespace ccm

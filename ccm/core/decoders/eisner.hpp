@@ -1,0 +1,28 @@
+// The best `tree` that is also `projective`, by Eisner's algorithm: O(n^3).
+#pragma once
+
+#include <vector>
+
+#include "constraints/projective.hpp"
+#include "decoders/arcs.hpp"
+
+namespace ccm {
+
+class Eisner final : public ArcDecoder {
+  public:
+    [[nodiscard]] const char* name() const override { return "eisner"; }
+
+  private:
+    bool prepare(Query query, Watch& watch) override;
+    bool find_heads(std::vector<int>& heads, Watch& watch) override;
+    [[nodiscard]] bool lines_up(const Projective& projective) const;
+    void fill_chart(Watch& watch);
+
+    // `closed_[h][e]` is the word h with all its descendants as far as e, and `opened_[h][m]` is
+    // the arc from h to m with all between them. `ending_` is `closed_` transposed.
+    Square<double> closed_;
+    Square<double> ending_;
+    Square<double> opened_;
+};
+
+}  // namespace ccm

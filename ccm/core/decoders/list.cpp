@@ -1,0 +1,20 @@
+#include "decoders/decoder.hpp"
+#include "decoders/eisner.hpp"
+#include "decoders/elimination.hpp"
+#include "decoders/independent.hpp"
+#include "decoders/message_passing.hpp"
+#include "decoders/spanning_tree.hpp"
+
+namespace ccm {
+
+std::vector<std::unique_ptr<Decoder>> make_decoders() {
+    std::vector<std::unique_ptr<Decoder>> decoders;
+    decoders.push_back(std::make_unique<Independent>());
+    decoders.push_back(std::make_unique<Elimination>());
+    decoders.push_back(std::make_unique<MessagePassing>());
+    decoders.push_back(std::make_unique<SpanningTree>());
+    decoders.push_back(std::make_unique<Eisner>());
+    return decoders;
+}
+
+}  // namespace ccm

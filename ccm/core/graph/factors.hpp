@@ -1,0 +1,129 @@
+// The factor graph. An assignment's objective is its unary scores plus all factors' scores, and a
+// hard rule that it breaks scores -inf.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/callback.hpp"
+#include "graph/domains.hpp"
+#include "graph/nogood.hpp"
+#include "graph/term.hpp"
+
+namespace ccm {
+
+// Sums of larger scores could overflow. No such bound is needed below, where -inf is legal.
+constexpr double largest_score = 1e150;
+
+// A factor over a few variables, with a score for each cell.
+struct Table {
+    Scope scope;
+    // A rule is mostly kept, so it is taken up only once it is broken. Other tables always are.
+    bool is_rule = false;
+    const double* scores = nullptr;
+    double rule_ceiling = 0;  // the largest of a rule's scores
+
+    [[nodiscard]] double score(const Domains& domains, Choice choice) const {
+        return scores[scope.cell(domains, choice)];
+    }
+
+    [[nodiscard]] double ceiling(const Domains& domains) const;
+};
+
+// A factor over too many variables for a table.
+class Factor {
+  public:
+    Factor() = default;
+    Factor(const Factor&) = delete;
+    Factor& operator=(const Factor&) = delete;
+    virtual ~Factor() = default;
+
+    [[nodiscard]] virtual double score(const Domains& domains, Choice choice) const = 0;
+
+    // Restricts the nogood until the factor scores no more than it does now.
+    virtual void explain(Nogood& nogood) const = 0;
+
+    std::vector<int> variables;  // ascending, distinct, and each with several options
+    double ceiling = 0;          // no score is higher
+    double cost = 0;             // of one call of `score`
+
+  protected:
+    // Brings `variables` to that form.
+    void tidy_variables(const Domains& domains);
+};
+
+// low <= the sum of the steps <= high, or else the penalty, which is inf for a hard rule.
+class Count final : public Factor {
+  public:
+    // A table of whole numbers whose least is 0.
+    struct Step {
+        Scope scope;
+        const Function* function;
+        std::int64_t coefficient;
+        std::int64_t shift;
+        std::int64_t most;
+
+        [[nodiscard]] std::int64_t at(std::size_t cell) const {
+            return coefficient * function->at(cell).bits + shift;
+        }
+    };
+
+    // The formula as a count, or null: a clause, or a comparison of sums of whole numbers.
+    static std::unique_ptr<Count> of(const Term& formula, bool truth, double penalty,
+                                     const Domains& domains);
+
+    [[nodiscard]] double score(const Domains& domains, Choice choice) const override;
+    void explain(Nogood& nogood) const override;
+
+    std::vector<Step> steps;
+    std::int64_t low = 0;
+    std::int64_t high = 0;
+    std::int64_t most = 0;  // what the steps can add up to
+    double penalty = infinity;
+
+  private:
+    [[nodiscard]] std::int64_t total(const Domains& domains, Choice choice) const;
+    bool add(const Term& term, std::int64_t coefficient, std::int64_t& constant,
+             const Domains& domains);
+};
+
+// The factors of some statements, with the memory that they point to.
+struct Factors {
+    double constant = 0;
+    std::vector<Table> unary;
+    std::vector<Table> tables;
+    std::vector<std::unique_ptr<Factor>> wide;
+    Formulas formulas;
+    std::vector<std::vector<double>> owned;
+
+    void clear();
+
+    // Files the table under `constant`, `unary` or `tables`, by its number of free variables.
+    void add(Table table, const Domains& domains);
+
+    // A formula that costs the penalty when it does not have this truth value. A hard conjunction
+    // is taken apart. The parts that are tables go to `add_table`, each with its truth value.
+    void add_rule(const Term& formula, bool truth, double penalty, const Domains& domains,
+                  Callback<void(const Term&, bool)> add_table);
+
+    // weight * term
+    void add_wide_term(const Term& term, double weight, const Domains& domains);
+};
+
+// One instance. `unary` and the domains may cover other instances' variables too.
+struct FactorGraph {
+    const Domains* domains = nullptr;
+    std::span<const int> variables;
+    std::span<double> unary;  // for every option
+    std::vector<const Factors*> parts;
+
+    // Adds the parts' unary tables to `unary`. Call it once, before any decoder.
+    void fold_unary() const;
+
+    [[nodiscard]] double constant() const;
+    [[nodiscard]] double objective(Choice choice) const;
+};
+
+}  // namespace ccm

@@ -1,0 +1,271 @@
+#include "search/solver.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/costs.hpp"
+#include "constraints/global.hpp"
+
+namespace ccm {
+namespace {
+
+// Gives false if some variable has no allowed option.
+bool choose_independently(const FactorGraph& graph, std::span<int> choice) {
+    bool is_allowed = true;
+    for (const int variable : graph.variables) {
+        const std::span<const double> scores = graph.domains->of(variable, graph.unary);
+        choice[variable] = argmax(scores);
+        is_allowed = is_allowed && scores[choice[variable]] > -infinity;
+    }
+    return is_allowed && graph.constant() > -infinity;
+}
+
+// All factors have been met as well as they can be, so this choice is best.
+Answer concluded(const FactorGraph& graph, Choice choice, Answer answer) {
+    answer.objective = graph.objective(choice);
+    // Scores near the largest float overflow, and then nothing is proved.
+    if (!(answer.objective < infinity)) return {};
+    answer.bound = answer.objective;
+    answer.status = answer.objective > -infinity ? Status::optimal : Status::infeasible;
+    return answer;
+}
+
+Answer infeasible(const char* method) {
+    return {Status::infeasible, -infinity, -infinity, method};
+}
+
+bool is_global(const Factor& factor) {
+    return dynamic_cast<const Global*>(&factor) != nullptr;
+}
+
+}  // namespace
+
+std::span<Decoder* const> Solver::fitting(const Component& component, Query query, Watch& watch) {
+    fitting_.clear();
+    for (const auto& decoder : decoders_) {
+        if (!decoder->fit(component, query, watch)) continue;
+        const auto merit = [](const Decoder* d) {
+            return std::pair(d->plan().left_out(), d->plan().cost);
+        };
+        const auto is_worse = [&](const Decoder* d) { return merit(decoder.get()) < merit(d); };
+        fitting_.insert(std::find_if(fitting_.begin(), fitting_.end(), is_worse), decoder.get());
+    }
+    return fitting_;
+}
+
+Decoder* Solver::direct(const Component& component, Watch& watch) {
+    for (Decoder* decoder : fitting(component, Query::best, watch)) {
+        if (!decoder->plan().may_fail) return decoder;
+    }
+    return nullptr;
+}
+
+void Solver::allow(const FactorGraph& graph, Watch& watch) {
+    const Domains& domains = *graph.domains;
+    double size = 0;
+    double score_cells = 0;
+    std::size_t factors = 0;
+    has_scores_ = false;
+    for (const int variable : graph.variables) size += domains.size[variable];
+    for (const Factors* part : graph.parts) {
+        factors += part->tables.size() + part->wide.size();
+        for (const Table& table : part->tables) {
+            if (table.is_rule) continue;
+            score_cells += static_cast<double>(table.scope.cells(domains));
+            has_scores_ = true;
+        }
+        // The LP needs a flow or many cuts for a global constraint.
+        for (const auto& factor : part->wide) {
+            const auto nodes = static_cast<double>(factor->variables.size());
+            if (is_global(*factor)) score_cells += nodes * nodes;
+        }
+    }
+    taken_in_.assign(factors, 0);
+    // Under a time limit, half of it is kept for the LP.
+    const double allowance = costs::allowance(size, static_cast<double>(factors), score_cells);
+    limit_ = watch.spent() + std::min(allowance, 0.5e9 * watch.seconds());
+}
+
+// All tables, or those over a pair that a score ties anyway, which make elimination no dearer.
+void Solver::take_tables(const FactorGraph& graph, bool all) {
+    int* taken = taken_in_.data();
+    for (const Factors* part : graph.parts) {
+        for (const Table& table : part->tables) {
+            const Scope& scope = table.scope;
+            if (*taken == 0 && (all || (scope.arity == 2 && partner_[scope[1]] == scope[0]))) {
+                components_.add(table);
+                *taken = round_;
+            }
+            ++taken;
+        }
+        taken += part->wide.size();
+    }
+}
+
+bool Solver::are_tables_narrow(const FactorGraph& graph, Watch& watch) {
+    if (taken_in_.size() > costs::tables_for_a_variable * graph.variables.size()) return false;
+    trial_.reset(graph);
+    for (const Factors* part : graph.parts) {
+        for (const Table& table : part->tables) trial_.add(table);
+    }
+    const Decoder* decoder = direct(trial_.whole(), watch);
+    return decoder != nullptr && decoder->plan().left_out() == 0 &&
+           4 * decoder->plan().cost < limit_ - watch.spent();
+}
+
+// Takes up the scores, and the rules that the choice breaks. Gives false if there are none.
+bool Solver::take_up(const FactorGraph& graph, Choice choice, int round, Watch& watch) {
+    const Domains& domains = *graph.domains;
+    round_ = round;
+    // Under scores over several variables, the rules that argmax breaks say little.
+    const bool judges = round > 1 || !has_scores_;
+    bool has_taken = false;
+    bool has_global = !judges;
+    int* taken = taken_in_.data();
+    for (const Factors* part : graph.parts) {
+        watch.spend(costs::table_lookup * static_cast<double>(part->tables.size()));
+        for (const Table& table : part->tables) {
+            if (*taken == 0 &&
+                (!table.is_rule || (judges && table.score(domains, choice) < table.rule_ceiling))) {
+                components_.add(table);
+                *taken = round;
+                has_taken = true;
+                if (!table.is_rule && table.scope.arity == 2)
+                    partner_[table.scope[1]] = table.scope[0];
+            }
+            ++taken;
+        }
+        for (const auto& factor : part->wide) {
+            watch.spend(factor->cost);
+            if (*taken == 0 && judges && factor->score(domains, choice) < factor->ceiling) {
+                components_.add(*factor);
+                *taken = round;
+                has_taken = true;
+                has_global = has_global || is_global(*factor);
+            }
+            ++taken;
+        }
+    }
+    // Global constraints have decoders together, as `tree` and `projective` do, and with scores.
+    taken = taken_in_.data();
+    for (std::size_t k = 0; has_global && k < graph.parts.size(); ++k) {
+        taken += graph.parts[k]->tables.size();
+        for (const auto& factor : graph.parts[k]->wide) {
+            if (*taken == 0 && is_global(*factor)) {
+                components_.add(*factor);
+                *taken = round;
+            }
+            ++taken;
+        }
+    }
+    if (!judges) take_tables(graph, false);
+    if (has_taken && round == costs::lazy_rounds && are_tables_narrow(graph, watch)) {
+        take_tables(graph, true);
+    }
+    return has_taken;
+}
+
+// The choice was best for the factors taken up before this round, and the others add at most
+// their ceilings.
+double Solver::bound_before(const FactorGraph& graph, Choice choice, int round) const {
+    const Domains& domains = *graph.domains;
+    double bound = graph.constant();
+    for (const int variable : graph.variables) {
+        bound += domains.of(variable, graph.unary)[choice[variable]];
+    }
+    const int* taken = taken_in_.data();
+    const auto was_solved = [&] {
+        const int own = *taken++;
+        return own != 0 && own < round;
+    };
+    for (const Factors* part : graph.parts) {
+        for (const Table& table : part->tables) {
+            bound += was_solved() ? table.score(domains, choice) : table.ceiling(domains);
+        }
+        for (const auto& factor : part->wide) {
+            bound += was_solved() ? factor->score(domains, choice) : factor->ceiling;
+        }
+    }
+    return bound < infinity ? bound : infinity;
+}
+
+// Nobody can tell which decoder's search ends first, so they take turns that grow.
+Status Solver::settle(const Component& component, std::span<int> choice, Answer& answer,
+                      Watch& watch) {
+    const std::span<Decoder* const> decoders = fitting(component, Query::best, watch);
+    double turn = decoders.size() == 1 ? infinity : costs::first_turn;
+    while (true) {
+        const double left = std::max(limit_ - watch.spent(), 0.0);
+        const bool is_last = turn >= left;
+        for (Decoder* decoder : decoders) {
+            const double share = std::min(turn, limit_ - watch.spent());
+            if (decoder->plan().cost > share) continue;
+            const Status status =
+                search_.run(component, *decoder, choice, watch, watch.spent() + share);
+            if (status == Status::open) continue;
+            answer.method = search_.has_branched() ? "search" : decoder->name();
+            return status;
+        }
+        if (is_last) return Status::open;
+        turn *= costs::turn_growth;
+    }
+}
+
+Answer Solver::solve(const FactorGraph& graph, std::span<int> choice, Watch& watch) {
+    Answer answer;
+    if (!choose_independently(graph, choice)) return infeasible(answer.method);
+    allow(graph, watch);
+    components_.reset(graph);
+    partner_.resize(std::max(partner_.size(), choice.size()));
+    for (const int variable : graph.variables) partner_[variable] = -1;
+    for (int round = 1; take_up(graph, choice, round, watch); ++round) {
+        previous_.clear();
+        for (const int variable : graph.variables) previous_.push_back(choice[variable]);
+        for (const Component& component : components_.changed()) {
+            const Status status = settle(component, choice, answer, watch);
+            if (status == Status::infeasible) return infeasible(answer.method);
+            if (status == Status::optimal) continue;
+            for (std::size_t k = 0; k < previous_.size(); ++k)
+                choice[graph.variables[k]] = previous_[k];
+            const double objective = graph.objective(choice);
+            answer.objective = objective < infinity ? objective : -infinity;
+            answer.bound = bound_before(graph, choice, round);
+            return answer;
+        }
+    }
+    return concluded(graph, choice, answer);
+}
+
+double Solver::direct_cost(const FactorGraph& graph, const Factor*& obstacle, Watch& watch) {
+    components_.reset(graph);
+    components_.add_all_factors();
+    obstacle = nullptr;
+    double cost = 0;
+    for (const Component& component : components_.changed()) {
+        const Decoder* decoder = direct(component, watch);
+        if (decoder == nullptr) return infinity;
+        const Plan& plan = decoder->plan();
+        if (plan.tables_left.empty() && !plan.factors_left.empty()) obstacle = plan.factors_left[0];
+        if (plan.left_out() > 0) return infinity;
+        cost += plan.cost;
+    }
+    return cost;
+}
+
+Answer Solver::solve_directly(const FactorGraph& graph, std::span<int> choice, Watch& watch) {
+    Answer answer;
+    if (!choose_independently(graph, choice)) return infeasible(answer.method);
+    components_.reset(graph);
+    components_.add_all_factors();
+    for (const Component& component : components_.changed()) {
+        Decoder* decoder = direct(component, watch);
+        if (decoder == nullptr || decoder->plan().left_out() > 0) return answer;
+        answer.method = decoder->name();
+        const Status status = search_.run(component, *decoder, choice, watch, infinity);
+        if (status == Status::open) return answer;
+        if (status == Status::infeasible) return infeasible(answer.method);
+    }
+    return concluded(graph, choice, answer);
+}
+
+}  // namespace ccm

@@ -1,0 +1,67 @@
+// The best assignment of a factor graph.
+//
+// It starts from each variable's best option, and takes up only the rules that the answer so far
+// breaks. Each connected component of those goes to the decoders that fit it. When no other rule
+// is broken, the answer is optimal.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "decoders/decoder.hpp"
+#include "search/best_first.hpp"
+#include "search/components.hpp"
+
+namespace ccm {
+
+struct Answer {
+    Status status = Status::open;
+    double objective = -infinity;  // of the choice, which an open answer has too
+    double bound = infinity;
+    const char* method = "argmax";
+};
+
+class Solver {
+  public:
+    // `choice` has 0 for every variable that has one option.
+    Answer solve(const FactorGraph& graph, std::span<int> choice, Watch& watch);
+
+    // Only by decoders that leave nothing out, however long they take.
+    Answer solve_directly(const FactorGraph& graph, std::span<int> choice, Watch& watch);
+
+    // The cost of that: inf if some component has no such decoder. `obstacle` is then a factor
+    // that the nearest one leaves out, or null if the graph is just too wide.
+    double direct_cost(const FactorGraph& graph, const Factor*& obstacle, Watch& watch);
+
+    // The decoders that fit, those that leave out least first, and then the cheapest.
+    std::span<Decoder* const> fitting(const Component& component, Query query, Watch& watch);
+
+    Components& components() { return components_; }
+
+  private:
+    // The first that fits and cannot fail, or null.
+    Decoder* direct(const Component& component, Watch& watch);
+    bool take_up(const FactorGraph& graph, Choice choice, int round, Watch& watch);
+    void take_tables(const FactorGraph& graph, bool all);
+    bool are_tables_narrow(const FactorGraph& graph, Watch& watch);
+    Status settle(const Component& component, std::span<int> choice, Answer& answer, Watch& watch);
+    [[nodiscard]] double bound_before(const FactorGraph& graph, Choice choice, int round) const;
+    void allow(const FactorGraph& graph, Watch& watch);
+
+    std::vector<std::unique_ptr<Decoder>> decoders_ = make_decoders();
+    std::vector<Decoder*> fitting_;
+    Components components_;
+    Components trial_;
+    BestFirst search_;
+    // For each table and then each wide factor of each part: the round that took it up, or 0.
+    std::vector<int> taken_in_;
+    int round_ = 0;
+    std::vector<int> partner_;   // a variable with which each one shares a pairwise score
+    bool has_scores_ = false;    // over several variables
+    std::vector<int> previous_;  // the choice before this round
+    double limit_ = 0;
+};
+
+}  // namespace ccm
