@@ -19,7 +19,7 @@ from typing import Any
 import ccm
 from ccm import library, metrics
 from ccm.data.schemes import spans
-from ccm.inference import batch, ladder
+from ccm.inference import batch, pipeline
 from ccm.learn import problems
 from ccm.learn.gold import violations
 from ccm.model import context_of
@@ -188,9 +188,9 @@ def compare(trained: ccm.Model, experiment: Experiment, limit: float) -> None:
         grounding += time.process_time() - start
         for side, posed in zip(sides.values(), (problems.unconstrained(problem), problem)):
             if at == 0 and experiment.chunk > 1:
-                ladder.solve(posed, "auto", limit)  # loads the solvers before the clock starts
+                pipeline.solve(posed, "auto", limit)  # loads the solvers before the clock starts
             start = time.process_time()
-            outcome = ladder.solve(posed, "auto", limit)
+            outcome = pipeline.solve(posed, "auto", limit)
             side.seconds += time.process_time() - start
             side.answers += problem.decode(outcome.choice)
             side.statuses.update(outcome.statuses())

@@ -16,8 +16,7 @@ import baselines
 from harness import MODELS, cpu_time
 
 import ccm
-from ccm.inference.dynamic import jit
-from ccm.inference.ladder import METHODS
+from ccm.inference.pipeline import METHODS
 
 SAMPLES = {"ner": 200, "entrel": 60, "srl": 20, "citation": 4, "parse": 30, "coref": 3}
 TOLERANCE = 1e-4
@@ -67,7 +66,6 @@ def main():
     cli.add_argument("--time-limit", type=float, default=30.0, help="seconds for each instance")
     args = cli.parse_args()
     # Otherwise some cell would pay for loading the kernels.
-    jit.STEPS_BEFORE_COMPILING = -1
     data = {n: sample(args.folder, n, args.sample or SAMPLES.get(n, 6)) for n in args.workloads}
     print("| method |", " | ".join(data), "|\n|" + " --- |" * (len(data) + 1))
     for method in args.methods:

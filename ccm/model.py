@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -11,13 +12,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ccm import library
+from ccm.core import native
+from ccm.data.containers import copied, describe
+from ccm.data.options import require_whole
 from ccm.data.sets import Instance
 from ccm.errors import DataError, ModelError, suggestion
 from ccm.ground.build import Values, read_values
 from ccm.ground.context import Context, Predictor
 from ccm.ground.problem import Problem
-from ccm.inference import batch, parallel
-from ccm.inference.outcome import assess
+from ccm.inference import batch, parallel, solving
+from ccm.inference.evaluation import evaluate
 from ccm.language.check.statements import check_program, read_source
 from ccm.language.source import Source
 from ccm.limits import Limits
@@ -74,11 +78,14 @@ class Model:
         limits: Limits | None = None,
         imports: Mapping[str, Source] | None = None,
         trained: Predictor | None = None,
+        bound: Instance | None = None,
     ) -> None:
         self._sources = tuple(sources)
         self._imports = dict(imports or {})
         program = check_program(self._sources, limits or Limits(), self._import)
-        self._context = Context(program, dict(functions or {}), trained)
+        self._context = Context(program, dict(functions or {}), trained, bound or {})
+        self._core: native.Engine | None = None
+        """Once the first `solve` has shown that instances can go straight to it."""
 
     def _import(self, path: str) -> Source:
         """Imported text is kept, so that copies of the model do not depend on the files."""
@@ -89,7 +96,7 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         context = self._context
         settings = context.functions, context.program.limits, self._imports
-        return Model, (self._sources, *settings, context.trained)
+        return Model, (self._sources, *settings, context.trained, context.bound)
 
     def _repr_html_(self) -> str:
         from ccm.explain import html
@@ -100,6 +107,17 @@ class Model:
         program = self._context.program
         variables = ", ".join(variable.name for variable in program.variables) or "no variables"
         return f"<ccm.Model over {variables}, with {len(program.constraints)} constraints>"
+
+    def bind(self, common: Instance) -> Model:
+        """A new model with a copy of the data that all instances share, prepared once.
+
+        An instance's own key still wins, and so does one in a call's `common`.
+        """
+        if not isinstance(common, Mapping):
+            raise DataError(f"`bind` takes a mapping from names to values, not {describe(common)}")
+        model = remake(self, bound={**self._context.bound, **copied(common)})
+        batch.warn_of_misspellings(model._context, [model._context.bound])
+        return model
 
     def solve(
         self,
@@ -116,8 +134,19 @@ class Model:
         variables, in the form of a result's values, where None leaves one free. With `amortize`,
         the model remembers its answers, and reuses one where that is provably best.
         """
-        request = batch.Request(common, solver, time_limit, given, amortize)
-        return batch.solve_chunk(self._context, [{} if data is None else data], request)[0][0]
+        tried = None
+        # The usual call goes straight to the core, since it takes less time than a `Request` does.
+        if self._core is not None and solver == "auto" and time_limit is None and not amortize:
+            tried = self._core.solve(data, common, given, math.inf)
+            if type(tried) is Result:
+                return tried
+        context, request = self._context, batch.Request(common, solver, time_limit, given, amortize)
+        if context.trained is None and not solving.reason_for_arrays(context, request):
+            self._core = solving.engine_of(context).native
+        assert not isinstance(tried, Result)
+        return solving.solve_one(
+            context, {} if data is None else data, request, None if data is None else tried
+        )
 
     def solve_many(
         self,
@@ -134,23 +163,23 @@ class Model:
         """The results in order, reading at most `batch_size` instances ahead.
 
         A faulty instance gives a result with the status `error`. `time_limit` is for each
-        instance. `jobs` worker processes, or a Dask client as `executor`, share the work, and
-        each reads about two batches ahead.
+        instance. `jobs` threads share the work, or processes where it needs Python. Those, or the
+        workers of a Dask client given as `executor`, each read about two batches ahead.
         """
         if isinstance(instances, Mapping | str) or not isinstance(instances, Iterable):
             raise DataError("`solve_many` takes an iterable of instances; for one, use `solve`")
-        _require_count("batch_size", batch_size)
-        _require_count("jobs", jobs)
+        batch_size, jobs = require_whole("batch_size", batch_size), require_whole("jobs", jobs)
         request = batch.Request(common, solver, time_limit, given, amortize)
         if executor is None and jobs == 1:
-            return batch.solve_stream(self._context, instances, request, batch_size)
+            return solving.Stream(self._context, request, batch_size).results(instances)
         work = functools.partial(self._solve_part, request, batch_size)
         if executor is None:
-            return parallel.on_processes(work, instances, jobs, batch_size)
+            stream = solving.Stream(self._context, request, batch_size, jobs)
+            return parallel.on_threads(stream, work, instances)
         return parallel.on_dask(work, instances, executor, batch_size)
 
     def _solve_part(self, request: batch.Request, batch_size: int, part: list[Any]) -> list[Result]:
-        return list(batch.solve_stream(self._context, part, request, batch_size))
+        return list(solving.Stream(self._context, request, batch_size).results(part))
 
     def top_k(
         self,
@@ -164,7 +193,6 @@ class Model:
         """The k best answers with distinct values, best first; fewer if there are no more."""
         from ccm.inference import queries
 
-        _require_count("k", k)
         return queries.top_k(self._context, data, k, common, solver, time_limit, given)
 
     def marginals(
@@ -189,14 +217,14 @@ class Model:
             if len(missing := np.setdiff1d(array.ids, ids)):
                 raise DataError(f"`values` has no value for `{array.place(missing[0])}`")
             choice[ids] = problem.domains.option_of(ids, chosen.astype(np.int64))
-        found = assess(problem, choice)
+        found = evaluate(problem, choice)
         violations: dict[str, int] = {}
         for origin, counts in found.violations.items():
             if counts[0] and origin.kind == "constraint":
                 violations[origin.title] = violations.get(origin.title, 0) + int(counts[0])
         sign = -1.0 if problem.program.minimize else 1.0
         return Evaluation(
-            sign * float(found.objective[0]) + 0.0, bool(found.is_feasible[0]), violations
+            sign * float(found.total[0]) + 0.0, bool(found.is_feasible[0]), violations
         )
 
     def extend(self, text: str) -> Model:
@@ -251,7 +279,7 @@ class Model:
         return predict(self._context, data, common)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model, its imports and what it has learned to one `.ccmz` file."""
+        """Write the model, its imports and what it has learned, but no bound data, to one file."""
         from ccm.learn.storage import saved
 
         saved.save(os.fspath(path), self._sources, self._imports, self._context.trained)
@@ -313,6 +341,7 @@ def remake(
     imports: Mapping[str, Source] | None = None,
     functions: Functions | None = None,
     trained: Predictor | None = None,
+    bound: Instance | None = None,
 ) -> Model:
     """A new model with the given parts replaced, and the rest kept."""
     context = model._context
@@ -322,6 +351,7 @@ def remake(
         context.program.limits,
         model._imports if imports is None else imports,
         context.trained if trained is None else trained,
+        context.bound if bound is None else bound,
     )
 
 
@@ -331,8 +361,3 @@ def ground_instance(
     """One instance as a ground problem. The options are those of `ground_safely`."""
     instances = batch.prepare(model._context, [{} if data is None else data], common)
     return batch.ground_safely(model._context, instances, **options)
-
-
-def _require_count(name: str, value: object) -> None:
-    if not isinstance(value, int | np.integer) or value < 1:
-        raise DataError(f"`{name}` must be a whole number from 1 up, not {value!r}")

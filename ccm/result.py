@@ -40,16 +40,17 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON form, without the fields that do not apply."""
-        fields = {
-            "id": self.id,
-            "status": self.status,
-            "objective": self.objective,
-            "bound": None if self.status == "optimal" else self.bound,
-            "values": None if self.objective is None else self.values,
-            "violations": None if self.objective is None else self.violations,
-            "error": self.error,
-        }
-        return {name: value for name, value in fields.items() if value is not None}
+        fields: dict[str, Any] = {} if self.id is None else {"id": self.id}
+        fields["status"] = self.status
+        if self.objective is not None:
+            fields["objective"] = self.objective
+        if self.bound is not None and self.status != "optimal":
+            fields["bound"] = self.bound
+        if self.objective is not None:
+            fields["values"], fields["violations"] = self.values, self.violations
+        if self.error is not None:
+            fields["error"] = self.error
+        return fields
 
     def _repr_html_(self) -> str:
         from ccm.render import figures, markup

@@ -1,8 +1,13 @@
 """The compiled core. Its source is the C++ beside this file."""
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
+
+from ccm.core.engine import Handoff
+from ccm.language.check.patterns import Automaton
+from ccm.language.lowering.lowered import Lowered
+from ccm.result import Result
 
 # Kernels of learning. Arrays that do not fit each other raise ValueError.
 
@@ -43,3 +48,81 @@ def ascend_duals(
     weights: np.ndarray,
 ) -> float:
     """One pass of `learning/dual_ascent.hpp`. It updates the last three arrays in place."""
+
+# Solving from an instance's data. `engine.py` describes the arguments.
+
+class Engine:
+    def __init__(
+        self,
+        lowered: Lowered,
+        bound: dict[str, Any],
+        keys: dict[str, Any],
+        result: type[Result],
+        handoff: type[Handoff],
+    ) -> None: ...
+    def solve(self, data: Any, common: Any, given: Any, seconds: float) -> Result | Handoff: ...
+    def solve_many(
+        self, instances: tuple[Any, ...], common: Any, given: Any, seconds: float, threads: int
+    ) -> tuple[list[Result | Handoff], float]:
+        """The outcomes of the first instances, as many as make a batch's worth of work, and the
+        share of that worth which they took.
+        """
+
+# Solving ground problems. `graph/chunk.hpp` describes the arguments. Arrays that do not fit each
+# other raise ValueError.
+
+instruction_set: str
+
+class Variables:
+    def __init__(self, sizes: np.ndarray, instance: np.ndarray, instances: int) -> None: ...
+
+class Block:
+    def __init__(self, variables: Variables) -> None: ...
+    def add_tables(
+        self,
+        scopes: np.ndarray,
+        offsets: np.ndarray,
+        cells: np.ndarray,
+        instances: np.ndarray,
+        are_rules: bool,
+    ) -> None: ...
+    def add_leaves(
+        self, scopes: np.ndarray, offsets: np.ndarray, bits: np.ndarray, kind: int
+    ) -> int: ...
+    def add_formulas(self, op: str, counts: np.ndarray, operands: np.ndarray) -> int: ...
+    def add_factors(
+        self, terms: np.ndarray, instances: np.ndarray, weights: np.ndarray, are_rules: bool
+    ) -> np.ndarray: ...
+    def add_globals(
+        self,
+        name: str,
+        instances: np.ndarray,
+        lengths: np.ndarray,
+        ids: np.ndarray,
+        meanings: np.ndarray,
+        places: np.ndarray,
+        automaton: Automaton | None,
+    ) -> None: ...
+
+class Chunk:
+    """One thread at a time may use it."""
+
+    def __init__(self, variables: Variables, unary: np.ndarray, blocks: list[Block]) -> None: ...
+    def solve(
+        self, instances: np.ndarray, seconds: float, directly: bool
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[str]]:
+        """The choice, and each instance's objective, bound and method."""
+
+    def direct_cost(self, instances: np.ndarray) -> tuple[float, int | None]:
+        """The estimated nanoseconds of solving `directly`; if inf, perhaps a block in the way."""
+
+    def best_k(self, instance: int, k: int, seconds: float) -> tuple[np.ndarray, np.ndarray] | None:
+        """The options of the instance's variables in each answer, flat, and the objectives."""
+
+    def draw(self, instance: int, count: int, seed: int) -> tuple[np.ndarray, np.ndarray] | None:
+        """Likewise for samples from a relaxation, with their log-probabilities."""
+
+    def marginals(
+        self, instances: np.ndarray, scopes: list[np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+        """Each instance's log Z, or NaN; each option's probability; and each scope's cells'."""

@@ -39,3 +39,14 @@ def describe(value: Any) -> str:
         return "an object"
     text = "null" if value is None else repr(value)
     return text if len(text) <= 60 else text[:57] + "..."
+
+
+def copied(value: Any) -> Any:
+    """A copy that no later change to the original reaches. A tensor leaves its graph behind."""
+    if isinstance(value, Mapping):
+        return {key: copied(part) for key, part in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(copied, value))
+    if hasattr(value, "detach"):
+        return value.detach().clone()
+    return value.copy() if hasattr(value, "copy") else value

@@ -57,12 +57,18 @@ _READERS: dict[str, tuple[Callable[[Any], Any], type | None, str]] = {
 }
 
 
+def converter(kind: Type) -> Callable[[Any], Any]:
+    """From an entry in any form to a plain value of that type. It raises if there is none."""
+    convert = _READERS[kind.kind][0] if kind.kind in _READERS else _member
+    return lambda entry: convert(frozen(entry))
+
+
 def read_entries(
     layout: Layout, tables: Sequence[Any], kind: Type, needed: Array | None = None
 ) -> tuple[Array, Array]:
     """The slots that hold an entry, and those entries."""
     entries = flatten(layout, tables)
-    convert, ready, wanted = _READERS.get(kind.kind, (_member, None, "a label or a number"))
+    _, ready, wanted = _READERS.get(kind.kind, (_member, None, "a label or a number"))
     types = set(map(type, entries))
     slots = np.arange(len(entries))
     if type(None) in types or needed is not None:
@@ -72,7 +78,7 @@ def read_entries(
     if not types - {type(None)} <= ({ready} if kind.kind in _READERS else {str, int}):
         converted: list[Any] = []
         try:
-            converted.extend(map(convert, map(frozen, entries)))
+            converted.extend(map(converter(kind), entries))
         except (TypeError, ValueError, OverflowError):
             place, entry = layout.place(slots[len(converted)]), entries[len(converted)]
             raise DataError(f"`{place}` must be {wanted}, not {describe(entry)}") from None

@@ -16,7 +16,7 @@ from ccm.data.containers import describe, frozen, opened
 from ccm.data.members import Listed, Ranges, Sets
 from ccm.data.values import LARGEST_INTEGER, Symbols
 from ccm.errors import DataError, show, suggestion
-from ccm.language.check.program import Input, Meso, Named, Program, Score, Set
+from ccm.language.check.program import Program, Set, arrays_indexed_by
 
 Instance = Mapping[str, Any]
 Members = int | tuple[Any, ...]
@@ -55,7 +55,7 @@ class GivenSet:
 
 
 def read_set(declared: Set, program: Program, instances: Sequence[Instance]) -> GivenSet:
-    sources = _indexed_by(declared, program)
+    sources = arrays_indexed_by(declared, program)
     if plain := _read_plainly(declared, sources, program, instances):
         return plain
     members: list[Members] = []
@@ -65,7 +65,7 @@ def read_set(declared: Set, program: Program, instances: Sequence[Instance]) -> 
     for instance in instances:
         given, source = instance.get(declared.name), None
         if given is None:
-            found, source = _read_off(declared, sources, instance)
+            found, source = members_read_off(declared, sources, instance)
         else:
             found = last_members if given is last_given else _given(declared, given, program)
             last_given, last_members = given, found
@@ -98,20 +98,10 @@ def column(instances: Sequence[Instance], name: str) -> list[Any]:
     return [instance.get(name) for instance in instances]
 
 
-def _indexed_by(declared: Set, program: Program) -> list[tuple[str, int]]:
-    """The name of each array that has the set as an axis, and the depth of that axis."""
-    return [
-        (array.name, depth)
-        for array in program.declarations.values()
-        if isinstance(array, Input | Score | Meso) and not declared.components
-        for depth, binder in enumerate(array.index.binders)
-        if isinstance(binder.set, Named) and binder.set.declaration is declared
-    ]
-
-
-def _read_off(
+def members_read_off(
     declared: Set, sources: list[tuple[str, int]], instance: Instance
 ) -> tuple[Members, str]:
+    """The set as the first of those arrays shows it, and that array's name."""
     empty = None
     for name, depth in sources:
         table = instance.get(name)

@@ -23,6 +23,7 @@ from ccm.explain.panels import panels_of
 from ccm.ground.build import Values
 from ccm.ground.context import Context
 from ccm.inference import batch
+from ccm.inference.solving import solve_one
 from ccm.language.source import Source, Span
 from ccm.language.syntax.parser import parse_formula
 from ccm.render.panels import Panel
@@ -235,7 +236,7 @@ def _compared(found: Alternative, result: Result, case: Case) -> Alternative:
 
 
 def _solve(context: Context, data: Instance | None, request: batch.Request) -> Result:
-    return batch.solve_chunk(context, [{} if data is None else data], request)[0][0]
+    return solve_one(context, {} if data is None else data, request)
 
 
 def _answered_case(

@@ -23,7 +23,7 @@ from ccm.ground.problem import Problem
 from ccm.ground.unary import UnaryScores, fold
 from ccm.ground.variables import VariableArray
 from ccm.inference import batch
-from ccm.inference.outcome import assess
+from ccm.inference.evaluation import evaluate
 from ccm.language.source import Span
 
 
@@ -57,7 +57,7 @@ class Case:
 
     def allows(self, choice: Array) -> bool:
         """Whether the choice keeps every hard rule."""
-        return bool(assess(self.problem, choice).is_feasible[0])
+        return bool(evaluate(self.problem, choice).is_feasible[0])
 
     def locate(self, variable: int) -> tuple[str, tuple[Any, ...]]:
         """A ground variable's name and index."""

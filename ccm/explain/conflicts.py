@@ -23,7 +23,7 @@ from ccm.explain.findings import GroundRule, spell
 from ccm.explain.requirements import Requirements, requirements_of
 from ccm.ground.blocks import Block, Origin
 from ccm.ground.evaluate.domains import Assignment
-from ccm.inference import ladder
+from ccm.inference import pipeline
 
 _PATIENT_ROUNDS = 6
 _FEW_ROWS = 2_000
@@ -130,7 +130,7 @@ class _Search:
         )
         # Most of a core's rows are needed, so finding them lazily again would waste many rounds.
         is_small = problem.domains.size.sum() <= _FEW_OPTIONS
-        outcome = ladder.solve(problem, "highs" if is_small else "auto", seconds)
+        outcome = pipeline.solve(problem, "highs" if is_small else "auto", seconds)
         (status,) = outcome.statuses()
         is_found = status in ("optimal", "feasible")
         return status, Assignment(problem.domains, outcome.choice) if is_found else None

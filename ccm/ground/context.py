@@ -24,6 +24,8 @@ class Context:
     program: Program
     functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     trained: Predictor | None = None
+    bound: Instance = field(default_factory=dict)
+    """The data from `Model.bind`. It lies under `common`, as that lies under an instance."""
     warned: set[object] = field(default_factory=set)
     caches: dict[str, Any] = field(default_factory=dict, init=False)
 

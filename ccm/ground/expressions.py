@@ -29,6 +29,7 @@ from ccm.ground.indexes import Index
 from ccm.ground.sets import ground_set
 from ccm.ground.variables import VariableArray
 from ccm.language.check import types
+from ccm.language.check.loops import guarded_body
 from ccm.language.check.program import (
     Aggregate,
     Bound,
@@ -295,7 +296,7 @@ class Grounder:
         if name in ("min", "max"):
             refuse(counts == 0, f"`{name}` of nothing has no value")
         kind = {"and": Kind.BOOL, "or": Kind.BOOL, "alldifferent": None}.get(name, Kind.NUMBER)
-        body = self.node(guards.guarded_body(aggregate), inner, kind)
+        body = self.node(guarded_body(aggregate), inner, kind)
         return self._reduce(name, body, counts, aggregate.span)
 
     def _reduce(self, name: str, body: Node, counts: Array, span: Span) -> Node:

@@ -13,8 +13,7 @@ from ccm.ground.evaluate.folding import always
 from ccm.ground.evaluate.nodes import Const, Node, merge
 from ccm.ground.evaluate.operations import OPERATIONS
 from ccm.ground.frame import Frame
-from ccm.language.check import operators, types
-from ccm.language.check.program import Aggregate, Expr, Literal
+from ccm.language.check.program import Expr
 from ccm.language.source import Span
 
 if TYPE_CHECKING:
@@ -72,18 +71,6 @@ def conditional(
         if part.size == frame.size:
             return part
     return merge(parts, rows, grounder.symbols)
-
-
-def guarded_body(aggregate: Aggregate) -> Expr:
-    """The body, with a `where` on variables written into it."""
-    guard, body, span = aggregate.guard, aggregate.body, aggregate.span
-    if guard is None:
-        return body
-    if aggregate.operator == "forall":
-        return operators.implication(guard, body, span)
-    if aggregate.operator == "exists":
-        return operators.connective("and", [guard, body], span)
-    return operators.conditional(guard, body, Literal(span, types.INT, 0), span)
 
 
 def _always(grounder: Grounder, node: Node, truth: bool) -> Array:

@@ -13,14 +13,13 @@ from ccm.data.members import Listed, Ranges, Sets
 from ccm.data.ragged import Array
 from ccm.ground.frame import Frame
 from ccm.ground.sets import ground_set
-from ccm.language.check.loops import never_fails
-from ccm.language.check.program import Binder, Bound, Call, Expr, Loop
+from ccm.language.check.loops import as_limit
+from ccm.language.check.program import Binder, Expr, Loop
 
 if TYPE_CHECKING:
     from ccm.ground.expressions import Grounder
 
 SLICE = 500_000
-_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "=="}
 
 
 def expand(grounder: Grounder, loop: Loop, frame: Frame) -> Frame:
@@ -75,7 +74,7 @@ def _narrowed(
         if not rest and isinstance(sets, Listed) and sets.is_shared and condition.uses == {binder}:
             sets = _subset(grounder, binder, sets, condition, frame)
             continue
-        limit = _limit(condition, binder) if isinstance(sets, Ranges) else None
+        limit = as_limit(condition, binder) if isinstance(sets, Ranges) else None
         end = grounder.constant(limit[1], frame) if limit else None
         if limit is None or end is None or end.dtype != np.int64:
             rest.append(condition)
@@ -99,14 +98,3 @@ def _subset(
         grounder, once.bind(binder, members, np.full(once.size, len(members))), [condition]
     )
     return Listed.shared(kept.column(binder))
-
-
-def _limit(condition: Expr, binder: Binder) -> tuple[str, Expr] | None:
-    """The condition as `binder <operator> limit`, if it has that form."""
-    if isinstance(condition, Call) and condition.operator in _MIRRORED and never_fails(condition):
-        left, right = condition.arguments
-        forms = (left, condition.operator, right), (right, _MIRRORED[condition.operator], left)
-        for subject, operator, limit in forms:
-            if isinstance(subject, Bound) and subject.binder is binder and binder not in limit.uses:
-                return operator, limit
-    return None

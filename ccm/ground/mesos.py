@@ -21,7 +21,14 @@ from ccm.ground.frame import Frame
 from ccm.ground.indexes import Index, ground_index
 from ccm.ground.scores import finite_weight, missing_table
 from ccm.ground.sets import ground_set
-from ccm.language.check.program import Aggregate, Call, Entry, Expr, External, Meso, Var
+from ccm.language.check.program import (
+    Aggregate,
+    Expr,
+    Meso,
+    Var,
+    unguarded_entries,
+    variable_at_constant_index,
+)
 
 _LONGEST_CONJUNCTION = 8
 
@@ -37,13 +44,7 @@ class Member:
 
     @property
     def variable(self) -> Var | None:
-        return _variable_at_constant_index(self.expr)
-
-
-def _variable_at_constant_index(expr: Expr) -> Var | None:
-    if isinstance(expr, Entry) and isinstance(expr.declaration, Var):
-        return expr.declaration if all(index.is_constant for index in expr.indices) else None
-    return None
+        return variable_at_constant_index(self.expr)
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +109,7 @@ def _expanded(grounder: Grounder, member: Expr, frame: Frame) -> tuple[Expr, Fra
 def _present(grounder: Grounder, expr: Expr, frame: Frame) -> Array:
     """The rows in which the member reads no variable array outside its entries."""
     rows = np.arange(frame.size)
-    for entry in _unguarded_entries(expr):
+    for entry in unguarded_entries(expr):
         assert isinstance(entry.declaration, Var)
         live = frame.take(rows)
         indices = [grounder.constant(index, live) for index in entry.indices]
@@ -116,16 +117,6 @@ def _present(grounder: Grounder, expr: Expr, frame: Frame) -> Array:
             grounder.variables[entry.declaration].index.entries(live.instance, indices) >= 0
         ]
     return rows
-
-
-def _unguarded_entries(expr: Expr) -> Iterator[Entry]:
-    if isinstance(expr, Entry) and _variable_at_constant_index(expr):
-        yield expr
-        return
-    is_guard = isinstance(expr, Call) and expr.operator in ("and", "or", "if")
-    if isinstance(expr, Call | Entry | External):
-        for child in expr.children[: 1 if is_guard else None]:
-            yield from _unguarded_entries(child)
 
 
 def predicted_options(

@@ -69,10 +69,14 @@ class Problem:
         """Whether some materialised term is not part of the unary scores."""
         return bool(self._folded[1])
 
-    def coupling(self) -> Iterator[Block]:
-        """All but the unary scores: the other terms, the hard rules, then the lazy rules."""
+    def materialised_coupling(self) -> Iterator[Block]:
+        """The terms that are not among the unary scores, then the hard rules."""
         yield from self._folded[1]
         yield from (block for block in self.materialised if block.is_hard)
+
+    def coupling(self) -> Iterator[Block]:
+        """All but the unary scores: the other terms, the hard rules, then the lazy rules."""
+        yield from self.materialised_coupling()
         for rule in self.lazy:
             yield from rule()
 

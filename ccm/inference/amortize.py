@@ -20,8 +20,8 @@ import numpy as np
 from ccm.data import ragged
 from ccm.data.ragged import Array
 from ccm.ground.problem import Problem
+from ccm.inference.evaluation import RelaxedEvaluation
 from ccm.inference.outcome import Outcome
-from ccm.inference.relaxation import review
 from ccm.inference.signatures import signatures
 
 _METHOD = "amortized"
@@ -78,7 +78,7 @@ class Memory:
                 row = factors.argmin()
                 choice[ids], gaps[number] = answers.choices[row], factors[row] * answers.gaps[row]
         if (is_found := gaps < math.inf).any():
-            objective = review(problem.only(is_found), choice).objective
+            objective = RelaxedEvaluation(problem.only(is_found), choice).objective
             is_found &= objective > -math.inf
             outcome.record(_METHOD, is_found, choice, objective, objective + gaps.clip(max=1))
         return {number: key for number, key in keys.items() if outcome.is_open[number]}

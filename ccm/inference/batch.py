@@ -1,15 +1,18 @@
-"""Instances in, results out, a chunk at a time."""
+"""The array path: a chunk of instances is ground together, and solved as one problem."""
 
 from __future__ import annotations
 
 import contextlib
 import math
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+import numpy as np
+
+from ccm.core.engine import Handoff
 from ccm.data.conll import Sentence
 from ccm.data.containers import describe
 from ccm.data.sets import Instance
@@ -21,14 +24,13 @@ from ccm.ground.expressions import Grounder
 from ccm.ground.indexes import ground_index
 from ccm.ground.problem import Problem
 from ccm.ground.reuse import Reuse
-from ccm.inference import ladder, timing
-from ccm.inference.outcome import Outcome, soft_violations
+from ccm.inference import costs, pipeline, timing
+from ccm.inference.evaluation import RelaxedEvaluation, soft_violations
+from ccm.inference.outcome import Outcome
 from ccm.language.check.program import Input, Meso, Score, Set, Var
 from ccm.result import Result
 
-_CELLS_IN_A_CHUNK = 1_500_000
-_CELLS_FOR_A_SEARCH = 40_000
-"""Keeps chunks of hard instances short, so results keep coming. A clock would not be repeatable."""
+_QUICK = frozenset(("argmax", "search", "dp", "edmonds", "eisner", "lp"))
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,14 @@ class Request:
     amortize: bool = False
 
     def __post_init__(self) -> None:
-        ladder.check_solver(self.solver)
+        pipeline.check_solver(self.solver)
         limit = self.time_limit
         if limit is not None and not (isinstance(limit, int | float) and limit >= 0):
             raise DataError(f"`time_limit` must be a number of seconds, not {describe(limit)}")
+
+    @property
+    def seconds(self) -> float:
+        return math.inf if self.time_limit is None else min(self.time_limit, 1e9)
 
 
 def prepare(context: Context, instances: Sequence[Any], common: Instance | None) -> list[Instance]:
@@ -56,8 +62,9 @@ def prepare(context: Context, instances: Sequence[Any], common: Instance | None)
             raise DataError(
                 f"data must map names to values, as a JSON object does, not {describe(example)}"
             )
+    common = {**context.bound, **(common or {})}
     merged = [{**common, **instance} for instance in instances] if common else list(instances)
-    _warn_of_misspellings(context, merged)
+    warn_of_misspellings(context, merged)
     if instances and isinstance(instances[0], Sentence) and "head" in instances[0]:
         _check_heads(context, merged[0])
     return context.trained.complete(context, merged) if context.trained else merged
@@ -76,7 +83,7 @@ def _check_heads(context: Context, sentence: Instance) -> None:
             )
 
 
-def _warn_of_misspellings(context: Context, instances: Sequence[Instance]) -> None:
+def warn_of_misspellings(context: Context, instances: Sequence[Instance]) -> None:
     program, keys = context.program, set().union(*instances)
     for key in keys - program.declarations.keys() - context.warned - {"id"}:
         names = [constraint.title for constraint in program.constraints if constraint.learned]
@@ -110,10 +117,13 @@ def as_errors() -> Iterator[None]:
 
 
 def solve_chunk(
-    context: Context, chunk: Sequence[Any], request: Request
+    context: Context, chunk: Sequence[Any], request: Request, handoffs: Sequence[Handoff] = ()
 ) -> tuple[list[Result], int]:
-    """The results, and the size of the problem. A fault in any instance is raised."""
-    seconds = math.inf if request.time_limit is None else request.time_limit
+    """The results, and the size of the problem. A fault in any instance is raised.
+
+    `handoffs` has what the core made of each instance, if it saw them.
+    """
+    seconds = request.seconds - max((each.seconds for each in handoffs), default=0.0)
     with timing.stage("predicting" if context.trained else "grounding"):
         instances = prepare(context, chunk, request.common)
     deadline = time.monotonic() + seconds
@@ -126,24 +136,49 @@ def solve_chunk(
         except OutOfTime:
             if len(chunk) > 1:
                 raise
-            return [Result("unknown", id=instances[0].get("id"))], _CELLS_IN_A_CHUNK
-        outcome = _settle(context, problem, request, deadline)
+            return [Result("unknown", id=instances[0].get("id"))], costs.CELLS_IN_A_CHUNK
+        outcome = _settle(context, problem, request, deadline, handoffs)
         with timing.stage("results"):
             results = results_of(problem, outcome, instances)
-    searched = len(results) - sum(map(ladder.QUICK.__contains__, outcome.method.tolist()))
-    return results, problem.cells + _CELLS_FOR_A_SEARCH * searched
+    searched = len(results) - sum(map(_QUICK.__contains__, outcome.method.tolist()))
+    return results, problem.cells + costs.CELLS_FOR_A_SEARCH * searched
 
 
-def _settle(context: Context, problem: Problem, request: Request, deadline: float) -> Outcome:
+def _resumed(problem: Problem, handoffs: Sequence[Handoff]) -> Outcome:
+    """The candidates and bounds that the core's search had reached."""
+    domains, outcome = problem.domains, Outcome(problem)
+    ids = (~domains.is_outside).nonzero()[0]
+    choice = np.zeros(len(domains), np.intp)
+    choice[ids[domains.instance[ids].argsort(kind="stable")]] = np.concatenate(
+        [h.choice for h in handoffs]
+    )
+    bound = np.array([each.bound for each in handoffs])
+    outcome.record(
+        "search", outcome.is_open, choice, RelaxedEvaluation(problem, choice).objective, bound
+    )
+    return outcome
+
+
+def _settle(
+    context: Context,
+    problem: Problem,
+    request: Request,
+    deadline: float,
+    handoffs: Sequence[Handoff],
+) -> Outcome:
+    if handoffs and not any(each.reason for each in handoffs):
+        outcome = _resumed(problem, handoffs)
+        pipeline.relax(problem, outcome, deadline - time.monotonic())
+        return outcome
     if not request.amortize:
-        return ladder.solve(problem, request.solver, deadline - time.monotonic())
+        return pipeline.solve(problem, request.solver, deadline - time.monotonic())
     from ccm.inference.amortize import Memory
 
     memory, outcome = context.caches.setdefault("answers", Memory()), Outcome(problem)
     with timing.stage("amortized"):
         keys = memory.recall(problem, outcome)
     if outcome.is_open.any():
-        ladder.solve(problem, request.solver, deadline - time.monotonic(), outcome)
+        pipeline.solve(problem, request.solver, deadline - time.monotonic(), outcome)
         with timing.stage("amortized"):
             memory.remember(problem, outcome, keys)
     return outcome
@@ -169,24 +204,6 @@ def results_of(problem: Problem, outcome: Outcome, instances: Sequence[Instance]
     return results
 
 
-def solve_stream(
-    context: Context, instances: Iterable[Any], request: Request, batch_size: int
-) -> Iterator[Result]:
-    """Chunks grow up to `batch_size` instances, as long as their arrays stay small."""
-    source, size = iter(instances), 1
-    while True:
-        chunk, fault = read_ahead(source, size)
-        results, cells = _solve_apart(context, chunk, request) if chunk else ([], 0)
-        yield from results
-        if fault:
-            raise fault
-        if len(chunk) < size:
-            return
-        # One instance says little about the others.
-        most = min(batch_size, 32) if size == 1 else batch_size
-        size = max(1, min(most, _CELLS_IN_A_CHUNK * size // max(cells, 1)))
-
-
 def read_ahead(source: Iterator[Any], size: int) -> tuple[list[Any], Exception | None]:
     """If the source fails, the instances before the fault are still solved."""
     chunk: list[Any] = []
@@ -197,18 +214,46 @@ def read_ahead(source: Iterator[Any], size: int) -> tuple[list[Any], Exception |
     return chunk, None
 
 
-def _solve_apart(
-    context: Context, chunk: Sequence[Any], request: Request
-) -> tuple[list[Result], int]:
-    """Halves a chunk until each faulty instance stands alone."""
-    try:
-        return solve_chunk(context, chunk, request)
-    except (CCMError, OutOfTime) as error:
-        if len(chunk) == 1:
-            name = chunk[0].get("id") if isinstance(chunk[0], Mapping) else None
-            return [Result("error", id=name, error=str(error))], _CELLS_FOR_A_SEARCH
-    middle = len(chunk) // 2
-    (first, cells), (second, more) = (
-        _solve_apart(context, half, request) for half in (chunk[:middle], chunk[middle:])
-    )
-    return first + second, cells + more
+def failed(instance: Any, error: Exception) -> Result:
+    name = instance.get("id") if isinstance(instance, Mapping) else None
+    return Result("error", id=name, error=str(error))
+
+
+class Chunker:
+    """Solves instances in chunks, which grow up to `batch_size` while their arrays stay small."""
+
+    def __init__(self, context: Context, batch_size: int) -> None:
+        self.context, self.batch_size, self.size = context, batch_size, 1
+
+    def results(
+        self, source: Iterator[Any], request: Request, handoffs: Sequence[Handoff] = ()
+    ) -> Iterator[Result]:
+        while True:
+            size = self.size
+            chunk, fault = read_ahead(source, size)
+            own, handoffs = handoffs[:size], handoffs[size:]
+            if chunk:
+                results, cells = self._solve_apart(chunk, request, own)
+                # One instance says little about the others.
+                most = min(self.batch_size, 32) if size == 1 else self.batch_size
+                self.size = max(1, min(most, costs.CELLS_IN_A_CHUNK * len(chunk) // max(cells, 1)))
+                yield from results
+            if fault:
+                raise fault
+            if len(chunk) < size:
+                return
+
+    def _solve_apart(
+        self, chunk: Sequence[Any], request: Request, handoffs: Sequence[Handoff]
+    ) -> tuple[list[Result], int]:
+        """Halves a chunk until each faulty instance stands alone."""
+        try:
+            return solve_chunk(self.context, chunk, request, handoffs)
+        except (CCMError, OutOfTime) as error:
+            if len(chunk) == 1:
+                return [failed(chunk[0], error)], costs.CELLS_FOR_A_SEARCH
+        halves = slice(len(chunk) // 2), slice(len(chunk) // 2, None)
+        (first, cells), (second, more) = (
+            self._solve_apart(chunk[half], request, handoffs[half]) for half in halves
+        )
+        return first + second, cells + more

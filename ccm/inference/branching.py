@@ -16,11 +16,10 @@ import numpy as np
 from ccm.data.ragged import Array
 from ccm.ground.problem import Problem
 from ccm.ilp.solvers.highs import Session
+from ccm.inference import costs
 from ccm.inference.outcome import Outcome
 from ccm.inference.relaxation import Relaxation
 
-_MOST_NODES = 100
-_ROWS_AT_ONCE = 5_000
 _LARGEST_COST = 1e6
 _FRACTION = 1e-7
 _GAP = 1e-7
@@ -41,7 +40,7 @@ def branch(
         # The best bound among the nodes that need no more work.
         closed = -math.inf
         nodes: list[tuple[float, int, Bounds]] = [(-math.inf, 0, {})]
-        for count in range(_MOST_NODES):
+        for count in range(costs.LP_NODES):
             if not nodes or -nodes[0][0] <= search.best + _GAP:
                 break
             bounds = heapq.heappop(nodes)[2]
@@ -74,10 +73,10 @@ class _Search:
 
     def start(self, candidates: Sequence[Array]) -> None:
         relaxation = self.relaxation
-        relaxation.take_whole(_ROWS_AT_ONCE, _ROWS_AT_ONCE)
+        relaxation.take_whole(costs.ROWS_AT_ONCE, costs.ROWS_AT_ONCE)
         own = self.wanted[relaxation.problem.domains.instance]
         for choice in {candidate[own].tobytes(): candidate for candidate in candidates}.values():
-            relaxation.tighten(relaxation.review(choice), self.wanted, self.wanted)
+            relaxation.tighten(relaxation.evaluate(choice), self.wanted, self.wanted)
 
     def solve(self, bounds: Bounds, deadline: float) -> tuple[float, list[Bounds]] | None:
         """A node's bound and its children, or None if the LP cannot be trusted or finished."""
@@ -90,13 +89,13 @@ class _Search:
             rounded = solution.round()
             fraction = abs(solution - rounded)
             choice = relaxation.encoder.columns.choice(solution)
-            reviewed = relaxation.review(choice)
+            evaluation = relaxation.evaluate(choice)
             point = np.where(fraction > _FRACTION, solution, rounded)
-            bound = float(relaxation.bound(point, reviewed)[self.instance])
-            self.outcome.record("lp", self.wanted, choice, reviewed.objective, math.inf)
+            bound = float(relaxation.bound(point, evaluation)[self.instance])
+            self.outcome.record("lp", self.wanted, choice, evaluation.objective, math.inf)
             if bound <= self.best + _GAP:
                 return bound, []
-            if relaxation.tighten(reviewed, self.wanted, self.wanted).any():
+            if relaxation.tighten(evaluation, self.wanted, self.wanted).any():
                 continue
             if fraction.max() <= _FRACTION:
                 return None

@@ -1,4 +1,4 @@
-"""Rung 4, and the named solvers: an integer program for one instance.
+"""An integer program for one instance: the last stage of `auto`, and the solvers by name.
 
 No answer is taken on trust. It is rounded and judged by the formulas; if it falls short of what
 the solver claimed, it is cut off and the solver asked again.
@@ -17,11 +17,10 @@ from ccm.data.ragged import Array
 from ccm.errors import SolverError
 from ccm.ground.problem import Problem
 from ccm.ilp.solvers.answer import Backend
+from ccm.inference import costs
 from ccm.inference.outcome import Outcome, tolerance
 from ccm.inference.relaxation import COST_FLOOR, Relaxation
 
-_ROWS_AT_ONCE = 5_000
-_FEW_COLUMNS = 500
 _MOST_REFUSALS = 200
 
 
@@ -48,17 +47,17 @@ def solve_integer(
 
 
 def _start_lazily(relaxation: Relaxation, wanted: Array, candidates: Sequence[Array]) -> None:
-    relaxation.take_whole(most_hard=0, most_soft=_ROWS_AT_ONCE)
+    relaxation.take_whole(most_hard=0, most_soft=costs.ROWS_AT_ONCE)
     for shape in relaxation.problem.global_constraints:
         if isinstance(shape, Regular):
             relaxation.encoder.add_global(shape)
     own = wanted[relaxation.problem.domains.instance]
     for choice in {candidate[own].tobytes(): candidate for candidate in candidates}.values():
-        reviewed = relaxation.review(choice)
-        reviewed.broken = [each for each in reviewed.broken if not isinstance(each[0], Regular)]
-        relaxation.tighten(reviewed, wanted, wanted)
-    if len(relaxation.encoder.builder.cost) > _FEW_COLUMNS:
-        relaxation.take_whole(_ROWS_AT_ONCE, _ROWS_AT_ONCE)
+        evaluation = relaxation.evaluate(choice)
+        evaluation.broken = [each for each in evaluation.broken if not isinstance(each[0], Regular)]
+        relaxation.tighten(evaluation, wanted, wanted)
+    if len(relaxation.encoder.builder.cost) > costs.FEW_COLUMNS:
+        relaxation.take_whole(costs.ROWS_AT_ONCE, costs.ROWS_AT_ONCE)
 
 
 def _search(
@@ -83,23 +82,25 @@ def _search(
             return True
         solution = answer.solution.round()
         choice = encoder.columns.choice(solution)
-        reviewed = relaxation.review(choice)
-        claimed = relaxation.bound(solution, reviewed)
+        evaluation = relaxation.evaluate(choice)
+        claimed = relaxation.bound(solution, evaluation)
         bound = (
             np.maximum(claimed + answer.gap, outcome.objective)
             if answer.gap < math.inf
             else math.inf
         )
-        outcome.record(method, wanted, choice, reviewed.objective, bound)
+        outcome.record(method, wanted, choice, evaluation.objective, bound)
         if not outcome.is_open[instance] or answer.status != "optimal":
             return True
-        if not relaxation.is_complete and relaxation.tighten(reviewed, wanted, wanted).any():
+        if not relaxation.is_complete and relaxation.tighten(evaluation, wanted, wanted).any():
             # Each round starts from scratch, so rules of modest size do not wait for their turn.
-            relaxation.take_whole(_ROWS_AT_ONCE, _ROWS_AT_ONCE)
+            relaxation.take_whole(costs.ROWS_AT_ONCE, costs.ROWS_AT_ONCE)
             continue
-        if encoder.cut_boundaries(reviewed.assignment, solution):
+        if encoder.cut_boundaries(evaluation.assignment, solution):
             continue
-        is_as_claimed = (reviewed.objective >= claimed - tolerance(reviewed.objective))[instance]
+        is_as_claimed = (evaluation.objective >= claimed - tolerance(evaluation.objective))[
+            instance
+        ]
         if encoder.has_raised_costs and not is_as_claimed:
             return False
         refusals += 1

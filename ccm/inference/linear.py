@@ -1,4 +1,4 @@
-"""Rung 3: the linear relaxation, grown by the rows that its rounded solutions violate.
+"""The linear relaxation, grown by the rows that its rounded solutions violate.
 
 The open instances of a chunk share one program. They have no column in common, so its optimum
 is optimal for each.
@@ -15,29 +15,25 @@ import numpy as np
 from ccm.data.ragged import Array
 from ccm.ground.problem import Problem
 from ccm.ilp.solvers.highs import Session
+from ccm.inference import costs
 from ccm.inference.outcome import Outcome
 from ccm.inference.relaxation import Relaxation
 from ccm.inference.sifting import SiftedLP
 
-_SOFT_ROWS_AT_ONCE = 2_000
-_PATIENCE = 5
-_ROWS_FOR_A_VARIABLE = 15
 _LARGEST_COST = 1e13
 _FRACTION = 1e-7
 
 
-def solve_linear(problem: Problem, outcome: Outcome, start: Array, deadline: float) -> list[Array]:
+def solve_linear(problem: Problem, outcome: Outcome, deadline: float) -> list[Array]:
     """Settle what the LP can among the open instances. Gives the candidates that it met."""
-    return _solve_group(problem, outcome, outcome.is_open, start, deadline)
+    return _solve_group(problem, outcome, outcome.is_open, deadline)
 
 
-def _solve_group(
-    whole: Problem, outcome: Outcome, group: Array, start: Array, deadline: float
-) -> list[Array]:
+def _solve_group(whole: Problem, outcome: Outcome, group: Array, deadline: float) -> list[Array]:
     # Rows come in for open instances only, but tables come in whole.
     is_worth_copying = 2 * group.sum() <= whole.instances or whole.has_coupled_terms
     problem = whole.only(group) if is_worth_copying else whole
-    candidates = [start]
+    candidates = [whole.unary.best_choice]
     with Session() as session:
         status = _rounds(problem, outcome, group.copy(), candidates, session, deadline)
     members = (group & outcome.is_open).nonzero()[0]
@@ -47,7 +43,7 @@ def _solve_group(
         outcome.record("lp", group, None, -math.inf, -math.inf)
         return candidates
     for half in np.array_split(members, min(2, len(members))):
-        candidates += _solve_group(problem, outcome, problem.mask(*half), start, deadline)
+        candidates += _solve_group(problem, outcome, problem.mask(*half), deadline)
     return candidates
 
 
@@ -61,16 +57,21 @@ def _rounds(
 ) -> str:
     relaxation = Relaxation(problem)
     builder, columns = relaxation.encoder.builder, relaxation.encoder.columns
-    relaxation.take_whole(most_hard=0, most_soft=_SOFT_ROWS_AT_ONCE * active.sum())
-    relaxation.tighten(relaxation.review(candidates[0]), active, active)
+    # With no rows yet, the optimum is each variable's best option.
+    first = relaxation.evaluate(candidates[0])
+    bound = relaxation.bound(np.empty(0), first)
+    outcome.record("lp", active & outcome.is_open, candidates[0], first.objective, bound)
+    active &= outcome.is_open
+    relaxation.tighten(first, active, active)
+    relaxation.take_whole(most_hard=0, most_soft=costs.SOFT_ROWS_AT_ONCE * active.sum())
     program, sent = SiftedLP(session), 0
     for round_ in itertools.count():
         if not active.any():
             break
-        if round_ == _PATIENCE:
+        if round_ == costs.LAZY_ROUNDS:
             # Along a chain of implications, each round would find only the next link.
             variables = int(active[problem.domains.instance].sum())
-            most = _ROWS_FOR_A_VARIABLE * variables
+            most = costs.ROWS_FOR_A_VARIABLE * variables
             relaxation.take_whole(most, most, active)
         rows, _ = builder.rows(sent)
         sent = len(builder.row_groups)
@@ -91,15 +92,15 @@ def _rounds(
         candidates.extend(choices)
         gained = np.zeros_like(active)
         for choice in choices:
-            reviewed = relaxation.review(choice)
+            evaluation = relaxation.evaluate(choice)
             is_first = choice is choices[0]
             bound = (
-                relaxation.bound(np.where(is_fraction, solution, rounded), reviewed)
+                relaxation.bound(np.where(is_fraction, solution, rounded), evaluation)
                 if is_first
                 else math.inf
             )
-            outcome.record("lp", active, choice, reviewed.objective, bound)
+            outcome.record("lp", active, choice, evaluation.objective, bound)
             active &= outcome.is_open
-            gained |= relaxation.tighten(reviewed, active, is_whole & is_first)
+            gained |= relaxation.tighten(evaluation, active, is_whole & is_first)
         active &= gained
     return "optimal"

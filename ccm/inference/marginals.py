@@ -14,14 +14,15 @@ from ccm.data import ragged
 from ccm.data.ragged import Array
 from ccm.ground.blocks import Block
 from ccm.ground.problem import Problem
-from ccm.inference import ladder
-from ccm.inference.dynamic.sums import Distribution, Expectations, sum_out
-from ccm.inference.matrix_tree import sum_trees
+from ccm.inference import pipeline
 from ccm.inference.outcome import Outcome
 from ccm.inference.parts.part import Part
 from ccm.inference.parts.split import Split
 from ccm.inference.sampling import Sampler, weighed_draws
+from ccm.inference.sums import Distribution, Expectations, sum_out
 
+_FEW_STATES = 1_000
+"""So many are quicker to enumerate than to hand to the decoders."""
 _ALWAYS_ENUMERATED = 2**17
 _CELLS_TO_ENUMERATE = 100_000_000
 
@@ -44,7 +45,7 @@ def expectations(
 
 
 class _Remainder:
-    """The instances that elimination does not take in whole."""
+    """The instances that the decoders do not take in whole."""
 
     def __init__(
         self, problem: Problem, blocks: Sequence[Block], summed: Expectations, seed: int | None
@@ -89,14 +90,12 @@ class _Remainder:
         return self.split.first[part.ids].repeat(part.sizes) + part.options
 
     def _sum(self, part: Part, watched: Watched) -> tuple[float, Array]:
-        if not watched and (trees := sum_trees(part)):
-            return trees
-        if part.count <= max(_ALWAYS_ENUMERATED, _CELLS_TO_ENUMERATE // part.cells):
+        alone = self._alone(part) if part.count > _FEW_STATES else None
+        if alone and (decoded := self._decode(part, alone, watched)):
+            return decoded
+        if not alone or part.count <= max(_ALWAYS_ENUMERATED, _CELLS_TO_ENUMERATE // part.cells):
             weighed = ((states, part.objective(states)) for states in part.every_state())
             return self._tally(part, watched, weighed)
-        alone = self._alone(part)
-        if eliminated := self._eliminate(part, alone, watched):
-            return eliminated
         nothing = np.zeros(len(part.unary))
         if self.seed is not None and self._best.bound[part.instance] == -math.inf:
             self.exact[part.instance] = True
@@ -112,7 +111,7 @@ class _Remainder:
 
     @cached_property
     def _best(self) -> Outcome:
-        return ladder.solve(self.problem)
+        return pipeline.solve(self.problem)
 
     def _alone(self, part: Part) -> Problem:
         """The problem in which nothing scores or binds the other variables."""
@@ -134,10 +133,8 @@ class _Remainder:
             folded=(unary, [block for block in part.sources if not block.is_hard]),
         )
 
-    def _eliminate(
-        self, part: Part, alone: Problem, watched: Watched
-    ) -> tuple[float, Array] | None:
-        """The part alone may be narrow, where its instance is not."""
+    def _decode(self, part: Part, alone: Problem, watched: Watched) -> tuple[float, Array] | None:
+        """A decoder may fit the part alone, where none fits all of its instance."""
         domains = self.problem.domains
         summed = sum_out(alone, [block for *_, block in watched])
         if not summed.exact[part.instance]:

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
-from dataclasses import dataclass
 
 import numpy as np
 
 from ccm.data import ragged
 from ccm.data.ragged import Array
-from ccm.ground.blocks import Origin
-from ccm.ground.evaluate.domains import Assignment
 from ccm.ground.problem import Problem
+from ccm.inference.evaluation import RelaxedEvaluation
 
 
 def tolerance(objective: Array) -> Array:
@@ -37,14 +34,14 @@ class Outcome:
 
     def record(
         self,
-        method: str,
+        method: str | Array,
         wanted: Array,
         choice: Array | None,
         objective: Array | float,
         bound: Array | float,
     ) -> None:
         """Take what is better for the instances in a mask."""
-        self.method[wanted] = method
+        self.method = np.where(wanted, np.asarray(method, object), self.method)
         self.bound = np.where(wanted, np.minimum(self.bound, bound), self.bound)
         if choice is not None:
             better = wanted & (objective > self.objective)
@@ -52,49 +49,14 @@ class Outcome:
             self.choice = np.where(better[self.owner], choice, self.choice)
         self.is_open = self.bound > self.objective + tolerance(self.objective)
 
+    def record_argmax(self, method: str, problem: Problem) -> Array:
+        """Record each variable's best option, with the bound that follows. Gives that choice."""
+        unary = problem.unary
+        found = RelaxedEvaluation(problem, unary.best_choice)
+        bound = ragged.total(self.owner, unary.best, problem.instances) + found.omitted
+        self.record(method, self.is_open, unary.best_choice, found.objective, bound)
+        return unary.best_choice
+
     def statuses(self) -> list[str]:
         names = np.array(["infeasible", "unknown", "optimal", "feasible"], object)
         return names[2 * (self.objective > -math.inf) + self.is_open].tolist()
-
-
-@dataclass(frozen=True, eq=False)
-class Assessment:
-    """An assignment's objective and violations in each instance, from the original floats."""
-
-    objective: Array
-    is_feasible: Array
-    violations: dict[Origin, Array]
-
-
-def assess(problem: Problem, choice: Array, hard_rules: bool = True) -> Assessment:
-    assignment, size = Assignment(problem.domains, choice), problem.instances
-    objective, is_feasible = np.zeros(size), np.ones(size, bool)
-    violations: dict[Origin, Array] = defaultdict(lambda: np.zeros(size, np.intp))
-    for block in problem.blocks() if hard_rules else problem.terms():
-        values = block.node.values(assignment)
-        if block.is_hard:
-            counts = np.bincount(block.instance[~values], minlength=size)
-            violations[block.origin] += counts
-            is_feasible &= counts == 0
-            continue
-        objective += ragged.total(block.instance, block.weighted(values), size)
-        if block.is_soft_rule:
-            violations[block.origin] += np.bincount(block.instance[values], minlength=size)
-    for shape in problem.global_constraints if hard_rules else ():
-        broken = shape.broken(assignment)
-        violations[shape.origin] += broken
-        is_feasible &= ~broken
-    return Assessment(objective, is_feasible & (objective > -math.inf), dict(violations))
-
-
-def soft_violations(problem: Problem, choice: Array) -> dict[str, Array]:
-    """For each named soft constraint, its violated groundings in each instance."""
-    if not any(each.is_soft and each.name for each in problem.program.constraints):
-        return {}
-    assignment, size = Assignment(problem.domains, choice), problem.instances
-    violations: dict[str, Array] = {}
-    for block in problem.terms():
-        if block.is_soft_rule and (name := block.origin.name):
-            counts = np.bincount(block.instance[block.node.values(assignment)], minlength=size)
-            violations[name] = violations.get(name, 0) + counts
-    return violations

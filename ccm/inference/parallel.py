@@ -1,4 +1,4 @@
-"""A batch spread over processes or a Dask cluster: in order, in bounded memory."""
+"""A batch spread over threads, processes or a Dask cluster: in order, in bounded memory."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ from concurrent.futures import BrokenExecutor
 from typing import Any
 
 from ccm.errors import SolverError
-from ccm.inference import batch
+from ccm.inference import batch, timing
+from ccm.inference.solving import Stream, reason_for_arrays
 from ccm.result import Result
 
 Work = Callable[[list[Any]], list[Result]]
@@ -18,7 +19,26 @@ Work = Callable[[list[Any]], list[Result]]
 _work: Work
 
 
-def on_processes(work: Work, instances: Iterable[Any], jobs: int, size: int) -> Iterator[Result]:
+def on_threads(stream: Stream, work: Work, instances: Iterable[Any]) -> Iterator[Result]:
+    """Threads serve while the core settles the instances. Where Python holds the GIL for most of
+    the time, as it does for a solver or a trained model's features, processes take over.
+    """
+    source, context = iter(instances), stream.context
+    reason = reason_for_arrays(context, stream.request)
+    if not reason and context.trained is None:
+        for chunk in stream.chunks(source):
+            yield from chunk
+            if stream.needs_python:
+                break
+        else:
+            return
+    for result in _on_processes(work, source, stream.threads, stream.batch_size):
+        if reason:
+            timing.note(reason)
+        yield result
+
+
+def _on_processes(work: Work, instances: Iterable[Any], jobs: int, size: int) -> Iterator[Result]:
     # Unlike the standard pool, loky sends lambdas, and does not run the caller's script again.
     from joblib.externals.loky import ProcessPoolExecutor
 

@@ -5,13 +5,12 @@ from __future__ import annotations
 import math
 import time
 from dataclasses import dataclass, field
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from ccm.data import ragged
-from ccm.data.containers import describe
+from ccm.data.options import require_whole
 from ccm.data.ragged import Array
 from ccm.data.sets import Instance
 from ccm.data.values import kind_of
@@ -78,7 +77,7 @@ def top_k(
 
     If the search stops short, the last result has the status `unknown`.
     """
-    _require_whole("k", k, 1)
+    require_whole("k", k, 1)
     batch.Request(common, solver, time_limit, given)  # Checks them.
     deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
     instances = batch.prepare(context, [{} if data is None else data], common)
@@ -100,7 +99,7 @@ def marginals(
     seed: int = 0,
 ) -> Marginals:
     """The distribution of each variable. `seed` matters only where it has to be sampled."""
-    _require_whole("seed", seed, 0)
+    require_whole("seed", seed, 0)
     instances = batch.prepare(context, [{} if data is None else data], common)
     try:
         problem = batch.ground_safely(context, instances, given=[given])
@@ -134,8 +133,3 @@ def _rows(problem: Problem, array: VariableArray, options: Array, width: int) ->
         columns = order[declared[order].searchsorted(values)]
         rows[owners, columns] = options[ragged.spans(ragged.starts(domains.size)[ids], sizes)]
     return rows.clip(0, 1)
-
-
-def _require_whole(name: str, value: object, least: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise DataError(f"`{name}` must be a whole number from {least} up, not {describe(value)}")

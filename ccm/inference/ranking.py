@@ -1,8 +1,7 @@
 """The k best assignments of each instance, best first.
 
-A narrow factor graph lists its own. If it had to leave rules out, its list is filtered, which
-settles an instance once the k-th survivor beats all that is not yet listed. Any other instance is
-cut into regions, each with a known best assignment, whose second best a solver finds.
+The core's decoders list them where they can. Any other instance is cut into regions, each with a
+known best assignment, whose second best a solver finds.
 """
 
 from __future__ import annotations
@@ -16,20 +15,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ccm.core.graphs import FactorGraphs
 from ccm.data.ragged import Array
 from ccm.ground.blocks import Block, Origin
 from ccm.ground.evaluate.nodes import Const, Read, Reduce, call, merge
 from ccm.ground.problem import Problem
-from ccm.inference import ladder
-from ccm.inference.dynamic.graph import FactorGraph
-from ccm.inference.dynamic.plan import Plan, make_plan
-from ccm.inference.listing import best_assignments
+from ccm.inference import pipeline
 from ccm.inference.outcome import Outcome
-from ccm.inference.parts.split import Split
-from ccm.inference.relaxation import review
 
-_EFFORT = 500
-_FIRST_LISTED, _LISTED_FOR_A_RANK = 64, 100
 _MOST_CELLS = 20_000_000
 _FIXED, _EXCLUDED = Origin("given", None, None), Origin("cut", None, None)
 
@@ -57,73 +50,30 @@ def best_k(
     ordered = ids[domains.instance[ids].argsort(kind="stable")]
     rankings = [_Ranking(own) for own in np.split(ordered, ends[:-1])]
     if solver == "auto" and not problem.lazy and domains.size.sum(dtype=float) <= _MOST_CELLS:
-        for graph in _graphs(problem):
-            if _unfinished(rankings).any() and time.monotonic() < deadline:
-                plan = make_plan(graph, _unfinished(rankings), _EFFORT)
-                _list(graph, plan, rankings, k, deadline)
-            if not _unfinished(rankings).any():
-                break
+        _list(problem, rankings, k, seconds, deadline)
     if _unfinished(rankings).any():
         _Partition(problem, rankings, solver, deadline).run(k)
     return _outcomes(problem, rankings)
 
 
+def _list(
+    problem: Problem, rankings: list[_Ranking], k: int, seconds: float, deadline: float
+) -> None:
+    """Finish the rankings that a decoder can list."""
+    graphs, domains = FactorGraphs(problem), problem.domains
+    chunk = graphs.chunk()
+    for instance in graphs.is_whole.nonzero()[0].tolist():
+        left = min(seconds, deadline - time.monotonic())
+        if left > 0 and (found := chunk.best_k(instance, min(k, 2**62), left)):
+            is_own = ~domains.is_outside[domains.instance == instance]
+            objectives = found[1].tolist()
+            chosen = found[0].reshape(len(objectives), len(is_own))[:, is_own]
+            rankings[instance].answers = list(zip(chosen, objectives, objectives))
+            rankings[instance].is_done = True
+
+
 def _unfinished(rankings: Sequence[_Ranking]) -> Array:
     return np.array([not ranking.is_done for ranking in rankings])
-
-
-def _graphs(problem: Problem) -> Iterator[FactorGraph]:
-    """From the tightest to the loosest."""
-    graph = FactorGraph(problem)
-    has_counters = bool(graph.counters)
-    graph.unroll_counters()
-    yield graph
-    if has_counters:
-        graph = FactorGraph(problem)
-        for _, instance in graph.counters:
-            graph.is_whole[instance] = False
-        yield graph
-    yield FactorGraph(problem, hard_rules=False)
-
-
-def _list(
-    graph: FactorGraph, plan: Plan, rankings: list[_Ranking], k: int, deadline: float
-) -> None:
-    problem, count = graph.problem, min(k, _FIRST_LISTED)
-    is_filtered = plan.is_narrow & ~graph.is_whole
-    if is_filtered.any():
-        count, split = _FIRST_LISTED, Split(problem, is_filtered)
-        is_own = is_filtered[problem.domains.instance] & ~problem.domains.is_outside
-        labels = np.where(is_own, problem.domains.instance, -1)
-        parts = dict(split.parts(labels))
-        omitted = review(problem, split.choice, graph.taken).omitted
-    while plan.is_narrow.any() and time.monotonic() < deadline:
-        choices, values = best_assignments(graph, plan, count)
-        for instance in plan.is_narrow.nonzero()[0].tolist():
-            worth, rest = values[:, instance], values[-1, instance]
-            if is_filtered[instance]:
-                part = parts.get(instance)
-                if part is None or count * part.cells > _MOST_CELLS:
-                    continue
-                states = part.states_of(choices[:, part.ids])
-                is_real = (part.choice(states) == choices[:, part.ids]).all(axis=1)
-                true = part.objective(states) + split.constant[instance]
-                worth = np.where(is_real & (worth > -math.inf), true, -math.inf)
-                rest += omitted[instance]
-            _settle(rankings[instance], choices, worth, rest, k)
-        plan = plan._replace(is_narrow=plan.is_narrow & _unfinished(rankings))
-        is_hopeful = (plan.is_narrow & ~is_filtered).any() or count < k * _LISTED_FOR_A_RANK
-        count = count * 4 if is_filtered.any() else min(count * 4, k)
-        if not is_hopeful or count * len(plan.size) > _MOST_CELLS:
-            return
-
-
-def _settle(ranking: _Ranking, choices: Array, worth: Array, rest: float, k: int) -> None:
-    """`rest` is the most that an assignment which is not listed can be worth."""
-    order = (-worth).argsort(kind="stable")[: min(k, int(np.count_nonzero(worth > -math.inf)))]
-    if rest == -math.inf or (len(order) == k and worth[order[-1]] >= rest):
-        chosen, objectives = choices[order[:, None], ranking.ids], worth[order].tolist()
-        ranking.answers, ranking.is_done = list(zip(chosen, objectives, objectives)), True
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,7 +138,7 @@ class _Partition:
         seconds = max(self.deadline - time.monotonic(), 0) / len(regions)
         outcome = Outcome(problem)
         outcome.record("", ~problem.mask(*regions), None, -math.inf, -math.inf)
-        ladder.solve(problem, self.solver, seconds, outcome)
+        pipeline.solve(problem, self.solver, seconds, outcome)
         for number, region in regions.items():
             objective, bound = outcome.objective[number], outcome.bound[number]
             if objective == -math.inf:

@@ -14,12 +14,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ccm.core.graphs import FactorGraphs
 from ccm.data import ragged
 from ccm.data.ragged import Array
 from ccm.ground.problem import Problem
-from ccm.inference.dynamic.graph import FactorGraph
-from ccm.inference.dynamic.plan import make_plan
-from ccm.inference.listing import random_assignments
 from ccm.inference.parts.moves import independent_moves, sweep_cells
 from ccm.inference.parts.part import Part
 
@@ -29,7 +27,6 @@ _DEGREES, _MOST_RAISES, _SWEEPS = 40, 60, 60
 _FIRST_PENALTY = 2.0
 _MISSED_BY = 3.0
 """Particles whose log Z is this far below one known state's worth have missed the mode."""
-_EFFORT = 20
 _CELLS_IN_A_BATCH, _DRAWS_AT_ONCE, _MOST_BATCHES = 2_000_000, 2_000, 25
 _FEWEST_DRAWS, _ENOUGH_DRAWS = 200, 5_000
 """Effective sample sizes."""
@@ -42,22 +39,22 @@ def weighed_draws(
 
     `alone` has the part's gains, rules and terms only.
     """
-    for hard_rules in (True, False):
-        graph = FactorGraph(alone, hard_rules)
-        plan = make_plan(graph, alone.mask(part.instance), _EFFORT)
-        if plan.is_narrow.any():
-            break
-    else:
-        return []
-    others = plan.order[(plan.order < len(alone.domains)) & ~np.isin(plan.order, part.ids)]
-    count = int(np.clip(_CELLS_IN_A_BATCH // max(part.cells, len(plan.size)), 1, _DRAWS_AT_ONCE))
+    chunk, domains = FactorGraphs(alone).chunk(), alone.domains
+    own = (domains.instance == part.instance).nonzero()[0]
+    # The instance's other variables are drawn too, each uniformly.
+    others = np.log(domains.size[np.setdiff1d(own, part.ids)]).sum()
+    count = int(np.clip(_CELLS_IN_A_BATCH // max(part.cells, len(domains)), 1, _DRAWS_AT_ONCE))
+    choices = np.zeros((count, len(domains)), np.intp)
     states: list[Array] = []
     logs: list[Array] = []
     effective = 0.0
     while len(logs) < _MOST_BATCHES and effective < _ENOUGH_DRAWS:
-        choices, chances = random_assignments(plan, part.instance, count, random)
+        drawn = chunk.draw(part.instance, count, int(random.integers(2**63)))
+        if drawn is None:
+            return []
+        choices[:, own], chances = drawn[0].reshape(count, -1), drawn[1]
         states.append(part.states_of(choices[:, part.ids]))
-        logs.append(part.objective(states[-1]) - chances - np.log(plan.size[others]).sum())
+        logs.append(part.objective(states[-1]) - chances - others)
         if (every := np.concatenate(logs)).max() > -math.inf:
             weights = np.exp(every - every.max())
             effective = weights.sum() ** 2 / (weights**2).sum()

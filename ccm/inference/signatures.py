@@ -17,8 +17,8 @@ from ccm.data.ragged import Array
 from ccm.data.values import CODE
 from ccm.ground.evaluate.nodes import Apply, Const, Merge, Node, Pick, Read, Reduce
 from ccm.ground.evaluate.operations import OPERATIONS
+from ccm.ground.factors import node_factors
 from ccm.ground.problem import Problem
-from ccm.inference.dynamic.factors import node_factors
 
 
 def signatures(problem: Problem, wanted: Array) -> dict[int, bytes]:

@@ -1,25 +1,41 @@
-"""Where the time goes, for whoever asks."""
+"""Where the time goes, and why instances left the core, for whoever asks."""
 
 from __future__ import annotations
 
 import contextlib
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 
-_seconds: ContextVar[dict[str, float] | None] = ContextVar("seconds", default=None)
+
+@dataclass
+class Record:
+    seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    """For each stage."""
+    reasons: Counter[str] = field(default_factory=Counter)
+    """How many instances took the array path, by the reason."""
+
+
+_record: ContextVar[Record | None] = ContextVar("record", default=None)
 
 
 @contextlib.contextmanager
-def recording() -> Iterator[dict[str, float]]:
-    """The seconds that each stage takes in this thread while the context lasts."""
-    seconds: dict[str, float] = defaultdict(float)
-    token = _seconds.set(seconds)
+def recording() -> Iterator[Record]:
+    """What happens in this thread while the context lasts."""
+    record = Record()
+    token = _record.set(record)
     try:
-        yield seconds
+        yield record
     finally:
-        _seconds.reset(token)
+        _record.reset(token)
+
+
+def note(reason: str) -> None:
+    """An instance takes the array path."""
+    if (record := _record.get()) is not None:
+        record.reasons[reason] += 1
 
 
 class stage:
@@ -30,5 +46,5 @@ class stage:
         self.began = time.perf_counter()
 
     def __exit__(self, *_: object) -> None:
-        if (seconds := _seconds.get()) is not None:
-            seconds[self.name] += time.perf_counter() - self.began
+        if (record := _record.get()) is not None:
+            record.seconds[self.name] += time.perf_counter() - self.began

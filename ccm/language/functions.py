@@ -11,6 +11,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from ccm.errors import Fault, show
@@ -41,7 +42,14 @@ class Function:
 
     def compute(self, *values: Any) -> Any:
         """The result for Python values. Raises a `Fault` for a wrong type, or if it has none."""
-        return self.plain(*map(require, values, self.takes))
+        if not all(map(isinstance, values, self._classes)):
+            for value, wanted in zip(values, self.takes):
+                require(value, wanted)
+        return self.plain(*values)
+
+    @cached_property
+    def _classes(self) -> list[tuple[type, ...]]:
+        return [_PYTHON_TYPES[wanted][0] for wanted in self.takes]
 
 
 def require(value: Any, wanted: Type) -> Any:

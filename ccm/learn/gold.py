@@ -21,8 +21,8 @@ from ccm.ground.evaluate.nodes import call
 from ccm.ground.expressions import Grounder
 from ccm.ground.problem import Problem
 from ccm.ground.variables import declare_variables
-from ccm.inference import ladder
-from ccm.inference.outcome import assess
+from ccm.inference import pipeline
+from ccm.inference.evaluation import evaluate
 from ccm.inference.parts.copies import free_scope
 from ccm.language.check.program import Constraint, Var
 from ccm.learn import problems
@@ -78,7 +78,7 @@ class Gold:
 def violations(problem: Problem, choice: Array) -> dict[str, Array]:
     """For each rule, by its title, the violated groundings in each instance."""
     found: dict[str, Array] = {}
-    for origin, counts in assess(problem, choice).violations.items():
+    for origin, counts in evaluate(problem, choice).violations.items():
         if origin.kind == "constraint":
             found[origin.title] = found.get(origin.title, 0) + counts
     return found
@@ -152,7 +152,9 @@ def _follow_rules(
         soft = problems.changed(replace(hard, global_constraints=[]), softened)
         nearest = problems.with_rules(formulas, soft).only(~is_possible)
         nearest = problems.with_blocks(nearest, problems.fixing(nearest, choice, observed))
-        choice = np.where(is_possible[rules.domains.instance], choice, ladder.solve(nearest).choice)
+        choice = np.where(
+            is_possible[rules.domains.instance], choice, pipeline.solve(nearest).choice
+        )
     return choice, observed
 
 
@@ -163,17 +165,17 @@ def _complete(rules: Problem, choice: Array, observed: Array) -> tuple[Array, Ar
     To find those variables, it asks for a choice that differs as much as it can, until none does.
     """
     if observed.all():
-        return choice, observed, assess(rules, choice).is_feasible
+        return choice, observed, evaluate(rules, choice).is_feasible
     owner = rules.domains.instance
     guess, is_forced = _propagate_units(rules, choice, ~observed)
     problem = problems.with_blocks(rules, problems.fixing(rules, guess, observed | is_forced))
-    outcome = ladder.solve(problem)
+    outcome = pipeline.solve(problem)
     is_possible = outcome.objective > -math.inf
     choice = np.where(is_possible[owner], outcome.choice, choice)
     is_fixed, in_doubt = ~observed & is_possible[owner], is_possible
     while (tried := is_fixed & ~is_forced & in_doubt[owner]).any():
         rest = problem.only(_instances_with(rules, np.flatnonzero(tried)))
-        other = ladder.solve(problems.with_blocks(rest, problems.differing(rest, choice, tried)))
+        other = pipeline.solve(problems.with_blocks(rest, problems.differing(rest, choice, tried)))
         moved = tried & (other.choice != choice)
         is_fixed, in_doubt = is_fixed & ~moved, _instances_with(rules, np.flatnonzero(moved))
     return choice, observed | is_fixed, is_possible

@@ -9,7 +9,7 @@ from judge import generator
 
 import ccm
 from ccm.ground.build import ground
-from ccm.inference import ladder
+from ccm.inference import pipeline
 from ccm.inference.amortize import Memory
 from ccm.inference.batch import results_of
 from ccm.inference.outcome import Outcome
@@ -30,7 +30,7 @@ def solve(memory, model, *instances, given=None):
     problem = ground(context_of(model), instances, given)
     outcome = Outcome(problem)
     keys = memory.recall(problem, outcome)
-    ladder.solve(problem, outcome=outcome)
+    pipeline.solve(problem, outcome=outcome)
     memory.remember(problem, outcome, keys)
     return results_of(problem, outcome, instances)
 

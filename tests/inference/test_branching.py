@@ -22,7 +22,7 @@ ALL = np.array(list(itertools.product(range(3), repeat=7)))
 
 
 def test_fractional_relaxations_end_at_the_true_optimum(monkeypatch):
-    monkeypatch.setattr("ccm.inference.ladder._suits_elimination", lambda *_: False)
+    monkeypatch.setattr("ccm.inference.pipeline._suits_elimination", lambda *_: False)
     rng, methods = np.random.default_rng(0), []
     for _ in range(30):
         weight, worth = rng.integers(2, 12, 7), rng.normal(size=(7, 3))

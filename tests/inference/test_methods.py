@@ -6,15 +6,15 @@ import math
 import judge
 import numpy as np
 import pytest
+from ccm.inference.dynamic.trees import TreeCore
 from judge import generator
 
 import ccm
 from ccm.ground.build import ground
-from ccm.inference import ladder
-from ccm.inference.dynamic.trees import TreeCore
-from ccm.inference.ladder import METHODS
+from ccm.inference import pipeline
 from ccm.inference.methods.dual import tighten_tree
 from ccm.inference.outcome import Outcome
+from ccm.inference.pipeline import METHODS
 from ccm.model import context_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::ccm.CCMWarning")
@@ -89,7 +89,7 @@ def test_larger_problems_get_the_same_allowed_answer_twice(method):
 @pytest.mark.parametrize("method", METHODS)
 def test_no_time_proves_nothing(method):
     data = {"M": 3, "pair": [[0, 2, 2], [0, 0, -1], [0, 0, 0]]}
-    outcome = ladder.solve(ground(context_of(ccm.parse(CLUSTERS)), [data]), method, 0)
+    outcome = pipeline.solve(ground(context_of(ccm.parse(CLUSTERS)), [data]), method, 0)
     assert outcome.statuses() == ["unknown"] and outcome.bound[0] >= 3
 
 

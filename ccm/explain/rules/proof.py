@@ -14,7 +14,7 @@ import numpy as np
 from ccm.data.ragged import Array
 from ccm.explain.rules.systems import System, Undecided, started
 from ccm.ground.problem import Problem
-from ccm.inference.outcome import assess
+from ccm.inference.evaluation import evaluate
 from ccm.language.check.program import Var
 
 MOST_ENUMERATED = 4096
@@ -99,7 +99,7 @@ class Formula:
             yield choice
 
     def _holds(self, choice: Array) -> bool:
-        return bool(assess(self.problem, choice).is_feasible[0])
+        return bool(evaluate(self.problem, choice).is_feasible[0])
 
     def _enumerate(self, system: System, deadline: float) -> Iterator[tuple[Array, bool]]:
         for point, holds in self.table:

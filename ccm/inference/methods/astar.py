@@ -9,7 +9,7 @@ import numpy as np
 from ccm.data.ragged import Array
 from ccm.ground.problem import Problem
 from ccm.inference.methods.beam import sweep
-from ccm.inference.methods.search import search_parts, start_locally
+from ccm.inference.methods.search import search_parts
 from ccm.inference.outcome import Outcome
 from ccm.inference.parts.part import Part
 from ccm.inference.parts.prefixes import Prefixes, SearchTree
@@ -22,7 +22,7 @@ _NEGLIGIBLE = 1e-9
 
 def solve(problem: Problem, outcome: Outcome, seconds: float) -> None:
     """Stops with its best answer and bound once it has made prefixes of `max_cells` values."""
-    start_locally("astar", problem, outcome)
+    outcome.record_argmax("astar", problem)
     search_parts("astar", _search, problem, outcome, seconds)
 
 

@@ -7,7 +7,7 @@ import time
 
 from ccm.data.ragged import Array
 from ccm.ground.problem import Problem
-from ccm.inference.methods.search import search_parts, start_locally
+from ccm.inference.methods.search import search_parts
 from ccm.inference.outcome import Outcome
 from ccm.inference.parts.part import Part
 from ccm.inference.parts.prefixes import SearchTree
@@ -18,7 +18,7 @@ _WIDTHS = (16, 256)
 
 def solve(problem: Problem, outcome: Outcome, seconds: float) -> None:
     """The bound is the best prefix that fell off the beam."""
-    start_locally("beam", problem, outcome)
+    outcome.record_argmax("beam", problem)
     search_parts("beam", _search, problem, outcome, seconds)
 
 

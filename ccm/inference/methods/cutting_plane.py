@@ -11,7 +11,6 @@ from ccm.data.ragged import Array
 from ccm.ground.problem import Problem
 from ccm.ilp.solvers import registry
 from ccm.inference.integer import solve_integer
-from ccm.inference.methods.search import start_locally
 from ccm.inference.outcome import Outcome
 from ccm.inference.relaxation import Relaxation
 
@@ -20,7 +19,7 @@ _NAME = "cutting_plane"
 
 def solve(problem: Problem, outcome: Outcome, seconds: float) -> None:
     """Exact, given time."""
-    start = start_locally(_NAME, problem, outcome)
+    start = outcome.record_argmax(_NAME, problem)
     for instance in outcome.is_open.nonzero()[0].tolist() if seconds > 0 else ():
         _cut(problem, outcome, instance, start, time.monotonic() + seconds)
 
@@ -30,7 +29,7 @@ def _cut(whole: Problem, outcome: Outcome, instance: int, start: Array, deadline
     assert highs
     relaxation, candidates = Relaxation(whole.only(wanted)), [start]
     relaxation.take_whole(most_hard=0, most_soft=0)
-    relaxation.tighten(relaxation.review(start), wanted, wanted)
+    relaxation.tighten(relaxation.evaluate(start), wanted, wanted)
     while True:
         answer = highs(relaxation.encoder.builder.matrix(), deadline - time.monotonic())
         if answer.solution is None:
@@ -39,12 +38,12 @@ def _cut(whole: Problem, outcome: Outcome, instance: int, start: Array, deadline
             return
         solution = answer.solution.round()
         candidates.append(relaxation.encoder.columns.choice(solution))
-        reviewed = relaxation.review(candidates[-1])
-        bound = relaxation.bound(solution, reviewed)[instance] + answer.gap
-        outcome.record(_NAME, wanted, candidates[-1], reviewed.objective, bound)
+        evaluation = relaxation.evaluate(candidates[-1])
+        bound = relaxation.bound(solution, evaluation)[instance] + answer.gap
+        outcome.record(_NAME, wanted, candidates[-1], evaluation.objective, bound)
         if not outcome.is_open[instance] or answer.status != "optimal":
             return
-        if not relaxation.tighten(reviewed, wanted, wanted).any():
+        if not relaxation.tighten(evaluation, wanted, wanted).any():
             break
     # No rule is left to add, so the solver's tolerances are in the way.
     solve_integer(whole, outcome, instance, highs, _NAME, deadline, candidates)

@@ -13,7 +13,7 @@ import numpy as np
 from ccm.data.ragged import Array
 from ccm.ground.problem import Problem
 from ccm.inference.methods.hill_climb import climb
-from ccm.inference.methods.search import search_parts, start_locally
+from ccm.inference.methods.search import search_parts
 from ccm.inference.outcome import Outcome
 from ccm.inference.parts.moves import independent_moves, score_scale, sweep_cells
 from ccm.inference.parts.part import Part
@@ -26,7 +26,7 @@ _HOT, _COLD = (0.5, 0.1), (0.02, 4.0)
 
 def solve(problem: Problem, outcome: Outcome, seconds: float) -> None:
     """Each part has the same seed, so an answer does not depend on its batch."""
-    start_locally("gibbs", problem, outcome)
+    outcome.record_argmax("gibbs", problem)
     search_parts("gibbs", _anneal, problem, outcome, seconds)
 
 

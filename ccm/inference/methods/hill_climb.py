@@ -13,7 +13,7 @@ import numpy as np
 
 from ccm.data.ragged import Array
 from ccm.ground.problem import Problem
-from ccm.inference.methods.search import search_parts, start_locally
+from ccm.inference.methods.search import search_parts
 from ccm.inference.outcome import Outcome
 from ccm.inference.parts.moves import Moves
 from ccm.inference.parts.part import Part
@@ -29,7 +29,7 @@ def solve(problem: Problem, outcome: Outcome, seconds: float) -> None:
     def search(part: Part, deadline: float) -> tuple[Array, float]:
         return climb(part, part.best_state, deadline), math.inf
 
-    start_locally("hill_climb", problem, outcome)
+    outcome.record_argmax("hill_climb", problem)
     search_parts("hill_climb", search, problem, outcome, seconds)
 
 

@@ -7,14 +7,13 @@ import time
 from ccm.ground.problem import Problem
 from ccm.inference.linear import solve_linear
 from ccm.inference.methods.hill_climb import repair
-from ccm.inference.methods.search import start_locally
 from ccm.inference.outcome import Outcome
 
 
 def solve(problem: Problem, outcome: Outcome, seconds: float) -> None:
     """A rounded solution that breaks a rule is mended by hill climbing."""
-    start = start_locally("lp", problem, outcome)
+    outcome.record_argmax("lp", problem)
     if seconds > 0 and (count := int(outcome.is_open.sum())):
         deadline = time.monotonic() + seconds * count
-        candidates = solve_linear(problem, outcome, start, deadline)
+        candidates = solve_linear(problem, outcome, deadline)
         repair("lp", problem, outcome, candidates[-1], (deadline - time.monotonic()) / count)

@@ -9,10 +9,9 @@ import numpy as np
 
 from ccm.data import ragged
 from ccm.data.ragged import Array
+from ccm.ground.factors import Factors
 from ccm.ground.problem import Problem
-from ccm.inference.dynamic.counters import Counters
-from ccm.inference.dynamic.factors import Factors
-from ccm.inference.dynamic.plan import strides
+from ccm.inference.methods.counters import Counters
 from ccm.inference.relaxation import Relaxation
 
 _GROWTH, _DECAY, _LONGEST_STEP = 1.5, 0.5, 1e4
@@ -134,7 +133,7 @@ class CounterPrices:
         taken, count = choice[self.variable] == self.option, len(self.multipliers.values)
         totals = ragged.total(self.counter[taken], self.amount[taken], count)
         for step in self.wide:
-            cell = (strides(self.size[step.scope]) * choice[step.scope]).sum(axis=1)
+            cell = step.cell(self.size, choice)
             totals += ragged.total(step.rows, step.tables[step.offset + cell], count)
         return totals
 
@@ -158,7 +157,7 @@ class RowPrices:
 
     def tighten(self, choice: Array, active: Array) -> None:
         """Add the rows that the choice violates in the active instances."""
-        self.relaxation.tighten(self.relaxation.review(choice), active, active)
+        self.relaxation.tighten(self.relaxation.evaluate(choice), active, active)
         self._read_rows()
 
     def _read_rows(self) -> None:

@@ -11,10 +11,10 @@ import numpy as np
 from ccm.data import ragged
 from ccm.data.ragged import Array
 from ccm.ground.problem import Problem
+from ccm.inference.evaluation import RelaxedEvaluation
 from ccm.inference.outcome import Outcome
 from ccm.inference.parts.part import Part
 from ccm.inference.parts.split import Split
-from ccm.inference.relaxation import review
 
 Search = Callable[[Part, float], tuple[Array, float]]
 """From a part and a deadline to the best state found, allowed or not, and a bound."""
@@ -40,15 +40,6 @@ def search_parts(
                 choice[part.ids], most = part.choice(state), min(most, found)
             bound[part.instance] += most
             left[part.instance] -= time.monotonic() - began
-    objective = review(split.problem, choice).objective
+    objective = RelaxedEvaluation(split.problem, choice).objective
     # Where a search proved its state best, the two sums differ by rounding alone.
     outcome.record(method, wanted, choice, objective, np.maximum(bound, objective))
-
-
-def start_locally(method: str, problem: Problem, outcome: Outcome) -> Array:
-    """Records each variable's best value, with the bound that it gives."""
-    unary = problem.unary
-    reviewed = review(problem, unary.best_choice)
-    bound = ragged.total(problem.domains.instance, unary.best, problem.instances) + reviewed.omitted
-    outcome.record(method, outcome.is_open, unary.best_choice, reviewed.objective, bound)
-    return unary.best_choice

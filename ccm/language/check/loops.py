@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ccm.language.check import operators
-from ccm.language.check.program import Binder, Bound, Call, Expr, Literal, Loop, Target
+from ccm.language.check import operators, types
+from ccm.language.check.program import Aggregate, Binder, Bound, Call, Expr, Literal, Loop, Target
 from ccm.language.check.scope import Scope
 from ccm.language.syntax.tree import Node
 
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "=="}
 _NEVER_FAIL = {"==", "same", "<", "<=", ">", ">=", "not", "and", "or", "iff", "+", "neg", "item"}
 
 
@@ -56,3 +57,37 @@ def never_fails(expr: Expr) -> bool:
     if isinstance(expr, Call):
         return expr.operator in _NEVER_FAIL and all(map(never_fails, expr.arguments))
     return isinstance(expr, Bound | Literal)
+
+
+def as_limit(condition: Expr, binder: Binder) -> tuple[str, Expr] | None:
+    """The condition as `binder <operator> limit`, if it has that form."""
+    if isinstance(condition, Call) and condition.operator in _MIRRORED and never_fails(condition):
+        left, right = condition.arguments
+        forms = (left, condition.operator, right), (right, _MIRRORED[condition.operator], left)
+        for subject, operator, limit in forms:
+            if isinstance(subject, Bound) and subject.binder is binder and binder not in limit.uses:
+                return operator, limit
+    return None
+
+
+def guarded_body(aggregate: Aggregate) -> Expr:
+    """The body, with a `where` on variables written into it."""
+    guard, body, span = aggregate.guard, aggregate.body, aggregate.span
+    if guard is None:
+        return body
+    if aggregate.operator == "forall":
+        return operators.implication(guard, body, span)
+    if aggregate.operator == "exists":
+        return operators.connective("and", [guard, body], span)
+    return operators.conditional(guard, body, Literal(span, types.INT, 0), span)
+
+
+def free_binders(expr: Expr) -> set[Binder]:
+    """The binders that it reads and does not bind itself."""
+    own = {b for part in expr.walk() if isinstance(part, Aggregate) for b in part.loop.binders}
+    return {used for used in expr.uses if isinstance(used, Binder)} - own
+
+
+def is_closed(expr: Expr) -> bool:
+    """Whether it reads no bound name from outside it."""
+    return not free_binders(expr)

@@ -312,3 +312,30 @@ def spelled_out(values: Expr) -> tuple[Any, ...] | None:
             joined = dict.fromkeys(member for members in lists for member in members)
             return tuple(joined) if len(lists) == len(sets) else None
     return None
+
+
+def variable_at_constant_index(expr: Expr) -> Var | None:
+    if isinstance(expr, Entry) and isinstance(expr.declaration, Var):
+        return expr.declaration if all(index.is_constant for index in expr.indices) else None
+    return None
+
+
+def unguarded_entries(expr: Expr) -> Iterator[Entry]:
+    if isinstance(expr, Entry) and variable_at_constant_index(expr):
+        yield expr
+        return
+    is_guard = isinstance(expr, Call) and expr.operator in ("and", "or", "if")
+    if isinstance(expr, Call | Entry | External):
+        for child in expr.children[: 1 if is_guard else None]:
+            yield from unguarded_entries(child)
+
+
+def arrays_indexed_by(declared: Set, program: Program) -> list[tuple[str, int]]:
+    """The name of each array that has the set as an axis, and the depth of that axis."""
+    return [
+        (array.name, depth)
+        for array in program.declarations.values()
+        if isinstance(array, Input | Score | Meso) and not declared.components
+        for depth, binder in enumerate(array.index.binders)
+        if isinstance(binder.set, Named) and binder.set.declaration is declared
+    ]

@@ -18,7 +18,7 @@ from ccm.ground.build import start_template
 from ccm.ground.context import Context, Predictor
 from ccm.ground.expressions import Grounder
 from ccm.ground.problem import Problem
-from ccm.inference import batch, ladder
+from ccm.inference import batch, pipeline
 from ccm.inference.outcome import Outcome
 from ccm.learn import problems
 from ccm.learn.evaluation import measures
@@ -176,9 +176,9 @@ def evaluate(
         template = start_template(Grounder(context, batch.prepare(context, chunk, None)))
         template.add([*program.terms, *program.constraints])
         problem = template.problem()
-        unconstrained = constrained = ladder.solve(problem, solver, seconds)
+        unconstrained = constrained = pipeline.solve(problem, solver, seconds)
         if program.constraints:
-            unconstrained = ladder.solve(problems.unconstrained(problem), solver, seconds)
+            unconstrained = pipeline.solve(problems.unconstrained(problem), solver, seconds)
         rules = problems.with_rules(problem, ground_rules(template.grounder, program.gold))
         if not program.mesos:
             return rules, [unconstrained, constrained], None, template.grounder

@@ -20,7 +20,7 @@ from typing import Literal
 import numpy as np
 
 from ccm.data.ragged import Array
-from ccm.inference import ladder
+from ccm.inference import pipeline
 from ccm.learn.latent.structures import Structures, WeightVector
 from ccm.learn.latent.svm import fit_svm
 from ccm.learn.structured.descent import Optimiser
@@ -50,7 +50,7 @@ class MarginBatch:
         problem = self.batch.problem()
         if self.kind == "annotated":
             return vector.structures(self.batch, problem, *self.batch.best_gold(problem, seconds))
-        best = ladder.solve(problem, seconds=seconds)
+        best = pipeline.solve(problem, seconds=seconds)
         return vector.structures(self.batch, problem, best.choice, best.objective)
 
     def rivals(self, vector: WeightVector, seconds: float) -> Structures:
@@ -60,7 +60,7 @@ class MarginBatch:
             return Structures.constant(self.margins, vector.width)
         problem = batch.problem()
         augmented = batch.loss_augmented(problem) if self.kind == "annotated" else problem
-        best = ladder.solve(augmented, seconds=seconds)
+        best = pipeline.solve(augmented, seconds=seconds)
         return vector.structures(batch, problem, best.choice, best.objective).raised(self.margins)
 
 

@@ -13,9 +13,10 @@ from ccm.data.ragged import Array
 from ccm.data.sets import Instance
 from ccm.errors import DataError
 from ccm.ground.problem import Problem
-from ccm.inference import ladder
+from ccm.inference import pipeline
 from ccm.inference.batch import results_of
-from ccm.inference.outcome import Outcome, assess
+from ccm.inference.evaluation import evaluate
+from ccm.inference.outcome import Outcome
 from ccm.learn import problems
 from ccm.learn.latent.structures import Structures, WeightVector
 from ccm.learn.latent.svm import fit_svm
@@ -149,7 +150,7 @@ class FeedbackLoop(Optimiser):
         for done, (batch, histories) in enumerate(zip(self.batches, self._own)):
             self.task.report(Progress(stage, done, len(self.batches)))
             problem = batch.problem()
-            best = ladder.solve(problem, seconds=seconds)
+            best = pipeline.solve(problem, seconds=seconds)
             accepted += self._ask(batch, histories, problem, best, problem.mask())
         self._retrain(random)
         for batch, histories in zip(self.batches, self._own):
@@ -177,9 +178,9 @@ class FeedbackLoop(Optimiser):
             augmented, searched = augmented.only(~has_target), ~has_target
         else:
             searched = np.ones(batch.size, bool)
-        found = ladder.solve(augmented, seconds=seconds)
+        found = pipeline.solve(augmented, seconds=seconds)
         # `feedback` sees the objective without the added terms, for which no bound is known.
-        outcome, objective = Outcome(problem), assess(problem, found.choice).objective
+        outcome, objective = Outcome(problem), evaluate(problem, found.choice).total
         usable, bound = searched & np.isfinite(found.objective), np.full(batch.size, np.inf)
         outcome.record("response", usable, found.choice, objective, bound)
         self._ask(batch, histories, problem, outcome, has_target)

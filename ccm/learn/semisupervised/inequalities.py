@@ -21,8 +21,8 @@ from ccm.ground.blocks import Block
 from ccm.ground.evaluate import scopes
 from ccm.ground.evaluate.domains import Domains
 from ccm.ground.evaluate.nodes import Apply, Const, Merge, Node, Reduce, call
+from ccm.ground.factors import Factors, node_factors
 from ccm.ground.problem import Problem
-from ccm.inference.dynamic.factors import Factors, node_factors
 
 Term = tuple[Node, Array, Array]
 """A node, the inequality that each of its rows belongs to, and each row's coefficient."""

@@ -15,9 +15,9 @@ from ccm.errors import DataError
 from ccm.ground.build import GroundTemplate, start_template
 from ccm.ground.expressions import Grounder
 from ccm.ground.scores import ScoreSite
-from ccm.inference import ladder
-from ccm.inference.dynamic.sums import Distribution
+from ccm.inference import pipeline
 from ccm.inference.ranking import best_k
+from ccm.inference.sums import Distribution
 from ccm.learn.examples import in_chunks
 from ccm.learn.features.extraction import extract
 from ccm.learn.features.rows import Rows, TableRows
@@ -56,7 +56,7 @@ class UnlabeledPool:
             template.add(template.grounder.program.constraints if self.constraints else ())
             problem = template.problem()
             if k == 1:
-                ranks = [ladder.solve(problem, solver, seconds)]
+                ranks = [pipeline.solve(problem, solver, seconds)]
             else:
                 ranks = best_k(problem, k, solver, seconds)
             answered = [np.flatnonzero(rank.objective > -math.inf).tolist() for rank in ranks]

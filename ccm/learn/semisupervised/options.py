@@ -10,7 +10,7 @@ from ccm.data.containers import describe
 from ccm.data.options import Count, Flag, Options, Positive, Share, require_choice
 from ccm.data.sets import Instance
 from ccm.errors import DataError
-from ccm.inference import ladder
+from ccm.inference import pipeline
 from ccm.learn import training
 
 
@@ -37,7 +37,7 @@ class RoundOptions(Options):
             raise DataError(
                 "this method needs instances to label: pass `unlabeled=`, or `--unlabeled FILE`"
             )
-        ladder.check_solver(self.solver)
+        pipeline.check_solver(self.solver)
 
 
 @dataclass(frozen=True, kw_only=True)

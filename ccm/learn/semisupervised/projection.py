@@ -21,9 +21,9 @@ from ccm.ground.evaluate.domains import Domains
 from ccm.ground.evaluate.nodes import Apply, Const, Read
 from ccm.ground.evaluate.operations import Operation
 from ccm.ground.problem import Problem
-from ccm.inference import ladder
-from ccm.inference.dynamic.sums import Expectations
+from ccm.inference import pipeline
 from ccm.inference.marginals import expectations
+from ccm.inference.sums import Expectations
 from ccm.learn import problems
 from ccm.learn.semisupervised.inequalities import linearised
 
@@ -46,7 +46,7 @@ class Projection:
     def __init__(self, rules: Problem, temperature: float = 1.0, seed: int = 0) -> None:
         self.temperature, self.seed = temperature, seed
         hard = problems.changed(rules, lambda block: block if block.is_hard else None)
-        self.is_possible = ladder.solve(hard).objective > -math.inf
+        self.is_possible = pipeline.solve(hard).objective > -math.inf
         self.rows, rest = linearised(rules)
         self._rest = tempered(rest, temperature)
         self._cells = [_cell_block(scope, rules.domains) for scope in self.rows.scopes]

@@ -20,9 +20,10 @@ from ccm.ground.context import Context
 from ccm.ground.evaluate.domains import Assignment
 from ccm.ground.expressions import Grounder
 from ccm.ground.problem import Problem
-from ccm.inference import ladder
+from ccm.inference import pipeline
+from ccm.inference.evaluation import evaluate
 from ccm.inference.marginals import expectations
-from ccm.inference.outcome import Outcome, assess
+from ccm.inference.outcome import Outcome
 from ccm.language.check.program import Var
 from ccm.learn import problems
 from ccm.learn.gold import ground_rules
@@ -76,7 +77,7 @@ class GoldBatch:
 
     def best(self, problem: Problem, seconds: float) -> Outcome:
         """Solve a variation on `problem()`."""
-        return ladder.solve(problem, seconds=seconds)
+        return pipeline.solve(problem, seconds=seconds)
 
     def loss_augmented(self, problem: Problem, cost: float = 1.0) -> Problem:
         """The problem in which each variable that differs from its gold value earns `cost`."""
@@ -92,9 +93,8 @@ class GoldBatch:
     def best_gold(self, problem: Problem, seconds: float = math.inf) -> tuple[Array, Array]:
         """The best-scoring gold assignment, and its objective in each example; -inf if none."""
         if self._gold_rules is None:
-            found = assess(problem, self.choice)
-            return self.choice, np.where(found.is_feasible, found.objective, -math.inf)
-        outcome = ladder.solve(self.as_gold(problem), seconds=seconds)
+            return self.choice, evaluate(problem, self.choice).objective
+        outcome = pipeline.solve(self.as_gold(problem), seconds=seconds)
         return outcome.choice, outcome.objective
 
     def gold_choice(self, problem: Problem, seconds: float = math.inf) -> tuple[Array, Array]:
@@ -111,7 +111,7 @@ class GoldBatch:
     def is_wrong(self, choice: Array) -> Array:
         """For each example, whether the assignment is not among the gold ones."""
         if self._gold_rules:
-            return ~assess(self._gold_rules, choice).is_feasible
+            return ~evaluate(self._gold_rules, choice).is_feasible
         return np.bincount(self.domains.instance[choice != self.choice], minlength=self.size) > 0
 
     def gradients(self, problem: Problem, *assignments: tuple[Array, Array]) -> Gradients:

@@ -15,11 +15,6 @@ from ccm.ground.context import Context
 from ccm.ground.expressions import Grounder
 from ccm.ground.problem import Problem
 from ccm.ground.scores import ScoreSite
-from ccm.inference import ladder
-from ccm.inference.dynamic.graph import FactorGraph
-from ccm.inference.dynamic.plan import Replanner
-from ccm.inference.dynamic.rung import solve_graph
-from ccm.inference.outcome import Outcome
 from ccm.language.check.program import Var
 from ccm.learn import problems
 from ccm.learn.examples import CHUNK, in_chunks
@@ -33,9 +28,6 @@ from ccm.learn.trained import Trained
 
 PENALTIES = ""
 """The key in `Parameters.weights` that holds the learned penalties. No score has this name."""
-
-_EFFORT = 500
-"""As on the ladder of exact methods."""
 
 
 class Parameters:
@@ -87,8 +79,6 @@ class MiniBatch(GoldBatch):
         super().__init__(context, examples, gold, names, parameters.constraints)
         self.parameters, self.designs, template = parameters, designs, self._template
         self._given = {s: s.read_table(examples) for s in template.sites if not s.score.learn}
-        self._is_narrow = not (template.lazy or template.global_constraints)
-        self._planner = Replanner()
 
     def problem(self) -> Problem:
         """The problem under the present weights."""
@@ -105,20 +95,6 @@ class MiniBatch(GoldBatch):
             return replace(block, weight=np.array(-costs[block.origin.title]))
 
         return problems.changed(problem, with_present_penalty)
-
-    def best(self, problem: Problem, seconds: float) -> Outcome:
-        """Solve a variation on `problem()`.
-
-        Elimination goes first for as long as it settles most examples: the rules keep their
-        tables from one epoch to the next, so it is far quicker here than the LP.
-        """
-        outcome = Outcome(problem)
-        if self._is_narrow and any(problem.coupling()):
-            solve_graph(FactorGraph(problem), outcome, _EFFORT, self._planner)
-            self._is_narrow = bool(2 * outcome.is_open.sum() < self.size)
-        if outcome.is_open.any():
-            ladder.solve(problem, seconds=seconds, outcome=outcome)
-        return outcome
 
     def _table(self, site: ScoreSite) -> Array:
         name = site.score.name

@@ -6,16 +6,16 @@ import random
 import judge
 import numpy as np
 import pytest
-from judge import generator
-
-import ccm
-from ccm.ground.build import ground
 from ccm.inference.dynamic import jit
 from ccm.inference.dynamic.graph import FactorGraph
 from ccm.inference.dynamic.plan import ANY_EFFORT
 from ccm.inference.dynamic.rung import solve_graph
-from ccm.inference.dynamic.sums import sum_out
+from judge import generator
+
+import ccm
+from ccm.ground.build import ground
 from ccm.inference.outcome import Outcome
+from ccm.inference.sums import sum_out
 from ccm.model import context_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::ccm.CCMWarning")

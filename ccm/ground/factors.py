@@ -40,6 +40,13 @@ class Factors:
     def cells(self, sizes: Array) -> Array:
         return sizes[self.scope].prod(axis=1)
 
+    def cell(self, sizes: Array, choice: Array) -> Array:
+        """The cell of each factor's table that the choice selects."""
+        cell = np.zeros(len(self), np.intp)
+        for ids in self.scope.T:
+            cell = cell * sizes[ids] + choice[ids]
+        return cell
+
 
 def node_factors(node: Node, domains: Domains, weight: Array | None = None) -> Iterator[Factors]:
     """Tables of the node's values in its narrow rows. Rows of different weight share none."""

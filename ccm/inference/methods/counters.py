@@ -1,10 +1,10 @@
-"""Rules that bound a count: `count(…) <= k`, `>=`, `==` and `exists`."""
+"""Rules that bound a count, for `dual` to price: `count(…) <= k`, `>=`, `==` and `exists`."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from ccm.ground.blocks import Block
 from ccm.ground.evaluate.domains import Domains
 from ccm.ground.evaluate.nodes import Apply, Const, Merge, Node, Reduce
 from ccm.ground.evaluate.operations import TOLERANCE
-from ccm.inference.dynamic.factors import Factors, node_factors
+from ccm.ground.factors import Factors, node_factors
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +29,6 @@ class Counters:
     high: Array
     rows: Array
     """The row of the block that each counter belongs to."""
-    penalty: Array | float = math.inf
-    """What it costs for each not to hold."""
 
     @property
     def is_open(self) -> Array:
@@ -52,21 +50,6 @@ def block_counters(block: Block, rows: Array, domains: Domains) -> tuple[list[Co
         else:
             is_captured[part_rows] = False
     return found, rows[is_captured]
-
-
-def soft_counters(block: Block, rows: Array, domains: Domains) -> Counters | None:
-    """Those rows of a soft rule as counters, if each is one, with a penalty of 0 or more."""
-    assert block.weight is not None
-    penalty = -ragged.pick(block.weight, rows)
-    parts = list(_conjuncts(block.node.take(rows), np.arange(len(rows)), False))
-    if len(parts) != 1 or (bounded := parts[0][1]) is None or penalty.min() < 0:
-        return None
-    counters = (
-        _counters(*bounded, rows, domains) if np.array_equal(rows[parts[0][0]], rows) else None
-    )
-    if counters is None or not counters.is_open.all():
-        return None
-    return replace(counters, penalty=penalty)
 
 
 Bounded = tuple[Reduce, Array, Array]

@@ -1,0 +1,374 @@
+#include "bindings/reader.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <string_view>
+
+namespace ccm {
+namespace {
+
+constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+
+bool is_sequence(nb::handle object) {
+    return PyList_CheckExact(object.ptr()) || PyTuple_CheckExact(object.ptr());
+}
+
+// A NumPy array's memory, for as long as this lives.
+class Buffer {
+  public:
+    explicit Buffer(nb::handle array)
+        : is_open_(PyObject_GetBuffer(array.ptr(), &view_, PyBUF_RECORDS_RO) == 0) {
+        if (!is_open_) PyErr_Clear();
+    }
+    Buffer(const Buffer&) = delete;
+    Buffer& operator=(const Buffer&) = delete;
+    ~Buffer() {
+        if (is_open_) PyBuffer_Release(&view_);
+    }
+
+    [[nodiscard]] std::span<const Py_ssize_t> shape() const {
+        return {view_.shape, static_cast<std::size_t>(is_open_ ? view_.ndim : 0)};
+    }
+
+    [[nodiscard]] bool holds(std::string_view format) const {
+        return is_open_ && view_.format == format;
+    }
+
+    // Writes the last of every `step` places of `out`, in row-major order.
+    template <class Float>
+    void copy(double* out, std::size_t step) const {
+        if (sizeof(Float) == sizeof(double) && step == 1 &&
+            PyBuffer_IsContiguous(&view_, 'C') != 0) {
+            if (view_.len > 0) std::memcpy(out, view_.buf, static_cast<std::size_t>(view_.len));
+        } else {
+            copy<Float>(static_cast<const char*>(view_.buf), 0, out, step);
+        }
+    }
+
+  private:
+    template <class Float>
+    double* copy(const char* from, int axis, double* out, std::size_t step) const {
+        for (Py_ssize_t k = 0; k < view_.shape[axis]; ++k) {
+            const char* part = from + k * view_.strides[axis];
+            if (axis + 1 < view_.ndim) {
+                out = copy<Float>(part, axis + 1, out, step);
+                continue;
+            }
+            Float number = 0;
+            std::memcpy(&number, part, sizeof number);
+            out[step - 1] = number;
+            out += step;
+        }
+        return out;
+    }
+
+    Py_buffer view_{};
+    bool is_open_;
+};
+
+// NaN is refused here, since from now on it stands for a missing entry.
+double score_of(nb::handle entry, const Session& session) {
+    double score = 0;
+    if (PyFloat_CheckExact(entry.ptr())) {
+        score = PyFloat_AS_DOUBLE(entry.ptr());
+    } else if (PyLong_CheckExact(entry.ptr())) {
+        score = PyLong_AsDouble(entry.ptr());
+        if (PyErr_Occurred() != nullptr) {
+            PyErr_Clear();
+            faulty();
+        }
+    } else {
+        const nb::handle as_float(reinterpret_cast<PyObject*>(&PyFloat_Type));
+        const bool is_text = PyUnicode_CheckExact(entry.ptr());
+        score = PyFloat_AsDouble(
+            Session::attempt(as_float, is_text ? nb::borrow(entry) : session.opened(entry)).ptr());
+    }
+    return std::isnan(score) ? infinity : score;
+}
+
+bool has_type(Value value, Type type) {
+    switch (type) {
+        case Type::boolean:
+            return value.kind == Kind::boolean;
+        case Type::integer:
+            return value.kind == Kind::integer;
+        case Type::real:
+            return value.kind == Kind::real;
+        case Type::string:
+            return value.is_string();
+        default:
+            return true;
+    }
+}
+
+}  // namespace
+
+nb::object Reader::find(nb::handle name) const {
+    for (const nb::handle dict : dicts_) {
+        if (!dict.is_valid()) continue;
+        if (PyObject* found = PyDict_GetItem(dict.ptr(), name.ptr())) return nb::borrow(found);
+    }
+    return nb::none();
+}
+
+void Reader::read(int item, Value fallback, Datum& datum) {
+    switch (instance_->item(item).kind) {
+        case ItemKind::data_set:
+            return read_set(item, datum);
+        case ItemKind::input:
+            return read_input(item, fallback, datum);
+        case ItemKind::scores:
+            return read_scores(item, fallback, datum);
+        default:
+            return read_predictions(item, datum);
+    }
+}
+
+// JSON spells every key as a string.
+std::int64_t Reader::position_of_key(nb::handle key, const Set& members) {
+    const Value value = session_->to_value(key);
+    std::int64_t position = members.position(value);
+    if (position < 0 && value.is_string()) {
+        const nb::object plain = Session::attempt(session_->unspelt, key);
+        position = members.position(session_->to_value(plain));
+        if (position >= 0 && members[position].kind != session_->to_value(plain).kind) faulty();
+    }
+    if (position < 0) faulty();
+    return position;
+}
+
+void Reader::walk(nb::handle table, std::span<const int> axes, std::size_t slot, Leaf leaf,
+                  Block block) {
+    if (table.is_none() || block(table, axes, slot)) return;
+    if (axes.empty()) return leaf(table, slot);
+    const Datum& axis = (*instance_)[axes[0]];
+    const auto size = static_cast<std::size_t>(axis.set.size());
+    if (is_sequence(table)) {
+        if (axis.is_keyed && size > 0) faulty();
+        // Reading a part may run Python code that changes the list, so each step looks anew.
+        for (std::size_t k = 0; k <= size; ++k) {
+            if (static_cast<std::size_t>(PySequence_Fast_GET_SIZE(table.ptr())) != size) faulty();
+            if (k == size) break;
+            const nb::object part = nb::borrow(PySequence_Fast_GET_ITEM(table.ptr(), k));
+            walk(part, axes.subspan(1), slot * size + k, leaf, block);
+        }
+    } else if (PyDict_CheckExact(table.ptr())) {
+        std::vector<bool> is_seen(size, false);
+        for (const auto [key, part] : nb::steal<nb::dict>(PyDict_Copy(table.ptr()))) {
+            const auto position = static_cast<std::size_t>(position_of_key(key, axis.set));
+            if (is_seen[position]) faulty();
+            is_seen[position] = true;
+            walk(part, axes.subspan(1), slot * size + position, leaf, block);
+        }
+    } else {
+        const nb::object plain = session_->opened(table);
+        if (!PyList_CheckExact(plain.ptr()) && !PyDict_CheckExact(plain.ptr())) faulty();
+        walk(plain, axes, slot, leaf, block);
+    }
+}
+
+// Only the entries that the array's index keeps.
+void Reader::walk(nb::handle table, int array, Leaf leaf) {
+    const int index = instance_->item(array).index;
+    const Datum& layout = (*instance_)[index];
+    walk(
+        table, instance_->item(index).axes, 0,
+        [&](nb::handle entry, std::size_t slot) {
+            if (layout.keeps(slot)) leaf(entry, slot);
+        },
+        [](nb::handle, std::span<const int>, std::size_t) { return false; });
+}
+
+void Reader::take_members(nb::handle members, bool are_tuples, Set& set) {
+    if (PyLong_CheckExact(members.ptr()) && !are_tuples) {
+        const Value count = session_->to_value(members);
+        if (count.bits < 0 || count.number() > instance_->program->most_cells) faulty();
+        return set.assign_range(0, count.bits);
+    }
+    if (!is_sequence(members)) faulty();
+    set.clear();
+    for (const nb::handle member : nb::tuple(members)) {
+        const Value value = session_->to_value(member);
+        const bool is_plain = value.is_string() || value.kind == Kind::integer;
+        if ((are_tuples ? value.kind != Kind::tuple : !is_plain) || !set.insert(value)) faulty();
+    }
+}
+
+// The usual ways to read a set off an array: the length of a list, or a NumPy array's shape.
+bool Reader::read_off(int item, Datum& datum) {
+    for (const auto& [name, depth] : session_->sources[item].arrays) {
+        nb::object table = find(name);
+        if (table.is_none()) continue;
+        for (int reached = 0; reached <= depth; ++reached) {
+            if (session_->is_array(table)) {
+                const Buffer buffer(table);
+                const std::span<const Py_ssize_t> shape = buffer.shape();
+                const auto axis = static_cast<std::size_t>(depth - reached);
+                if (axis >= shape.size() || std::count(shape.data(), &shape[axis], 0) > 0)
+                    return false;
+                datum.set.assign_range(0, shape[axis]);
+                return true;
+            }
+            if (!PyList_CheckExact(table.ptr())) return false;
+            const Py_ssize_t length = PyList_GET_SIZE(table.ptr());
+            datum.set.assign_range(0, length);
+            if (reached == depth) return true;
+            if (length == 0) return false;
+            table = nb::borrow(PyList_GET_ITEM(table.ptr(), 0));
+        }
+    }
+    return false;
+}
+
+void Reader::read_set(int item, Datum& datum) {
+    const Source& source = session_->sources[item];
+    const bool are_tuples = !instance_->item(item).axes.empty();
+    nb::object given = find(source.name);
+    datum.is_keyed = false;
+    if (given.is_none()) {
+        if (read_off(item, datum)) return;
+        nb::dict arrays;
+        for (const auto& [name, depth] : source.arrays) arrays[name] = find(name);
+        given = Session::attempt(source.convert, arrays);
+        datum.is_keyed = !PyLong_CheckExact(given.ptr());
+    } else if (!PyLong_CheckExact(given.ptr()) && !is_sequence(given)) {
+        given = session_->opened(given);
+    }
+    take_members(given, are_tuples, datum.set);
+}
+
+Value Reader::read_entry(int array, nb::handle entry) {
+    const Item& item = instance_->item(array);
+    Value value = session_->to_value(entry);
+    if (item.type == Type::real && value.is_whole()) value = Value::real(value.number());
+    if (!has_type(value, item.type)) {
+        value = session_->to_value(Session::attempt(session_->sources[array].convert, entry));
+    }
+    if (item.values >= 0 && instance_->set(item.values).position(value) < 0) faulty();
+    return value;
+}
+
+void Reader::read_input(int item, Value fallback, Datum& datum) {
+    datum.values.assign((*instance_)[instance_->item(item).index].slots, fallback);
+    walk(find(session_->sources[item].name), item,
+         [&](nb::handle entry, std::size_t slot) { datum.values[slot] = read_entry(item, entry); });
+}
+
+// Gives false unless it is an array of floats with just that shape. Booleans may leave their axis
+// out.
+bool Reader::read_buffer(nb::handle array, std::span<const int> axes, double* out,
+                         bool is_boolean) {
+    const Buffer buffer(array);
+    const std::span<const Py_ssize_t> shape = buffer.shape();
+    const bool is_short = is_boolean && shape.size() + 1 == axes.size();
+    if (shape.empty() || (shape.size() != axes.size() && !is_short)) return false;
+    std::size_t cells = 1;
+    for (std::size_t k = 0; k < shape.size(); ++k) {
+        const Datum& axis = (*instance_)[axes[k]];
+        if (axis.is_keyed || axis.set.size() != shape[k]) return false;
+        cells *= static_cast<std::size_t>(shape[k]);
+    }
+    if (!buffer.holds("d") && !buffer.holds("f")) return false;
+    if (cells == 0) return true;
+    if (is_short) std::fill_n(out, 2 * cells, 0.0);
+    const std::size_t step = is_short ? 2 : 1;
+    buffer.holds("d") ? buffer.copy<double>(out, step) : buffer.copy<float>(out, step);
+    return true;
+}
+
+void Reader::read_scores(int item, Value fallback, Datum& datum) {
+    const Item& table = instance_->item(item);
+    const Datum& index = (*instance_)[table.index];
+    const std::span<const int> axes = session_->sources[item].all_axes;
+    const auto cells_below = [&](std::span<const int> rest) {
+        std::size_t cells = 1;
+        for (const int axis : rest) cells *= static_cast<std::size_t>(instance_->set(axis).size());
+        return cells;
+    };
+    const nb::object given = find(session_->sources[item].name);
+    if (given.is_none() && table.is_learned && index.entries > 0) faulty();
+    const bool is_boolean = table.type == Type::boolean && instance_->set(axes.back()).size() == 2;
+    const double missing = fallback.kind == Kind::missing ? not_a_number : fallback.number();
+    if (missing == infinity) faulty();
+    std::vector<double>& scores = datum.scores;
+    scores.resize(cells_below(axes));
+    if (session_->is_array(given) && read_buffer(given, axes, scores.data(), is_boolean)) return;
+
+    std::fill(scores.begin(), scores.end(), not_a_number);
+    bool has_pairs = false;
+    const auto leaf = [&](nb::handle entry, std::size_t at) {
+        scores[at] = score_of(entry, *session_);
+    };
+    walk(given, axes, 0, leaf, [&](nb::handle part, std::span<const int> rest, std::size_t slot) {
+        if (rest.empty()) return false;
+        if (is_boolean && rest.size() == 1) {
+            const bool is_number = PyFloat_Check(part.ptr()) || PyLong_Check(part.ptr());
+            const nb::object plain =
+                is_number || is_sequence(part) ? nb::borrow(part) : session_->opened(part);
+            has_pairs = has_pairs || is_sequence(plain) || PyDict_Check(plain.ptr());
+            if (is_sequence(plain) || PyDict_Check(plain.ptr())) return false;
+            scores[2 * slot] = 0;
+            scores[2 * slot + 1] = score_of(plain, *session_);
+            return true;
+        }
+        if (!session_->is_array(part) || is_boolean) return false;
+        const std::span<double> own =
+            std::span(scores).subspan(slot * cells_below(rest), cells_below(rest));
+        if (!read_buffer(part, rest, own.data(), false)) return false;
+        for (double& score : own) score = std::isnan(score) ? infinity : score;
+        return true;
+    });
+    // Among bare numbers, a missing entry stands for a bare number too.
+    for (std::size_t k = 0; k < scores.size(); ++k) {
+        if (std::isnan(scores[k])) scores[k] = is_boolean && !has_pairs && k % 2 == 0 ? 0 : missing;
+    }
+}
+
+void Reader::read_predictions(int item, Datum& datum) {
+    const Datum& index = (*instance_)[instance_->item(item).index];
+    const auto listed = [&](nb::handle object) {
+        const nb::object plain =
+            is_sequence(object) ? nb::borrow(object) : session_->opened(object);
+        if (!is_sequence(plain)) faulty();
+        return nb::tuple(plain);
+    };
+    std::size_t found = 0;
+    datum.predictions.assign(index.slots, {});
+    walk(find(session_->sources[item].name), item, [&](nb::handle entry, std::size_t slot) {
+        std::vector<Prediction>& own = datum.predictions[slot];
+        for (const nb::handle each : listed(entry)) {
+            const nb::tuple pair = listed(each);
+            if (pair.size() != 2) faulty();
+            own.push_back({session_->to_value(pair[0]), session_->to_value(pair[1]).number()});
+            if (!std::isfinite(own.back().confidence)) faulty();
+        }
+        std::stable_sort(own.begin(), own.end(), [](const Prediction& a, const Prediction& b) {
+            return a.confidence > b.confidence;
+        });
+        ++found;
+    });
+    if (found != index.entries) faulty();
+}
+
+void Reader::read_given(nb::handle given) {
+    instance_->given.clear();
+    if (given.is_none()) return;
+    if (!PyDict_CheckExact(given.ptr())) faulty();
+    std::size_t known = 0;
+    for (int array = 0; array < std::ssize(session_->sources); ++array) {
+        if (instance_->item(array).kind != ItemKind::variable) continue;
+        const nb::object table =
+            nb::borrow(PyDict_GetItem(given.ptr(), session_->sources[array].name.ptr()));
+        if (!table.is_valid()) continue;
+        ++known;
+        walk(table, array, [&](nb::handle entry, std::size_t slot) {
+            const int variable = instance_->variable(array, static_cast<std::int64_t>(slot));
+            instance_->given.emplace_back(variable, read_entry(array, entry));
+        });
+    }
+    if (known != nb::len(given)) faulty();
+}
+
+}  // namespace ccm

@@ -1,0 +1,109 @@
+#include "bindings/session.hpp"
+
+#include <cmath>
+
+namespace ccm {
+namespace {
+
+constexpr int deepest_tuple = 32;
+
+}  // namespace
+
+Session::Lease::Lease(Session& session) : session_(&session) {
+    if (session.idle_.empty()) {
+        workspace_ = std::make_unique<Workspace>(session.program, session);
+    } else {
+        workspace_ = std::move(session.idle_.back());
+        session.idle_.pop_back();
+    }
+    bytes_before_ = workspace_->bytes();
+}
+
+Session::Lease::~Lease() {
+    session_->bytes_ += workspace_->bytes() - bytes_before_;
+    session_->idle_.push_back(std::move(workspace_));
+}
+
+Session::Session(nb::handle lowered)
+    : unspelt(lowered.attr("unspelt")),
+      opened_(lowered.attr("opened")),
+      ndarray_(nb::module_::import_("numpy").attr("ndarray")),
+      lookalikes_(lowered.attr("lookalikes")),
+      symbols_{nb::none()} {
+    for (const nb::handle function : lowered.attr("functions"))
+        functions_.push_back(nb::borrow(function));
+    read_lowered(lowered, *this);
+    has_lookalike = false;
+    loader_ = std::make_unique<Loader>(program);
+}
+
+std::size_t Session::bytes() const {
+    return bytes_ + tuples.bytes() + loader_->bytes();
+}
+
+Value Session::symbol(nb::handle text) {
+    if (PyObject* code = PyDict_GetItem(codes_.ptr(), text.ptr())) {
+        return Value::symbol(PyLong_AsLongLong(code));
+    }
+    const auto code = static_cast<std::int64_t>(symbols_.size());
+    symbols_.push_back(nb::borrow(text));
+    codes_[text] = code;
+    bytes_ += 256 + 4 * static_cast<std::size_t>(PyUnicode_GetLength(text.ptr()));
+    has_lookalike = has_lookalike || PySet_Contains(lookalikes_.ptr(), text.ptr()) == 1;
+    return Value::symbol(code);
+}
+
+Value Session::to_value(nb::handle object, int depth) {
+    PyObject* raw = object.ptr();
+    if (PyUnicode_CheckExact(raw)) return symbol(object);
+    if (PyLong_CheckExact(raw)) {
+        int overflow = 0;
+        const std::int64_t number = PyLong_AsLongLongAndOverflow(raw, &overflow);
+        if (overflow != 0 || number > largest_integer || number < -largest_integer) faulty();
+        return Value::integer(number);
+    }
+    if (PyBool_Check(raw)) return Value::boolean(raw == Py_True);
+    if (object.is_none()) return Value::none();
+    if (PyFloat_Check(raw)) {
+        if (std::isnan(PyFloat_AsDouble(raw))) faulty();
+        return Value::real(PyFloat_AsDouble(raw));
+    }
+    if (depth > deepest_tuple) faulty();
+    if (PyList_CheckExact(raw) || PyTuple_CheckExact(raw)) {
+        std::vector<Value> components;
+        for (const nb::handle part : nb::tuple(object))
+            components.push_back(to_value(part, depth + 1));
+        return tuples.intern(components);
+    }
+    const nb::object plain = opened(object);
+    if (plain.is(object)) faulty();
+    return to_value(plain, depth + 1);
+}
+
+nb::object Session::to_python(Value value, bool lists_tuples) const {
+    switch (value.kind) {
+        case Kind::symbol:
+            return symbols_[value.bits];
+        case Kind::boolean:
+            return nb::bool_(value.bits != 0);
+        case Kind::integer:
+            return nb::int_(value.bits);
+        case Kind::real:
+            return nb::float_(value.number());
+        default:
+            nb::list parts;
+            for (const Value part : tuples.components(value))
+                parts.append(to_python(part, lists_tuples));
+            if (lists_tuples) return std::move(parts);
+            return nb::tuple(parts);
+    }
+}
+
+Value Session::call(int function, std::span<const Value> arguments) {
+    const nb::gil_scoped_acquire gil;
+    nb::list plain;
+    for (const Value argument : arguments) plain.append(to_python(argument));
+    return to_value(attempt(functions_.at(function), *plain));
+}
+
+}  // namespace ccm

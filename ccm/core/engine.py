@@ -1,0 +1,84 @@
+"""A model as the core runs it: from an instance's dict to a `Result`, in one native call."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ccm.core import native
+from ccm.data.containers import opened
+from ccm.data.inputs import converter
+from ccm.data.sets import Instance, members_read_off
+from ccm.errors import LimitError, show
+from ccm.language.check.program import Declaration, Input, Program, Set, Var, arrays_indexed_by
+from ccm.language.lowering.expressions import NeedsPython
+from ccm.language.lowering.lowered import Stage
+from ccm.language.lowering.statements import lower
+from ccm.result import Result
+
+_MOST_KEYS = 1000
+
+
+class Handoff(NamedTuple):
+    """What the core gives in place of a `Result` when Python has something to do."""
+
+    result: Result | None
+    """If it is settled, but has a key that Python has not seen yet, or `is_doubtful`."""
+    is_doubtful: bool
+    """Whether it may deserve one of the warnings that the array evaluator gives."""
+    overrides: bool
+    """Whether it has a key of the bound data, so that it needs an engine with none."""
+    reason: str
+    """Why the core declined it; empty if the core tried, and its search ran long."""
+    choice: list[int]
+    """After such a search, the last candidate: an option for each variable."""
+    bound: float
+    seconds: float
+    """Of the time limit, how much is used."""
+
+
+class Engine:
+    """Threads may share it. Without `native`, `reason` says why the model needs Python."""
+
+    def __init__(self, program: Program, bound: Instance) -> None:
+        self.native: native.Engine | None = None
+        self.reason = ""
+        # For each key that needs no look from Python: None, or the one object that it may have.
+        self._keys: dict[str, Any] = dict.fromkeys([*program.declarations, "id"])
+        held = {name: value for name, value in bound.items() if value is not None}
+        try:
+            lowered = lower(program, held, lambda declared: _converter(declared, program))
+            lowered.opened, lowered.unspelt = opened, _unspelt
+            for item in lowered.items:
+                if item.stage == Stage.SHARED and item.name is not None:
+                    self._keys[item.name] = held.get(item.name, object())
+                    # A set that is read off a bound array changes with that array.
+                    for name, _ in () if item.name in held else item.arrays[:1]:
+                        self._keys[name] = held[name]
+            self.native = native.Engine(lowered, held, self._keys, Result, Handoff)
+        except (NeedsPython, ValueError) as error:
+            self.reason = str(error)
+        except (LimitError, RecursionError):
+            self.reason = "the model is too large or too deep for the core"
+
+    def pass_over(self, instance: Instance) -> None:
+        """Python has looked at these keys, so the core need not hand them over again."""
+        if len(self._keys) < _MOST_KEYS:
+            for key in instance:
+                self._keys.setdefault(key, None)
+
+
+def _converter(declared: Declaration, program: Program) -> Callable[[Any], Any]:
+    if isinstance(declared, Input | Var):
+        return converter(declared.type)
+    assert isinstance(declared, Set)
+    arrays = arrays_indexed_by(declared, program)
+    return lambda instance: members_read_off(declared, arrays, instance)[0]
+
+
+def _unspelt(key: str) -> Any:
+    value = json.loads(key)
+    if not isinstance(value, int | float) or show(value) != key:
+        raise ValueError
+    return value

@@ -1,0 +1,308 @@
+#include "interpreter/grounder.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "base/costs.hpp"
+
+namespace ccm {
+
+void Grounder::attach() {
+    const Instance& instance = evaluator_->instance();
+    domains_ = &instance.ground_template->domains;
+    positions_.clear();
+    array_values_.assign(instance.program->items.size(), nullptr);
+}
+
+void Grounder::shrink(std::vector<std::vector<int>> positions) {
+    positions_ = std::move(positions);
+    shrunk_.clear();
+    for (std::size_t variable = 0; std::vector<int>& own : positions_) {
+        std::sort(own.begin(), own.end());
+        own.erase(std::unique(own.begin(), own.end()), own.end());
+        shrunk_.add(own.empty() ? domains_->size[variable] : static_cast<int>(own.size()));
+        ++variable;
+    }
+    domains_ = &shrunk_;
+    variable_values_.assign(positions_.size(), nullptr);
+}
+
+void Grounder::open(Factors& factors) {
+    factors_ = &factors;
+    merged_.clear();
+    merged_index_.clear();
+    stack_.clear();
+    terms_.start(*domains_, factors.formulas, evaluator_->watch(),
+                 evaluator_->instance().program->most_cells);
+}
+
+void Grounder::close() {
+    for (const Merged& each : merged_) {
+        if (each.scores >= 0) {
+            factors_->add({each.scope, false, factors_->owned[each.scores].data()}, *domains_);
+        }
+        if (each.rules != nullptr) {
+            const double* scores = terms_.scores(*each.rules);
+            factors_->add({each.scope, true, scores, each.rules->range.high}, *domains_);
+        }
+    }
+}
+
+Grounder::Merged& Grounder::merged(const Scope& scope) {
+    std::uint64_t hash = 0;
+    for (const int variable : scope) hash = mix(hash + 1, variable);
+    const int known = merged_index_.find(hash, [&](int k) { return merged_[k].scope == scope; });
+    if (known >= 0) return merged_[known];
+    terms_.charge(sizeof(Merged) + sizeof(Table));
+    merged_index_.insert(hash);
+    return merged_.emplace_back(Merged{.scope = scope});
+}
+
+Term Grounder::variable(int array, std::int64_t slot) {
+    if (slot < 0) return Term::of(evaluator_->outside(array));
+    const Instance& instance = evaluator_->instance();
+    const int id = instance.variable(array, slot);
+    const bool is_shrunk = !positions_.empty() && !positions_[id].empty();
+    const Function*& function = is_shrunk ? variable_values_[id] : array_values_[array];
+    if (function == nullptr) {
+        const Set& declared = instance.set(instance.item(array).values);
+        std::vector<Value> values(domains_->size[id]);
+        for (int option = 0; Value& value : values) value = declared[position(id, option++)];
+        function = terms_.identity(values);
+    }
+    return Term::of(function, {.variables = {id}, .arity = 1});
+}
+
+// A constant that decides it is a guard for the later operands, but not for later groundings.
+Term Grounder::junction(const Expr& expr) {
+    const bool decisive = expr.op == Op::any;
+    const std::size_t base = stack_.size();
+    bool is_decided = false;
+    evaluator_->for_each(expr.loop, [&] {
+        for (const Expr& operand : expr.operands) {
+            const Term own = term(operand);
+            if (!own.is_constant()) {
+                if (own.range().kind != Kind::boolean) faulty();
+                stack_.push_back(own);
+            } else if (own.constant.truth() == decisive) {
+                is_decided = true;
+                break;
+            }
+        }
+        return true;
+    });
+    const Term result = is_decided ? Term::of(Value::boolean(decisive))
+                                   : terms_.apply(expr.op, std::span(stack_).subspan(base));
+    stack_.resize(base);
+    return result;
+}
+
+Term Grounder::conditional(const Expr& expr) {
+    const Term condition = term(expr.operands[0]);
+    if (condition.is_constant()) return term(expr.operands[condition.constant.truth() ? 2 : 1]);
+    if (condition.range().kind != Kind::boolean) faulty();
+    return terms_.apply(Op::select, {condition, term(expr.operands[1]), term(expr.operands[2])});
+}
+
+// An operation that only the evaluator knows is tried on all that its operands can be.
+Term Grounder::mapped(const Expr& expr, std::span<const Term> operands) {
+    using Values = std::span<const Value>;
+    if (expr.op == Op::variable) {
+        return terms_.map(operands, [&](Values indices) {
+            const auto index_at = [&](std::size_t k) { return indices[k]; };
+            return variable(expr.number, evaluator_->instance().slot(expr.number, index_at));
+        });
+    }
+    const auto is_numeric = [](const Term& each) { return each.range().is_numeric(); };
+    if (expr.op == Op::plus && std::all_of(operands.begin(), operands.end(), is_numeric)) {
+        return terms_.apply(Op::add, operands);
+    }
+    return terms_.map(operands,
+                      [&](Values values) { return Term::of(evaluator_->apply(expr, values)); });
+}
+
+Term Grounder::term(const Expr& expr) {
+    if (expr.is_constant) return Term::of(evaluator_->value(expr));
+    const std::vector<Expr>& operands = expr.operands;
+    if (expr.op == Op::all || expr.op == Op::any) return junction(expr);
+    if (expr.op == Op::select) return conditional(expr);
+    if (expr.op == Op::variable && std::all_of(operands.begin(), operands.end(),
+                                               [](const Expr& e) { return e.is_constant; })) {
+        return variable(expr.number, evaluator_->slot(expr));
+    }
+    if (expr.op == Op::member) {
+        Set scratch;
+        const Term value = term(operands[0]);
+        const Set& members = evaluator_->set(operands[1], scratch);
+        return terms_.map(std::span(&value, 1), [&](std::span<const Value> values) {
+            return Term::of(Value::boolean(members.position(values[0]) >= 0));
+        });
+    }
+    const std::size_t base = stack_.size();
+    evaluator_->for_each(expr.loop, [&] {
+        for (const Expr& operand : operands) stack_.push_back(term(operand));
+        return true;
+    });
+    const std::span<const Term> ground = std::span(stack_).subspan(base);
+    const Term result = expr.op < Op::select ? terms_.apply(expr.op, ground) : mapped(expr, ground);
+    stack_.resize(base);
+    return result;
+}
+
+void Grounder::add(const Rule& rule) {
+    evaluator_->start_statement();
+    evaluator_->for_each(rule.loop, [&] {
+        const Term formula = term(rule.formula);
+        const double penalty = rule.penalty ? evaluator_->value(*rule.penalty).number() : infinity;
+        if (penalty == -infinity) faulty();
+        factors_->add_rule(formula, true, penalty, *domains_, [&](const Term& table, bool truth) {
+            const Range range = table.range();
+            if (range.kind != Kind::boolean) faulty();
+            if (truth ? range.low == 1 : range.high == 0) return;
+            const Term kept = Term::of(Value::real(0));
+            const Term broken = Term::of(Value::real(-penalty));
+            Term scores =
+                terms_.apply(Op::select, {table, truth ? broken : kept, truth ? kept : broken});
+            Merged& own = merged(table.scope);
+            if (own.rules != nullptr) {
+                scores = terms_.apply(Op::add, {Term::of(own.rules, own.scope), scores});
+            }
+            own.rules = scores.function;
+        });
+        return true;
+    });
+}
+
+void Grounder::add_scores(const Term& table, std::span<const double> by_code) {
+    const std::vector<int>& codes = table.function->codes;
+    Merged& own = merged(table.scope);
+    if (own.scores < 0) {
+        terms_.charge(sizeof(double) * codes.size());
+        own.scores = static_cast<int>(factors_->owned.size());
+        factors_->owned.emplace_back(codes.size(), 0.0);
+    }
+    evaluator_->watch().spend(costs::cell * static_cast<double>(codes.size()));
+    std::vector<double>& scores = factors_->owned[own.scores];
+    for (std::size_t cell = 0; cell < codes.size(); ++cell) scores[cell] += by_code[codes[cell]];
+}
+
+void Grounder::add_term(const Term& term, double weight) {
+    const auto weighted = [&](Value value) {
+        const double score = times(weight, value.number());
+        if (!(score < largest_score)) faulty();
+        return score;
+    };
+    if (term.is_constant()) {
+        factors_->constant += weighted(term.constant);
+    } else if (term.formula != nullptr) {
+        factors_->add_wide_term(term, weight, *domains_);
+    } else {
+        std::vector<double> by_code;
+        by_code.reserve(term.function->values.size());
+        for (const Value value : term.function->values) by_code.push_back(weighted(value));
+        add_scores(term, by_code);
+    }
+}
+
+// Each summand becomes a factor of its own, over as few variables as can be.
+void Grounder::add_summands(const Expr& expr, double weight) {
+    if (expr.op == Op::add || expr.op == Op::negative) {
+        evaluator_->for_each(expr.loop, [&] {
+            for (const Expr& operand : expr.operands) {
+                add_summands(operand, expr.op == Op::add ? weight : -weight);
+            }
+            return true;
+        });
+        return;
+    }
+    for (std::size_t side = 0; expr.op == Op::multiply && side < 2; ++side) {
+        if (!expr.operands[side].is_constant) continue;
+        const double factor = evaluator_->value(expr.operands[side]).number();
+        if (factor == 0 || !std::isfinite(factor)) break;
+        add_summands(expr.operands[1 - side], weight * factor);
+        return;
+    }
+    add_term(term(expr), weight);
+}
+
+void Grounder::add(const Objective& objective) {
+    evaluator_->start_statement();
+    add_summands(objective.term, evaluator_->instance().program->minimize ? -1 : 1);
+}
+
+void Grounder::add(const Score& score) {
+    const Instance& instance = evaluator_->instance();
+    const std::vector<int>& sets = instance.item(score.table).axes;
+    const std::vector<double>& table = instance[score.table].scores;
+    std::vector<Term> axes(sets.size());
+    std::vector<double> entries;
+    std::vector<double> by_code;
+    evaluator_->start_statement();
+    evaluator_->for_each(score.loop, [&] {
+        const std::int64_t slot = evaluator_->current_slot(score.table, score.loop);
+        const double weight = score.weight ? evaluator_->value(*score.weight).number() : 1;
+        if (!std::isfinite(weight)) faulty();
+        for (std::size_t k = 0; k < axes.size(); ++k) axes[k] = term(score.axes[k]);
+        entries.clear();
+        const Term index = terms_.enumerate(axes, [&](std::span<const Value> values) {
+            std::int64_t cell = slot;
+            for (std::size_t k = 0; k < sets.size() && cell >= 0; ++k) {
+                const std::int64_t position = instance.set(sets[k]).position(values[k]);
+                cell = position < 0 ? -1 : cell * instance.set(sets[k]).size() + position;
+            }
+            const double entry = cell < 0 ? 0 : table[cell];
+            entries.push_back(entry == -infinity ? entry : entry * weight);
+            if (!(entries.back() < largest_score)) faulty();
+        });
+        if (index.function == nullptr) {
+            std::vector<Term> branches;
+            branches.reserve(entries.size());
+            for (const double entry : entries) branches.push_back(Term::of(Value::real(entry)));
+            add_term(terms_.select(index, std::move(branches)), 1);
+            return true;
+        }
+        by_code.clear();
+        for (const Value number : index.function->values) by_code.push_back(entries[number.bits]);
+        add_scores(index, by_code);
+        return true;
+    });
+}
+
+void Grounder::add(const GlobalStatement& global) {
+    const Instance& instance = evaluator_->instance();
+    const Item& array = instance.item(global.variable);
+    const Datum& index = instance[array.index];
+    const Set& indices = instance.set(instance.item(array.index).axes.at(0));
+    const Set& values = instance.set(array.values);
+    const Meaning meaning = global.kind->meaning;
+    const auto meaning_of = [&](Value value) -> std::int64_t {
+        if (meaning == Meaning::letter) return evaluator_->call(global.letter, {&value, 1}).bits;
+        if (meaning == Meaning::place) {
+            if (value.kind != Kind::integer) faulty();
+            return value.bits;
+        }
+        const std::int64_t slot =
+            instance.slot(global.variable, [&](std::size_t) { return value; });
+        if (slot < 0) return -1;
+        return instance.variable(global.variable, slot) - instance.first_variable(global.variable);
+    };
+    const auto entries = static_cast<double>(index.entries);
+    if (meaning == Meaning::place && entries * entries > instance.program->most_cells) too_large();
+    Nodes nodes;
+    nodes.automaton = global.automaton;
+    for (std::int64_t slot = 0; slot < indices.size(); ++slot) {
+        if (!index.keeps(slot)) continue;
+        const int id = instance.variable(global.variable, slot);
+        nodes.variables.push_back(id);
+        if (meaning == Meaning::place) nodes.places.push_back(meaning_of(indices[slot]));
+        terms_.charge(sizeof(std::int64_t) * domains_->size[id]);
+        evaluator_->watch().spend(costs::formula_node * domains_->size[id]);
+        for (int option = 0; option < domains_->size[id]; ++option) {
+            nodes.meanings.push_back(meaning_of(values[position(id, option)]));
+        }
+    }
+    factors_->wide.push_back(global.kind->make(std::move(nodes), *domains_));
+}
+
+}  // namespace ccm

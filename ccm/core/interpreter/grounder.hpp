@@ -1,0 +1,78 @@
+// Grounds lowered statements to factors. It meets every fault that any assignment could meet.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "graph/factors.hpp"
+#include "graph/terms.hpp"
+#include "interpreter/evaluator.hpp"
+
+namespace ccm {
+
+class Grounder {
+  public:
+    explicit Grounder(Evaluator& evaluator) : evaluator_(&evaluator) {}
+
+    // Begin the evaluator's instance, with the declared domains.
+    void attach();
+
+    // Each variable that has some keeps only those positions in its declared set.
+    void shrink(std::vector<std::vector<int>> positions);
+
+    [[nodiscard]] const Domains& domains() const { return *domains_; }
+
+    // The position in its declared set of a variable's option.
+    [[nodiscard]] int position(int variable, int option) const {
+        return positions_.empty() || positions_[variable].empty() ? option
+                                                                  : positions_[variable][option];
+    }
+
+    // What is added between these two calls goes to `factors`.
+    void open(Factors& factors);
+    void close();
+
+    void add(const Rule& rule);
+    void add(const Objective& objective);
+    void add(const Score& score);
+    void add(const GlobalStatement& global);
+
+    // weight * term
+    void add_term(const Term& term, double weight);
+
+    Term term(const Expr& expr);
+
+    [[nodiscard]] Evaluator& evaluator() const { return *evaluator_; }
+    [[nodiscard]] Terms& terms() { return terms_; }
+
+  private:
+    // All that is said of one scope, so that it becomes one table of rules and one of scores.
+    struct Merged {
+        Scope scope;
+        const Function* rules = nullptr;
+        int scores = -1;  // in the factors' `owned`
+    };
+
+    Term variable(int array, std::int64_t slot);
+    Term junction(const Expr& expr);
+    Term conditional(const Expr& expr);
+    Term mapped(const Expr& expr, std::span<const Term> operands);
+    void add_summands(const Expr& expr, double weight);
+    void add_scores(const Term& table, std::span<const double> by_code);
+    Merged& merged(const Scope& scope);
+
+    Evaluator* evaluator_;
+    Terms terms_;
+    const Domains* domains_ = nullptr;
+    Domains shrunk_;
+    std::vector<std::vector<int>> positions_;
+    std::vector<const Function*> array_values_;     // by item
+    std::vector<const Function*> variable_values_;  // by variable, where it is shrunk
+    Factors* factors_ = nullptr;
+    std::vector<Merged> merged_;
+    HashIndex merged_index_;
+    std::vector<Term> stack_;  // the operands of the expressions that are being ground
+};
+
+}  // namespace ccm

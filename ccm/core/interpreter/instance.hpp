@@ -1,0 +1,116 @@
+// An instance's data, read and indexed, with what it shares with others of its shape.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "base/set.hpp"
+#include "graph/factors.hpp"
+#include "interpreter/program.hpp"
+
+namespace ccm {
+
+struct Prediction {
+    Value values;  // a tuple, or a bare value
+    double confidence;
+};
+
+// What one item is in one instance. Each kind of item uses its own fields.
+struct Datum {
+    // A fault in an item counts only if something reads it.
+    bool is_loaded = false;
+    // Whether it is as lowering assumed when it judged which rules cannot fail.
+    bool is_regular = true;
+
+    Set set;
+    bool is_keyed = false;  // read off an object's keys, so lists over it have no order
+
+    // An index has a slot for each combination of members, and an entry for each that it keeps.
+    std::size_t slots = 0;
+    std::size_t entries = 0;
+    std::vector<int> entry_at;  // for each slot, or -1; empty if all are kept
+
+    std::vector<Value> values;   // for each slot
+    std::vector<double> scores;  // for each slot and each cell of the axes, weighted
+    bool looks_like_probabilities = false;
+    std::vector<std::vector<Prediction>> predictions;  // for each slot, most confident first
+
+    [[nodiscard]] bool keeps(std::size_t slot) const {
+        return entry_at.empty() || entry_at[slot] >= 0;
+    }
+};
+
+// A score whose table is indexed by its variables' options, from `offset` on.
+struct ScoreRow {
+    Scope scope;
+    std::size_t offset;
+};
+
+// All that depends only on an instance's sets, and on the inputs that define sets. Threads share
+// it, and only `rules` changes after it is made.
+struct GroundTemplate {
+    std::vector<Value> key;
+    std::vector<Datum> data;
+    Domains domains;
+    std::vector<int> variables;                              // 0, 1, ...
+    std::vector<int> first_variable;                         // by item
+    std::vector<std::optional<std::vector<ScoreRow>>> rows;  // by score, where it is direct
+    bool has_only_unary_scores = true;
+    std::vector<int> missing_labels;
+
+    // The factors of the cached rules, once some instance has needed them.
+    std::atomic<const Factors*> rules = nullptr;
+    std::unique_ptr<Factors> rules_owner;
+};
+
+struct Instance {
+    const Program* program = nullptr;
+    std::vector<const Datum*> data;  // by item: in the shared data, the template or `own`
+    std::vector<Datum> own;
+    GroundTemplate* ground_template = nullptr;
+    std::vector<std::pair<int, Value>> given;  // variables and their values
+    bool is_regular = true;
+
+    [[nodiscard]] const Datum& operator[](int item) const {
+        if (!data[item]->is_loaded) faulty();
+        return *data[item];
+    }
+
+    [[nodiscard]] const Set& set(int item) const { return (*this)[item].set; }
+    [[nodiscard]] const Item& item(int number) const { return program->items[number]; }
+
+    // The entry of a variable array that is variable `first_variable(array) + entry`.
+    [[nodiscard]] int first_variable(int array) const {
+        return ground_template->first_variable[array];
+    }
+
+    // The slot of an array at these indices, or -1 if it has no entry there.
+    template <class IndexAt>
+    [[nodiscard]] std::int64_t slot(int array, const IndexAt& index_at) const {
+        const int index = item(array).index;
+        std::int64_t slot = 0;
+        bool is_inside = true;
+        const Datum& layout = (*this)[index];
+        for (std::size_t k = 0; const int axis : item(index).axes) {
+            const Set& members = data[axis]->set;
+            const std::int64_t position = members.position(index_at(k++));
+            is_inside = is_inside && position >= 0;
+            slot = is_inside ? slot * members.size() + position : 0;
+        }
+        return is_inside && layout.keeps(slot) ? slot : -1;
+    }
+
+    // The variable in a slot of a variable array.
+    [[nodiscard]] int variable(int array, std::int64_t slot) const {
+        const std::vector<int>& entry_at = data[item(array).index]->entry_at;
+        return first_variable(array) + (entry_at.empty() ? static_cast<int>(slot) : entry_at[slot]);
+    }
+};
+
+}  // namespace ccm

@@ -1,0 +1,297 @@
+#include "interpreter/loader.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/costs.hpp"
+
+namespace ccm {
+namespace {
+
+// So many fractions between 0 and 1, as log-odds, suggest that they are probabilities.
+constexpr int enough_to_suspect = 3;
+
+double cells_of(const std::vector<int>& sets, const Instance& instance) {
+    double cells = 1;
+    for (const int set : sets) cells *= static_cast<double>(instance.set(set).size());
+    return cells;
+}
+
+void load_index(const Item& item, Evaluator& evaluator, Datum& datum) {
+    const Instance& instance = evaluator.instance();
+    const double slots = cells_of(item.axes, instance);
+    if (slots > instance.program->most_cells) too_large();
+    datum.slots = datum.entries = static_cast<std::size_t>(slots);
+    datum.entry_at.clear();
+    if (item.loop.empty()) return;
+    datum.entries = 0;
+    datum.entry_at.assign(datum.slots, -1);
+    evaluator.for_each(item.loop, [&] {
+        std::int64_t slot = 0;
+        for (std::size_t k = 0; k < item.axes.size(); ++k) {
+            const Set& members = instance.set(item.axes[k]);
+            slot = slot * members.size() + members.position(evaluator.bound(item.loop[k].slot));
+        }
+        datum.entry_at.at(slot) = static_cast<int>(datum.entries++);
+        return true;
+    });
+}
+
+void check_components(const Item& item, Evaluator& evaluator, const Set& tuples) {
+    for (std::int64_t k = 0; !item.axes.empty() && k < tuples.size(); ++k) {
+        const std::span<const Value> components = evaluator.host().tuples.components(tuples[k]);
+        if (components.size() != item.axes.size()) faulty();
+        for (std::size_t axis = 0; axis < components.size(); ++axis) {
+            if (evaluator.instance().set(item.axes[axis]).position(components[axis]) < 0) faulty();
+        }
+    }
+}
+
+bool is_complete_and_finite(const Datum& input, const Datum& index) {
+    for (std::size_t slot = 0; slot < index.slots; ++slot) {
+        const Value value = input.values[slot];
+        if (value.kind == Kind::missing && index.keeps(slot)) return false;
+        if (value.kind == Kind::real && std::isinf(value.number())) return false;
+    }
+    return true;
+}
+
+bool looks_like_probabilities(const std::vector<double>& pairs) {
+    int fractions = 0;
+    for (std::size_t k = 0; k + 1 < pairs.size(); k += 2) {
+        if (pairs[k] != 0 || pairs[k + 1] < 0 || pairs[k + 1] > 1) return false;
+        fractions += pairs[k + 1] > 0 && pairs[k + 1] < 1 ? 1 : 0;
+    }
+    return fractions >= enough_to_suspect;
+}
+
+bool are_modest(const std::vector<double>& scores) {
+    // No branch, so that the loop is vectorised.
+    double faults = 0;
+    for (const double score : scores) faults = score < largest_score ? faults : 1;
+    return faults == 0;
+}
+
+void finish_scores(const Item& item, Evaluator& evaluator, Datum& datum) {
+    const Datum& index = evaluator.instance()[item.index];
+    const std::size_t cells = index.slots == 0 ? 0 : datum.scores.size() / index.slots;
+    for (std::size_t slot = 0; slot < index.entry_at.size(); ++slot) {
+        if (!index.keeps(slot)) std::fill_n(datum.scores.data() + slot * cells, cells, 0.0);
+    }
+    datum.looks_like_probabilities =
+        item.type == Type::boolean && !item.is_learned && looks_like_probabilities(datum.scores);
+    if (!are_modest(datum.scores)) faulty();
+    if (!item.weight) return;
+    const double weight = evaluator.value(*item.weight).number();
+    if (!std::isfinite(weight)) faulty();
+    for (double& score : datum.scores) score = score == -infinity ? score : score * weight;
+    if (!are_modest(datum.scores)) faulty();
+}
+
+void load_item(int number, Evaluator& evaluator, Loader::Read read, Datum& datum) {
+    const Instance& instance = evaluator.instance();
+    const Item& item = instance.item(number);
+    const auto fallback = [&] {
+        return item.definition ? evaluator.value(*item.definition) : Value{};
+    };
+    datum.is_regular = true;
+    switch (item.kind) {
+        case ItemKind::data_set:
+            read(number, {}, datum);
+            check_components(item, evaluator, datum.set);
+            break;
+        case ItemKind::set:
+            if (const Set& set = evaluator.set(*item.definition, datum.set); &set != &datum.set) {
+                datum.set = set;
+            }
+            break;
+        case ItemKind::index:
+            load_index(item, evaluator, datum);
+            break;
+        case ItemKind::input:
+            read(number, fallback(), datum);
+            datum.is_regular = is_complete_and_finite(datum, instance[item.index]);
+            break;
+        case ItemKind::scores:
+            if (static_cast<double>(instance[item.index].slots) * cells_of(item.axes, instance) >
+                instance.program->most_cells) {
+                too_large();
+            }
+            read(number, fallback(), datum);
+            finish_scores(item, evaluator, datum);
+            break;
+        case ItemKind::predictions:
+            read(number, {}, datum);
+            break;
+        case ItemKind::variable:
+            break;
+    }
+    datum.is_regular = datum.is_regular && (!item.needs_strings || datum.set.has_only_strings()) &&
+                       (!item.needs_integers || datum.set.has_only_integers());
+}
+
+void declare_variables(const Instance& instance, GroundTemplate& made) {
+    const std::vector<Item>& items = instance.program->items;
+    made.first_variable.assign(items.size(), 0);
+    for (std::size_t number = 0; number < items.size(); ++number) {
+        if (items[number].kind != ItemKind::variable) continue;
+        made.first_variable[number] = static_cast<int>(made.domains.size.size());
+        const std::int64_t options = instance.set(items[number].values).size();
+        const std::size_t entries = instance[items[number].index].entries;
+        if (options == 0 && entries > 0) throw Declined("a variable has no values");
+        if (static_cast<double>(options) > instance.program->most_cells ||
+            static_cast<double>(made.domains.size.size() + entries) > costs::most_groundings) {
+            too_large();
+        }
+        for (std::size_t k = 0; k < entries; ++k) made.domains.add(static_cast<int>(options));
+    }
+    made.variables.resize(made.domains.size.size());
+    std::iota(made.variables.begin(), made.variables.end(), 0);
+}
+
+// Nothing if some row reads an `outside` value that leaves its cells out of step.
+std::optional<std::vector<ScoreRow>> direct_rows(const Score& score, Evaluator& evaluator) {
+    const Instance& instance = evaluator.instance();
+    const std::vector<int>& axes = instance.item(score.table).axes;
+    std::vector<ScoreRow> rows;
+    evaluator.start_statement();
+    const bool is_direct = evaluator.for_each(score.loop, [&] {
+        ScoreRow row{{}, static_cast<std::size_t>(evaluator.current_slot(score.table, score.loop))};
+        bool is_on_axes = true;
+        for (std::size_t k = 0; k < axes.size(); ++k) {
+            const Expr& entry = score.axes[k];
+            const Set& axis = instance.set(axes[k]);
+            row.offset *= axis.size();
+            if (const std::int64_t slot = evaluator.slot(entry); slot >= 0) {
+                row.scope.push_back(instance.variable(entry.number, slot));
+                continue;
+            }
+            const std::int64_t position = axis.position(evaluator.outside(entry.number));
+            if (position >= 0 && row.scope.arity > 0) return false;
+            is_on_axes = is_on_axes && position >= 0;
+            row.offset += std::max<std::int64_t>(position, 0);
+        }
+        if (is_on_axes) rows.push_back(row);
+        return true;
+    });
+    return is_direct ? std::optional(std::move(rows)) : std::nullopt;
+}
+
+// Before any of them is run, so that a statement past a limit is refused at once.
+void check_sizes(const Instance& instance) {
+    const auto options = static_cast<double>(instance.ground_template->domains.first.back());
+    const double most =
+        std::min(instance.program->most_groundings, costs::dense_groundings(options));
+    for (const auto& nests : instance.program->nests) {
+        double groundings = 0;
+        for (const std::vector<int>& nest : nests) {
+            double product = 1;
+            for (const int set : nest)
+                product *= static_cast<double>(instance.data[set]->set.size());
+            groundings += product;
+        }
+        if (groundings > most) too_large();
+    }
+}
+
+std::size_t bytes_of(const GroundTemplate& made) {
+    std::size_t bytes = 1024 + 16 * made.key.size() + 16 * made.variables.size();
+    for (const Datum& datum : made.data) {
+        bytes += sizeof(Datum) + 4 * datum.entry_at.size();
+        bytes += datum.set.is_range() ? 0 : 40 * datum.set.size();
+    }
+    for (const auto& rows : made.rows) bytes += rows ? sizeof(ScoreRow) * rows->size() : 0;
+    return bytes;
+}
+
+}  // namespace
+
+Loader::Loader(const Program& program) : program_(&program) {
+    for (int number = 0; const Item& item : program.items) {
+        stages_[static_cast<std::size_t>(item.stage)].push_back(number++);
+    }
+}
+
+void Loader::point_to(Stage stage, const std::vector<Datum>& store, Instance& instance) const {
+    for (const int item : items_of(stage)) instance.data[item] = &store[item];
+}
+
+void Loader::load_stage(Stage stage, std::vector<Datum>& store, Instance& instance,
+                        Evaluator& evaluator, Read read) const {
+    store.resize(program_->items.size());
+    point_to(stage, store, instance);
+    for (const int item : items_of(stage)) {
+        store[item].is_loaded = false;
+        evaluator.start_statement();
+        try {
+            load_item(item, evaluator, read, store[item]);
+            store[item].is_loaded = true;
+        } catch (const OutOfTime&) {
+            throw;
+        } catch (const Declined&) {
+            const ItemKind kind = program_->items[item].kind;
+            if (stage == Stage::key || kind == ItemKind::scores) throw;
+        }
+    }
+}
+
+void Loader::find_template(Instance& instance, Evaluator& evaluator, Read read) {
+    key_.clear();
+    for (const int item : items_of(Stage::key)) {
+        const Datum& datum = instance[item];
+        if (program_->items[item].kind == ItemKind::input) {
+            key_.insert(key_.end(), datum.values.begin(), datum.values.end());
+        } else if (program_->items[item].kind == ItemKind::data_set) {
+            const Set& set = datum.set;
+            key_.push_back(Value::integer(set.is_range() ? -1 - set.size() : set.size()));
+            for (std::int64_t k = 0; !set.is_range() && k < set.size(); ++k) key_.push_back(set[k]);
+        }
+    }
+    std::uint64_t hash = 0;
+    for (const Value value : key_) hash = mix(hash, static_cast<std::uint64_t>(value.bits));
+    const int known = template_index_.find(hash, [&](int k) { return templates_[k]->key == key_; });
+    if (known >= 0) {
+        instance.ground_template = templates_[known].get();
+        point_to(Stage::shape, instance.ground_template->data, instance);
+        return;
+    }
+    auto made = std::make_unique<GroundTemplate>();
+    made->key = key_;
+    instance.ground_template = made.get();
+    load_stage(Stage::shape, made->data, instance, evaluator, read);
+    declare_variables(instance, *made);
+    for (const Score& score : program_->scores) {
+        const auto& rows =
+            made->rows.emplace_back(score.is_direct ? direct_rows(score, evaluator) : std::nullopt);
+        const auto is_unary = [](const ScoreRow& row) { return row.scope.arity == 1; };
+        made->has_only_unary_scores &= rows && std::all_of(rows->begin(), rows->end(), is_unary);
+    }
+    for (int number = 0; const Label& label : program_->labels) {
+        if (instance.set(label.set).position(label.value) < 0)
+            made->missing_labels.push_back(number);
+        ++number;
+    }
+    bytes_ += bytes_of(*made);
+    templates_.push_back(std::move(made));
+    template_index_.insert(hash);
+}
+
+void Loader::load(Instance& instance, Evaluator& evaluator, Read read) {
+    instance.program = program_;
+    instance.data.resize(program_->items.size());
+    if (shared_.empty()) {
+        std::vector<Datum> shared;
+        load_stage(Stage::shared, shared, instance, evaluator, read);
+        if (shared_.empty()) shared_ = std::move(shared);
+    }
+    point_to(Stage::shared, shared_, instance);
+    load_stage(Stage::key, instance.own, instance, evaluator, read);
+    find_template(instance, evaluator, read);
+    load_stage(Stage::instance, instance.own, instance, evaluator, read);
+    check_sizes(instance);
+    instance.is_regular = std::all_of(instance.data.begin(), instance.data.end(),
+                                      [](const Datum* d) { return d->is_loaded && d->is_regular; });
+}
+
+}  // namespace ccm

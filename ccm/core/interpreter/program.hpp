@@ -1,0 +1,133 @@
+// A lowered model. `ccm/core/lowered.py` has the same types, and says what each field means.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "base/operations.hpp"
+#include "constraints/global.hpp"
+
+namespace ccm {
+
+struct Binder;
+using Loop = std::vector<Binder>;
+
+struct Expr {
+    Op op = Op::literal;
+    bool is_constant = true;
+    bool may_stop_early = false;
+    int number = 0;
+    Value literal;
+    std::vector<Expr> operands;
+    Loop loop;
+};
+
+struct Limit {
+    Expr condition;
+    Expr end;
+    std::optional<int> above;
+    std::optional<int> below;
+};
+
+struct Binder {
+    int slot = 0;
+    Expr set;
+    std::vector<Limit> limits;
+    std::vector<Expr> filters;
+};
+
+enum class Stage : std::uint8_t { shared, key, shape, instance };
+
+enum class ItemKind : std::uint8_t { data_set, set, index, input, variable, scores, predictions };
+
+enum class Type : std::uint8_t { boolean, integer, real, string, member };
+
+struct Item {
+    ItemKind kind = ItemKind::set;
+    Stage stage = Stage::instance;
+    Type type = Type::member;
+    int index = -1;
+    int values = -1;
+    std::vector<int> axes;
+    Loop loop;
+    std::optional<Expr> definition;
+    std::optional<Expr> weight;
+    std::optional<Value> outside;
+    bool needs_strings = false;
+    bool needs_integers = false;
+    bool is_learned = false;
+};
+
+struct Rule {
+    Loop loop;
+    Expr formula;
+    std::optional<Expr> penalty;
+    int name = -1;
+    bool is_cached = false;
+    bool is_checkable = false;
+};
+
+struct Objective {
+    Expr term;
+    bool is_cached = false;
+};
+
+struct Score {
+    int table = 0;
+    Loop loop;
+    std::vector<Expr> axes;
+    std::optional<Expr> weight;
+    bool is_direct = false;
+};
+
+struct Member {
+    Loop loop;
+    Expr expr;
+    std::vector<Expr> entries;
+};
+
+struct Meso {
+    int predictions = 0;
+    Loop loop;
+    std::vector<Member> members;
+    std::optional<std::int64_t> domains;
+    std::optional<std::int64_t> constraints;
+    bool has_parts = false;
+    std::optional<std::vector<std::int64_t>> lengths;
+    bool ties = false;
+    int keep = -1;
+    int ignore = -1;
+    std::optional<Expr> weight;
+};
+
+struct GlobalStatement {
+    const GlobalKind* kind = nullptr;
+    int variable = 0;
+    std::shared_ptr<const Automaton> automaton;
+    int letter = 0;
+};
+
+struct Label {
+    int set = 0;
+    Value value;
+};
+
+struct Program {
+    std::vector<Item> items;
+    std::vector<Rule> rules;
+    std::vector<Objective> objectives;
+    std::vector<Score> scores;
+    std::vector<Meso> mesos;
+    std::vector<GlobalStatement> globals;
+    std::vector<Label> labels;
+    std::vector<std::vector<std::vector<int>>> nests;
+    int slots = 0;
+    int names = 0;
+    bool minimize = false;
+    double most_cells = 0;
+    double most_groundings = 0;
+};
+
+}  // namespace ccm

@@ -1,0 +1,203 @@
+#include "interpreter/workspace.hpp"
+
+#include <algorithm>
+
+#include "base/costs.hpp"
+#include "interpreter/mesos.hpp"
+
+namespace ccm {
+namespace {
+
+// Whether every factor scores 0, which is also the most that it can.
+bool adds_nothing(const Factors& factors, const Domains& domains, Choice choice) {
+    const auto is_idle = [&](const Table& table) {
+        return table.rule_ceiling == 0 && table.score(domains, choice) == 0;
+    };
+    return factors.constant == 0 &&
+           std::all_of(factors.unary.begin(), factors.unary.end(), is_idle) &&
+           std::all_of(factors.tables.begin(), factors.tables.end(), is_idle) &&
+           std::all_of(factors.wide.begin(), factors.wide.end(), [&](const auto& factor) {
+               return factor->ceiling == 0 && factor->score(domains, choice) == 0;
+           });
+}
+
+// The variable array that holds a variable.
+int array_of(const Instance& instance, int variable) {
+    int array = 0;
+    for (int number = 0; const Item& item : instance.program->items) {
+        if (item.kind == ItemKind::variable && instance.first_variable(number) <= variable) {
+            array = number;
+        }
+        ++number;
+    }
+    return array;
+}
+
+}  // namespace
+
+// From the direct scores on one variable, and `given`.
+void Workspace::fill_unary(const Instance& instance) {
+    const Domains& domains = grounder_.domains();
+    const std::vector<Score>& scores = instance.program->scores;
+    double scored = 0;
+    for (const Score& score : scores)
+        scored += static_cast<double>(instance[score.table].scores.size());
+    // A number that only arithmetic uses is one column for the LP, whatever its range.
+    const auto options = static_cast<double>(domains.first.back());
+    if (options > costs::most_unscored_values + 4 * scored) too_large();
+    evaluator.watch().spend(2 * costs::cell * options);
+    unary_.assign(domains.first.back(), 0.0);
+    for (std::size_t number = 0; number < scores.size(); ++number) {
+        const auto& rows = instance.ground_template->rows[number];
+        if (!rows) continue;
+        const double* table = instance[scores[number].table].scores.data();
+        for (const ScoreRow& row : *rows) {
+            if (row.scope.arity != 1) continue;
+            double* own = &unary_[domains.first[row.scope[0]]];
+            for (int k = 0; k < domains.size[row.scope[0]]; ++k) own[k] += table[row.offset + k];
+        }
+    }
+    for (const auto& [variable, value] : instance.given) {
+        const Set& declared = instance.set(instance.item(array_of(instance, variable)).values);
+        const std::int64_t position = declared.position(value);
+        for (int option = 0; double& score : domains.of(variable, std::span(unary_))) {
+            if (grounder_.position(variable, option++) != position) score = -infinity;
+        }
+    }
+}
+
+void Workspace::assign(const Instance& instance, Choice choice) {
+    evaluator.assignment.resize(choice.size());
+    for (int number = 0; const Item& item : instance.program->items) {
+        const int array = number++;
+        if (item.kind != ItemKind::variable) continue;
+        const Set& declared = instance.set(item.values);
+        const int first = instance.first_variable(array);
+        const int end = first + static_cast<int>(instance[item.index].entries);
+        for (int variable = first; variable < end; ++variable) {
+            evaluator.assignment[variable] =
+                declared[grounder_.position(variable, choice[variable])];
+        }
+    }
+}
+
+// Whether the assignment does as well on the rule as any could. A negative penalty never is.
+bool Workspace::keeps(const Rule& rule) {
+    evaluator.start_statement();
+    return evaluator.for_each(rule.loop, [&] {
+        return evaluator.value(rule.formula).truth() &&
+               (!rule.penalty || evaluator.value(*rule.penalty).number() >= 0);
+    });
+}
+
+// Where all scores are on single variables, their best values are optimal if they keep the rules.
+bool Workspace::settles_by_argmax(const Instance& instance, Solution& solution) {
+    const Program& program = *instance.program;
+    const GroundTemplate& shape = *instance.ground_template;
+    if (!shape.has_only_unary_scores || !program.mesos.empty() || !program.objectives.empty()) {
+        return false;
+    }
+    // Rules that are ground already are quicker to look up than to run.
+    const Factors* ground = shape.rules.load(std::memory_order_acquire);
+    if (ground == nullptr && !program.globals.empty()) return false;
+    double objective = 0;
+    for (const int variable : shape.variables) {
+        const std::span<const double> scores = shape.domains.of(variable, std::span(unary_));
+        solution.choice[variable] = argmax(scores);
+        objective += scores[solution.choice[variable]];
+    }
+    if (objective == -infinity) return false;
+    if (ground != nullptr && !adds_nothing(*ground, shape.domains, solution.choice)) return false;
+    assign(instance, solution.choice);
+    for (const Rule& rule : program.rules) {
+        if (rule.is_cached && ground != nullptr) continue;
+        if (!rule.is_checkable || !instance.is_regular || !keeps(rule)) return false;
+    }
+    solution.answer = {.status = Status::optimal, .objective = objective, .bound = objective};
+    return true;
+}
+
+void Workspace::ground_statements(const Instance& instance, bool cached) {
+    const Program& program = *instance.program;
+    for (const Objective& objective : program.objectives) {
+        if (objective.is_cached == cached) grounder_.add(objective);
+    }
+    for (const Rule& rule : program.rules) {
+        if (rule.is_cached == cached) grounder_.add(rule);
+    }
+    for (const GlobalStatement& global : program.globals) {
+        if (program.mesos.empty() == cached) grounder_.add(global);
+    }
+}
+
+const Factors& Workspace::cached_rules(const Instance& instance) {
+    GroundTemplate& shape = *instance.ground_template;
+    const Factors* known = shape.rules.load(std::memory_order_acquire);
+    if (known != nullptr) return *known;
+    // No lock is held, since a string function waits for the GIL. If two threads ground one
+    // template, the first to finish wins.
+    auto made = std::make_unique<Factors>();
+    grounder_.open(*made);
+    ground_statements(instance, true);
+    grounder_.close();
+    if (!shape.rules.compare_exchange_strong(known, made.get())) return *known;
+    template_bytes_ += grounder_.terms().charged();
+    shape.rules_owner = std::move(made);
+    return *shape.rules_owner;
+}
+
+void Workspace::ground_own(const Instance& instance) {
+    const Program& program = *instance.program;
+    own_.clear();
+    grounder_.open(own_);
+    for (std::size_t number = 0; number < program.scores.size(); ++number) {
+        const auto& rows = instance.ground_template->rows[number];
+        if (!rows) {
+            grounder_.add(program.scores[number]);
+            continue;
+        }
+        const double* table = instance[program.scores[number].table].scores.data();
+        for (const ScoreRow& row : *rows) {
+            if (row.scope.arity != 1)
+                own_.add({row.scope, false, table + row.offset}, grounder_.domains());
+        }
+    }
+    for (const Meso& meso : program.mesos) add_rewards(meso, grounder_);
+    ground_statements(instance, false);
+    grounder_.close();
+}
+
+void Workspace::count_violations(const Instance& instance, Solution& solution) {
+    solution.violations.assign(instance.program->names, 0);
+    for (const Rule& rule : instance.program->rules) {
+        if (rule.name < 0) continue;
+        evaluator.start_statement();
+        evaluator.for_each(rule.loop, [&] {
+            solution.violations[rule.name] += evaluator.value(rule.formula).truth() ? 0 : 1;
+            return true;
+        });
+    }
+}
+
+void Workspace::solve(const Instance& instance, Solution& solution, Watch& watch) {
+    evaluator.attach(instance, watch);
+    grounder_.attach();
+    if (!instance.program->mesos.empty()) shrink_domains(grounder_);
+    fill_unary(instance);
+    solution.choice.assign(instance.ground_template->variables.size(), 0);
+    if (!settles_by_argmax(instance, solution)) {
+        graph_.parts.assign({&cached_rules(instance), &own_});
+        ground_own(instance);
+        graph_.domains = &grounder_.domains();
+        graph_.variables = instance.ground_template->variables;
+        graph_.unary = unary_;
+        graph_.fold_unary();
+        solution.answer = solver_.solve(graph_, solution.choice, watch);
+        if (solution.answer.status != Status::optimal) return;
+        assign(instance, solution.choice);
+    }
+    count_violations(instance, solution);
+    std::swap(solution.values, evaluator.assignment);
+}
+
+}  // namespace ccm

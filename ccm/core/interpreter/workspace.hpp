@@ -1,0 +1,55 @@
+// The path of one loaded instance: argmax, the rules on that, and only then grounding and search.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "interpreter/evaluator.hpp"
+#include "interpreter/grounder.hpp"
+#include "search/solver.hpp"
+
+namespace ccm {
+
+struct Solution {
+    Answer answer;
+    std::vector<int> choice;
+    std::vector<Value> values;
+    std::vector<std::int64_t> violations;  // by name
+};
+
+// One thread's memory. Templates point into its tables, so it lives as long as they do.
+class Workspace {
+  public:
+    Workspace(const Program& program, Host& host)
+        : evaluator(program, host), grounder_(evaluator) {}
+
+    // It needs no GIL.
+    void solve(const Instance& instance, Solution& solution, Watch& watch);
+
+    // What it has stored for good.
+    [[nodiscard]] std::size_t bytes() {
+        return template_bytes_ + evaluator.bytes() + grounder_.terms().bytes();
+    }
+
+    Evaluator evaluator;
+
+  private:
+    void fill_unary(const Instance& instance);
+    bool settles_by_argmax(const Instance& instance, Solution& solution);
+    bool keeps(const Rule& rule);
+    const Factors& cached_rules(const Instance& instance);
+    void ground_own(const Instance& instance);
+    void ground_statements(const Instance& instance, bool cached);
+    void assign(const Instance& instance, Choice choice);
+    void count_violations(const Instance& instance, Solution& solution);
+
+    Grounder grounder_;
+    Solver solver_;
+    FactorGraph graph_;
+    Factors own_;
+    std::vector<double> unary_;
+    std::size_t template_bytes_ = 0;
+};
+
+}  // namespace ccm

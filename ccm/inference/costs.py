@@ -1,0 +1,42 @@
+"""The thresholds of the route past the core. The core's own are in `core/base/costs.hpp`.
+
+They count work rather than time, so that an instance takes the same route on every run.
+"""
+
+from __future__ import annotations
+
+from ccm.ground.problem import Problem
+
+LAZY_ROUNDS = 5
+"""Rounds in which the LP takes in only violated rows. Then it takes all sparse rules whole."""
+ROWS_FOR_A_VARIABLE = 15
+"""A rule with at most so many is sparse."""
+SOFT_ROWS_AT_ONCE = 2_000
+"""The LP starts with each soft rule that has at most so many rows in an instance."""
+ROWS_AT_ONCE = 5_000
+"""Likewise an integer program, for which each round of rows starts from scratch."""
+FEW_COLUMNS = 500
+"""An integer program this small is so quick that it may take hard rules lazily too."""
+LP_NODES = 100
+"""Of branch and bound on the warm LP, before HiGHS takes over."""
+
+CELLS_IN_A_CHUNK = 1_500_000
+"""The array evaluator grounds instances together up to this size."""
+CELLS_FOR_A_SEARCH = 40_000
+"""What an instance that needs a solver counts as. It keeps chunks short, so results keep coming."""
+CHEAP_INSTANCES = 64
+"""The core reads so many ahead for each thread, where more would only crowd the caches."""
+SECONDS_FOR_PROCESSES = 0.5
+"""With `jobs`, threads give way to processes once the array path has taken this long, about what
+starting them costs, and most of the time. It is the one clock here, and changes no objective.
+"""
+
+
+def suits_the_decoders(problem: Problem) -> bool:
+    """They list every option, where the LP gives a number that no score reads one column. And under
+    far more groundings than options, the LP's lazy rows do better.
+    """
+    options = problem.domains.size.sum(dtype=float)
+    groundings = sum(block.size for block in problem.materialised_coupling())
+    is_dense = groundings > 100_000 * problem.instances + 20 * options
+    return options <= 1_000_000 + len(problem.unary.values) and not is_dense

@@ -1,1 +1,0 @@
-"""Rung 2: dynamic programs over the tractable part of a problem."""

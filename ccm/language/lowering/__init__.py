@@ -1,0 +1,1 @@
+"""A checked program as the typed loops that the compiled core runs."""

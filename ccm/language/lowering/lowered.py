@@ -1,0 +1,210 @@
+"""The lowered program. `core/interpreter/program.hpp` has the same types, field for field.
+
+Declarations become numbered items, bound names become numbered slots, and string functions are
+numbered too. Where an item's number is optional, -1 means none.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, NamedTuple
+
+from ccm.language.check.patterns import Automaton
+
+
+class Expr(NamedTuple):
+    """With a `loop`, the operands are taken once for each of its bindings."""
+
+    op: str
+    operands: Sequence[Expr] = ()
+    number: int = 0
+    """The slot of `bound`, the function of `call`, or the item that any other reads."""
+    literal: Any = None
+    loop: Sequence[Binder] = ()
+    is_constant: bool = True
+    may_stop_early: bool = False
+    """Whether a quantifier that is decided may skip the rest, since nothing there can fail."""
+
+    def items(self) -> Iterator[int]:
+        if self.op in ("input", "variable", "named"):
+            yield self.number
+        yield from items_of(*self.operands, *self.loop)
+
+
+class Limit(NamedTuple):
+    """A condition that narrows a range: the value is at least `end + above`, or at most
+    `end - below`.
+    """
+
+    condition: Expr
+    end: Expr
+    above: int | None
+    below: int | None
+
+
+class Binder(NamedTuple):
+    slot: int
+    set: Expr
+    limits: Sequence[Limit] = ()
+    filters: Sequence[Expr] = ()
+
+    def items(self) -> Iterator[int]:
+        return items_of(self.set, *(limit.condition for limit in self.limits), *self.filters)
+
+
+def items_of(*parts: Expr | Binder | None) -> Iterator[int]:
+    """The items that these read."""
+    return (item for part in parts if part for item in part.items())
+
+
+class Stage(Enum):
+    """When an item is loaded."""
+
+    SHARED = 0
+    """Once: it depends on bound data alone."""
+    KEY = 1
+    """For each instance, to find its ground template."""
+    SHAPE = 2
+    """Once for each ground template."""
+    INSTANCE = 3
+
+
+class Kind(Enum):
+    DATA_SET = 0
+    SET = 1
+    INDEX = 2
+    INPUT = 3
+    VARIABLE = 4
+    SCORES = 5
+    PREDICTIONS = 6
+
+
+class Type(Enum):
+    """Of an array's entries. Scores on one Boolean have `BOOL`."""
+
+    BOOL = 0
+    INT = 1
+    REAL = 2
+    STR = 3
+    MEMBER = 4
+
+
+@dataclass(eq=False)
+class Item:
+    kind: Kind
+    name: str | None = None
+    """Its key in the data or the result."""
+    type: Type = Type.MEMBER
+    stage: Stage = Stage.INSTANCE
+    index: int = -1
+    values: int = -1
+    """The set that its entries belong to."""
+    axes: Sequence[int] = ()
+    """Sets: an index's own, a score's after `on`, or the components of a set of tuples."""
+    loop: Sequence[Binder] = ()
+    """Of an index that has a `where`."""
+    definition: Expr | None = None
+    """A set's members, or the default of an input or a score."""
+    weight: Expr | None = None
+    outside: Expr | None = None
+    arrays: Sequence[tuple[str, int]] = ()
+    """That a set may be read off, each with the depth at which it is indexed by the set."""
+    convert: Callable[[Any], Any] | None = None
+    """Reads what the core does not: an entry in another form, or a set off those arrays."""
+    needs_strings: bool = False
+    """Whether a rule was judged safe on the assumption that the set holds only strings."""
+    needs_integers: bool = False
+    is_learned: bool = False
+    lists_tuples: bool = False
+
+    def needs(self) -> set[int]:
+        own = items_of(*self.loop, self.definition, self.weight)
+        return {self.index, self.values, *self.axes, *own} - {-1}
+
+
+@dataclass
+class Rule:
+    loop: Sequence[Binder]
+    formula: Expr
+    penalty: Expr | None
+    name: int
+    """Among `rule_names`, if its violations are reported."""
+    is_checkable: bool
+    """Whether running it on one assignment meets every fault that any assignment could."""
+    is_cached: bool = False
+    """Whether its factors belong to the ground template."""
+
+
+@dataclass
+class Objective:
+    term: Expr
+    is_cached: bool = False
+
+
+class Score(NamedTuple):
+    table: int
+    loop: Sequence[Binder]
+    """The binders of its index, then those after `for`."""
+    axes: Sequence[Expr]
+    weight: Expr | None
+    """If it reads bound names; otherwise the table has it."""
+    is_direct: bool
+    """Whether each axis is a variable's options, so that the table serves as it stands."""
+
+
+class Member(NamedTuple):
+    loop: Sequence[Binder]
+    expr: Expr
+    entries: Sequence[Expr]
+    """The member is left out where one of these does not exist."""
+
+
+class Meso(NamedTuple):
+    predictions: int
+    loop: Sequence[Binder]
+    members: Sequence[Member]
+    domains: int | None
+    constraints: int | None
+    has_parts: bool
+    lengths: Sequence[int] | None
+    ties: bool
+    keep: int
+    ignore: int
+    weight: Expr | None
+
+
+class Global(NamedTuple):
+    name: str
+    variable: int
+    automaton: Automaton | None
+    letter: int
+    """The function from a value to the automaton's column."""
+
+
+@dataclass
+class Lowered:
+    minimize: bool
+    most_cells: float
+    most_groundings: float
+    items: list[Item] = field(default_factory=list)
+    """Each comes after those that it needs."""
+    rules: list[Rule] = field(default_factory=list)
+    objectives: list[Objective] = field(default_factory=list)
+    scores: list[Score] = field(default_factory=list)
+    mesos: list[Meso] = field(default_factory=list)
+    globals: list[Global] = field(default_factory=list)
+    slots: int = 0
+    functions: list[Callable[..., Any]] = field(default_factory=list)
+    rule_names: list[str] = field(default_factory=list)
+    nests: list[list[list[int]]] = field(default_factory=list)
+    """For each statement and each of its binders, sets whose sizes multiply to its groundings."""
+    labels: list[tuple[int, str]] = field(default_factory=list)
+    """A variable's set, and a literal compared with it, which draws a warning if no member."""
+    opened: Callable[[Any], Any] | None = None
+    """The outermost level of an array, a tensor or a frame as a list or a dict."""
+    unspelt: Callable[[str], Any] | None = None
+    """The number or Boolean that an object's key spells."""
+    lookalikes: set[str] = field(default_factory=set)
+    """The other Unicode forms of literals. One in the data draws a warning."""
