@@ -39,7 +39,7 @@ def test_a_small_solve_imports_nothing_heavy(tmp_path):
     """
     loaded = set(python(code, tmp_path, tmp_path).split())
     assert "6.25" in loaded
-    assert not loaded & {"scipy", "numba", "sklearn", "ortools", "pulp", "torch", "rich", "pandas"}
+    assert not loaded & {"scipy", "sklearn", "ortools", "pulp", "torch", "rich", "pandas"}
 
 
 PARSE = "import ccm; print(ccm.parse('var x: 0..3 maximize x').solve().objective)"

@@ -70,5 +70,7 @@ def main() -> None:
     # Both save start-up time: imported modules are never garbage, and Typer prepares the options
     # of every command that it has, whichever one runs.
     gc.freeze()
+    # Each line of data makes many lists and no cycles, so frequent collections would find nothing.
+    gc.set_threshold(50_000)
     named = _COMMANDS.keys() & sys.argv[1:2]
     (_app_with(named) if named else app)(prog_name="ccm")

@@ -98,8 +98,7 @@ def solve(
         check_writable(path or "")
     run = _Run(loaded, shared.read_common(common, encoding), shared.read_given(given, encoding))
     solve_many = partial(
-        loaded.solve_many,
-        common=run.common,
+        (loaded.bind(run.common) if run.common else loaded).solve_many,
         solver=solver,
         time_limit=time_limit,
         given=run.given,

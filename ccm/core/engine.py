@@ -46,20 +46,20 @@ class Engine:
         self.reason = ""
         # For each key that needs no look from Python: None, or the one object that it may have.
         self._keys: dict[str, Any] = dict.fromkeys([*program.declarations, "id"])
-        held = {name: value for name, value in bound.items() if value is not None}
+        present = {name: value for name, value in bound.items() if value is not None}
         try:
-            lowered = lower(program, held, lambda declared: _converter(declared, program))
+            lowered = lower(program, present, lambda declared: _converter(declared, program))
             lowered.opened, lowered.unspelt = opened, _unspelt
             for item in lowered.items:
                 if item.stage == Stage.SHARED and item.name is not None:
-                    self._keys[item.name] = held.get(item.name, object())
+                    self._keys[item.name] = present.get(item.name, object())
                     # A set that is read off a bound array changes with that array.
-                    for name, _ in () if item.name in held else item.arrays[:1]:
-                        self._keys[name] = held[name]
-            self.native = native.Engine(lowered, held, self._keys, Result, Handoff)
-        except (NeedsPython, ValueError) as error:
+                    for name, _ in () if item.name in present else item.arrays[:1]:
+                        self._keys[name] = present[name]
+            self.native = native.Engine(lowered, present, self._keys, Result, Handoff)
+        except NeedsPython as error:
             self.reason = str(error)
-        except (LimitError, RecursionError):
+        except (LimitError, OverflowError, RecursionError):
             self.reason = "the model is too large or too deep for the core"
 
     def pass_over(self, instance: Instance) -> None:

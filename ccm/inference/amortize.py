@@ -1,10 +1,10 @@
 """Amortised inference (Srikumar, Kundu and Roth, 2012): reuse an answer that is provably best.
 
-An option's margin is how much less it gains than the answer's option of the same variable. Take
-two instances that differ only in their gains. If an answer is best for one, and none of its
+An option's margin is how much less it scores than the answer's option of the same variable. Take
+two instances that differ only in their unary scores. If an answer is best for one, and none of its
 margins is smaller in the other, it is best there too, since every rival falls at least as far
-behind. Where the gains are the whole objective, the old margins may first be scaled by any factor
-from 0 up, which does not change the old answer.
+behind. Where the unary scores are the whole objective, the old margins may first be scaled by any
+factor from 0 up, which does not change the old answer.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ _METHOD = "amortized"
 _ANSWERS_FOR_A_SIGNATURE = 64
 _LARGEST_FACTOR = 4.0
 """A factor scales the old proof's tolerance too."""
-_LARGEST_GAIN = 1e6
+_LARGEST_SCORE = 1e6
 """Past this, a margin's rounding error could hide a difference that matters."""
 _OVERHEAD = 64
 
@@ -105,7 +105,7 @@ class Memory:
 
 
 def _instances(problem: Problem, numbers: list[int]) -> Iterator[tuple[int, Array, Array]]:
-    """Each of these instances with its variables and their gains."""
+    """Each of these instances with its variables and their unary scores."""
     domains = problem.domains
     ids = (problem.mask(*numbers)[domains.instance] & ~domains.is_outside).nonzero()[0]
     ids = ids[domains.instance[ids].argsort(kind="stable")]
@@ -114,7 +114,7 @@ def _instances(problem: Problem, numbers: list[int]) -> Iterator[tuple[int, Arra
     for number in numbers:
         start, end = ends[number], ends[number + 1]
         own = unary[first[start] : first[end]]
-        if not (np.isfinite(own) & (own > _LARGEST_GAIN)).any():
+        if not (np.isfinite(own) & (own > _LARGEST_SCORE)).any():
             yield number, ids[start:end], own
 
 
@@ -122,7 +122,7 @@ def _margins(unary: Array, sizes: Array, choices: Array) -> Array:
     """A row for each choice. A forbidden option has no part to play, and a margin of 0."""
     chosen = unary[ragged.starts(sizes) + choices].repeat(sizes, axis=1)
     margins = np.where(unary > -math.inf, chosen - unary, 0.0)
-    return np.where((chosen < -_LARGEST_GAIN).any(axis=1, keepdims=True), math.nan, margins)
+    return np.where((chosen < -_LARGEST_SCORE).any(axis=1, keepdims=True), math.nan, margins)
 
 
 def _factors(old: Array, new: Array, is_scalable: bool) -> Array:

@@ -48,9 +48,9 @@ def solve_integer(
 
 def _start_lazily(relaxation: Relaxation, wanted: Array, candidates: Sequence[Array]) -> None:
     relaxation.take_whole(most_hard=0, most_soft=costs.ROWS_AT_ONCE)
-    for shape in relaxation.problem.global_constraints:
-        if isinstance(shape, Regular):
-            relaxation.encoder.add_global(shape)
+    for constraint in relaxation.problem.global_constraints:
+        if isinstance(constraint, Regular):
+            relaxation.encoder.add_global(constraint)
     own = wanted[relaxation.problem.domains.instance]
     for choice in {candidate[own].tobytes(): candidate for candidate in candidates}.values():
         evaluation = relaxation.evaluate(choice)

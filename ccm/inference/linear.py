@@ -59,8 +59,8 @@ def _rounds(
     builder, columns = relaxation.encoder.builder, relaxation.encoder.columns
     # With no rows yet, the optimum is each variable's best option.
     first = relaxation.evaluate(candidates[0])
-    bound = relaxation.bound(np.empty(0), first)
-    outcome.record("lp", active & outcome.is_open, candidates[0], first.objective, bound)
+    most = relaxation.bound(np.empty(0), first)
+    outcome.record("lp", active & outcome.is_open, candidates[0], first.objective, most)
     active &= outcome.is_open
     relaxation.tighten(first, active, active)
     relaxation.take_whole(most_hard=0, most_soft=costs.SOFT_ROWS_AT_ONCE * active.sum())

@@ -57,9 +57,9 @@ class Relaxation:
                 known = self.taken.get(number, rows[:0])
                 self.taken[number] = np.concatenate([known, rows[is_wanted]])
                 gained[block.instance[is_wanted]] = True
-        for shape, broken in evaluation.broken:
+        for constraint, broken in evaluation.broken:
             if (broken := broken & instances & cut_globals).any():
-                self.encoder.cut_global(shape.only(broken), evaluation.assignment)
+                self.encoder.cut_global(constraint.only(broken), evaluation.assignment)
                 gained |= broken
         return gained
 

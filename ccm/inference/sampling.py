@@ -2,9 +2,9 @@
 
 Importance sampling draws from a narrow factor graph, and weighs each draw by what the graph left
 out. Where too few draws count, sequential Monte Carlo takes over. Its particles start from the
-gains alone; the other terms, and a penalty for each broken hard rule, are turned on by degrees,
-with a Gibbs sweep at each. Chains may pass through forbidden states, which lets them cross between
-allowed ones, but only allowed states are counted.
+unary scores alone; the other terms, and a penalty for each broken hard rule, are turned on by
+degrees, with a Gibbs sweep at each. Chains may pass through forbidden states, which lets them cross
+between allowed ones, but only allowed states are counted.
 """
 
 from __future__ import annotations
@@ -37,7 +37,7 @@ def weighed_draws(
 ) -> list[tuple[Array, Array]]:
     """Batches of states with log-weights that add up to an estimate of Z; none if it is poor.
 
-    `alone` has the part's gains, rules and terms only.
+    `alone` has the part's unary scores, rules and terms only.
     """
     chunk, domains = FactorGraphs(alone).chunk(), alone.domains
     own = (domains.instance == part.instance).nonzero()[0]

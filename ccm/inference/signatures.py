@@ -1,4 +1,4 @@
-"""A digest of all that decides an instance's answer, except the finite values of its gains.
+"""A digest of all that decides an instance's answer, except the finite values of its unary scores.
 
 It covers the variables and their values, which options are forbidden, the global constraints, and
 every row of the hard rules and of the terms over several variables.

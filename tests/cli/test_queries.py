@@ -42,8 +42,8 @@ def test_marginals(solve):
 
 def test_stats_name_the_method_and_the_stages(solve):
     done, lines = solve("--stats", "--json")
-    assert lines[0]["method"] == "lp"
-    assert "settled by" in done.stderr and "grounding" in done.stderr
+    assert lines[0]["method"] == "argmax"
+    assert "settled by" in done.stderr and "core" in done.stderr
 
 
 def test_options_that_clash_are_refused(solve):

@@ -1,11 +1,16 @@
 """Branching on the warm LP, against enumeration."""
 
 import itertools
+import math
 
 import numpy as np
 import pytest
 
 import ccm
+from ccm.ground.build import ground
+from ccm.inference import batch, pipeline
+from ccm.inference.outcome import Outcome
+from ccm.model import context_of
 
 MODEL = ccm.parse("""
 set Items
@@ -21,8 +26,7 @@ constraint: forall i in Items where i > 0: take[i] != take[i-1] penalty 0.7
 ALL = np.array(list(itertools.product(range(3), repeat=7)))
 
 
-def test_fractional_relaxations_end_at_the_true_optimum(monkeypatch):
-    monkeypatch.setattr("ccm.inference.pipeline._suits_elimination", lambda *_: False)
+def test_fractional_relaxations_end_at_the_true_optimum():
     rng, methods = np.random.default_rng(0), []
     for _ in range(30):
         weight, worth = rng.integers(2, 12, 7), rng.normal(size=(7, 3))
@@ -30,7 +34,9 @@ def test_fractional_relaxations_end_at_the_true_optimum(monkeypatch):
         allowed = np.isin(ALL @ weight, (room - 1, room)) & (ALL[:, clashes].min(2) == 0).all(1)
         values = worth[np.arange(7), ALL].sum(1) - 0.7 * (np.diff(ALL) == 0).sum(1)
         data = {"weight": weight, "worth": worth, "room": room, "Clashes": clashes.tolist()}
-        best = MODEL.solve(data)
+        problem = ground(context_of(MODEL), [data])
+        pipeline.relax(problem, outcome := Outcome(problem), math.inf)
+        [best] = batch.results_of(problem, outcome, [data])
         methods.append(best.method)
         assert best.status == ("optimal" if allowed.any() else "infeasible")
         if allowed.any():

@@ -127,6 +127,8 @@ def test_a_hundred_thousand_assignments_are_enumerated():
 
 @pytest.mark.parametrize("by_importance", [True, False])
 def test_sampling_crosses_between_permutations(no_enumeration, monkeypatch, by_importance):
+    # The core would take so small a rule as one table.
+    monkeypatch.setattr("ccm.core.graphs._Terms.of", lambda _, node: np.full(node.size, -1))
     if not by_importance:
         monkeypatch.setattr(module, "weighed_draws", lambda *_: [])
     data = {"s": np.random.default_rng(0).normal(size=(5, 5)).tolist()}

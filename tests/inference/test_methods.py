@@ -1,19 +1,15 @@
 """The named methods against the judge: honest statuses and bounds, and exactness where promised."""
 
 import functools
-import math
 
 import judge
 import numpy as np
 import pytest
-from ccm.inference.dynamic.trees import TreeCore
 from judge import generator
 
 import ccm
 from ccm.ground.build import ground
 from ccm.inference import pipeline
-from ccm.inference.methods.dual import tighten_tree
-from ccm.inference.outcome import Outcome
 from ccm.inference.pipeline import METHODS
 from ccm.model import context_of
 
@@ -99,8 +95,9 @@ def test_refusals_say_why():
         ccm.parse(CLUSTERS).solve(data, solver="dp")
     with pytest.raises(ccm.LimitError, match="91 connected variables"):
         ccm.parse(CLUSTERS).solve(data, solver="exhaustive")
-    with pytest.raises(ccm.SolverError, match="cannot take `one_root`"):
-        ccm.parse(TREE + COUNTS).solve({"n": 4, "arc": scores(0, 4, 5)}, solver="dp")
+    two_roots = "constraint two_roots: count(head[m] == 0 for m in Words) == 2"
+    with pytest.raises(ccm.SolverError, match="cannot take `two_roots`"):
+        ccm.parse(TREE + two_roots).solve({"n": 6, "arc": scores(0, 6, 7)}, solver="dp")
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -122,15 +119,12 @@ def test_dual_brings_two_parsers_to_agree(seed):
 
 
 @pytest.mark.parametrize("rule", ["", "constraint: projective(head)"])
-def test_tighten_tree(rule):
+def test_dual_prices_the_counts_on_a_tree(rule):
     text = TREE + COUNTS + rule
     instances = [{"n": n, "arc": scores(k, n, n + 1)} for k, n in enumerate([2, 3, 4] * 4)]
-    problem = ground(context_of(ccm.parse(text)), instances)
-    outcome = Outcome(problem)
-    outcome.record("", problem.mask(0), None, -math.inf, -math.inf)
-    tighten_tree(problem, TreeCore.of(problem), outcome)
-    best = np.array([judge.solutions(text, data)[0].objective for data in instances[1:]])
-    assert (outcome.objective[1:] <= best + 1e-9).all() and (outcome.bound[1:] >= best - 1e-9).all()
+    outcome = pipeline.solve(ground(context_of(ccm.parse(text)), instances), "dual")
+    best = np.array([judge.solutions(text, data)[0].objective for data in instances])
+    assert (outcome.objective <= best + 1e-9).all() and (outcome.bound >= best - 1e-9).all()
     assert outcome.is_open.sum() <= 2
 
 

@@ -45,8 +45,11 @@ constexpr double table_cells(int variables) {
     return variables == 2 ? 16384 : 1024;
 }
 
-// Elimination tabulates a formula of up to so many cells, and gives an automaton so many states.
+// Elimination tabulates a factor of up to so many cells. Past that, a count is a search, or an
+// automaton of at most so many states.
 constexpr double formula_cells = 65536;
+constexpr double global_cells = 1024;
+constexpr double count_cells = 256;
 constexpr double count_states = 64;
 
 // Bounds on memory and time, past which the array evaluator or the LP does better.
@@ -71,6 +74,6 @@ constexpr std::size_t cache_bytes = std::size_t{128} << 20U;
 // A batch hands its results over after this much work, so that they keep coming.
 // Each number of an instance counts as some work, which bounds the memory of a batch too.
 constexpr double batch = 2e8;
-constexpr double held_cell = 50;
+constexpr double stored_cell = 50;
 
 }  // namespace ccm::costs

@@ -104,7 +104,7 @@ Value compute(Op op, Value left, Value right) {
         case Op::same:
             return Value::boolean(same(left, right));
         case Op::equal:
-            if (!left.is_number() || !right.is_number()) return Value::boolean(left == right);
+            if (!left.is_number() || !right.is_number()) return Value::boolean(same(left, right));
             return Value::boolean(at_most(left, right) && at_most(right, left));
         case Op::at_most:
             return Value::boolean(at_most(left, right));

@@ -45,26 +45,31 @@ std::int64_t Set::listed_position(Value value) const {
     return index_.find(hash_of(value), [&](int number) { return same(members_[number], value); });
 }
 
-Value Tuples::intern(std::span<const Value> components) {
+std::int64_t Tuples::number_of(std::span<const Value> components) {
     std::uint64_t hash = components.size();
     for (const Value component : components) hash = hash_of(component, hash);
     const std::scoped_lock lock(mutex_);
-    int number = index_.find(hash, [&](int known) {
-        const std::vector<Value>& other = tuples_[known];
-        return std::equal(other.begin(), other.end(), components.begin(), components.end(), same);
-    });
-    if (number < 0) {
-        tuples_.emplace_back(components.begin(), components.end());
-        number = index_.insert(hash);
-        bytes_ += 64 + components.size_bytes();
-    }
-    return {.bits = number, .kind = Kind::tuple};
+    const int known =
+        index_.find(hash, [&](int k) { return std::ranges::equal(tuples_[k], components); });
+    if (known >= 0) return known;
+    tuples_.emplace_back(components.begin(), components.end());
+    bytes_ += 64 + components.size_bytes();
+    return index_.insert(hash);
+}
+
+Value Tuples::intern(std::span<const Value> components) {
+    const std::int64_t own = number_of(components);
+    const auto is_canonical = [](Value value) { return value == value.canonical(); };
+    if (std::ranges::all_of(components, is_canonical)) return Value::tuple(own, own);
+    std::vector<Value> canonical(components.begin(), components.end());
+    for (Value& component : canonical) component = component.canonical();
+    return Value::tuple(own, number_of(canonical));
 }
 
 std::span<const Value> Tuples::components(Value tuple) const {
     if (tuple.kind != Kind::tuple) faulty();
     const std::scoped_lock lock(mutex_);
-    return tuples_[static_cast<std::size_t>(tuple.bits)];
+    return tuples_[static_cast<std::uint32_t>(tuple.bits)];
 }
 
 std::size_t Tuples::bytes() const {

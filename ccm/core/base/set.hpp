@@ -69,6 +69,8 @@ class Tuples {
     [[nodiscard]] std::size_t bytes() const;
 
   private:
+    std::int64_t number_of(std::span<const Value> components);
+
     mutable std::mutex mutex_;
     std::vector<std::vector<Value>> tuples_;
     HashIndex index_;

@@ -10,8 +10,9 @@
 
 namespace ccm {
 
-// Each kind of number holds the ones before it. A symbol is a string or `none`; a tuple is a
-// number in `Tuples`; `missing` marks an entry that the data lacks.
+// Each kind of number holds the ones before it. A symbol is a string or `none`, and `missing` marks
+// an entry that the data lacks. A tuple has two numbers in `Tuples`: its own in the low half of the
+// bits, and in the high half that of its canonical spelling.
 enum class Kind : std::uint8_t { boolean, integer, real, symbol, tuple, missing };
 
 // Past this the array evaluator computes with floats, so the core declines.
@@ -25,10 +26,14 @@ struct Value {
     static constexpr Value integer(std::int64_t number) { return {number, Kind::integer}; }
     static constexpr Value symbol(std::int64_t code) { return {code, Kind::symbol}; }
     static constexpr Value none() { return symbol(0); }
+    static constexpr Value tuple(std::int64_t own, std::int64_t canonical) {
+        return {canonical << 32 | own, Kind::tuple};
+    }
     static Value real(double number) { return {std::bit_cast<std::int64_t>(number), Kind::real}; }
 
     [[nodiscard]] bool is_whole() const { return kind <= Kind::integer; }
     [[nodiscard]] bool is_number() const { return kind <= Kind::real; }
+    [[nodiscard]] bool is_plain() const { return kind != Kind::real && kind != Kind::tuple; }
     [[nodiscard]] bool is_string() const { return kind == Kind::symbol && bits != 0; }
 
     [[nodiscard]] bool truth() const {
@@ -44,6 +49,7 @@ struct Value {
     // The one spelling of values that are equal: `true`, 1 and 1.0 all give the integer 1.
     [[nodiscard]] Value canonical() const {
         if (kind == Kind::boolean) return integer(bits);
+        if (kind == Kind::tuple) return tuple(bits >> 32, bits >> 32);
         if (kind != Kind::real) return *this;
         const auto real = std::bit_cast<double>(bits);
         const bool is_integer = std::abs(real) < 4e18 && real == std::floor(real);
@@ -56,7 +62,7 @@ struct Value {
 
 // Exact equality, as in `in` and `alldifferent`.
 inline bool same(Value a, Value b) {
-    if (a.kind == b.kind && a.kind != Kind::real) return a.bits == b.bits;
+    if (a.kind == b.kind && a.is_plain()) return a.bits == b.bits;
     return a.canonical() == b.canonical();
 }
 

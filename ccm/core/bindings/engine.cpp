@@ -4,6 +4,7 @@
 #include <deque>
 #include <memory>
 #include <new>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -90,7 +91,7 @@ class Engine {
         try {
             session_ = std::make_shared<Session>(lowered_);
         } catch (const Declined&) {
-            throw nb::value_error("a constant of the model is too large for the core");
+            throw std::overflow_error("a constant of the model is too large for the core");
         }
         reviews_.assign(session_->program.items.size() + session_->program.labels.size() + 1, 0);
     }
@@ -137,7 +138,8 @@ class Engine {
                     Job& job = jobs[read % window];
                     load(job, instances[read], request, *session, *workspaces[0], caller.watch);
                     work += job.work;
-                    if (++read % step == 0 || read < step) crew.publish(read);
+                    ++read;
+                    if (read % step == 0 || read < step) crew.publish(read);
                 }
                 if (built == read) break;
                 crew.publish(read);
@@ -213,7 +215,7 @@ class Engine {
             session.loader().load(
                 job.instance, workspace.evaluator, [&](int item, Value fallback, Datum& datum) {
                     reader.read(item, fallback, datum);
-                    job.work += costs::held_cell *
+                    job.work += costs::stored_cell *
                                 static_cast<double>(datum.scores.size() + datum.values.size());
                 });
             reader.read_given(request.given);

@@ -88,6 +88,17 @@ double score_of(nb::handle entry, const Session& session) {
     return std::isnan(score) ? infinity : score;
 }
 
+// The usual row of a JSON table. Gives false unless it is a list of just so many floats.
+bool read_floats(nb::handle list, std::span<double> out) {
+    if (PyList_GET_SIZE(list.ptr()) != std::ssize(out)) return false;
+    for (Py_ssize_t k = 0; double& score : out) {
+        PyObject* entry = PyList_GET_ITEM(list.ptr(), k++);
+        if (!PyFloat_CheckExact(entry) || std::isnan(PyFloat_AS_DOUBLE(entry))) return false;
+        score = PyFloat_AS_DOUBLE(entry);
+    }
+    return true;
+}
+
 bool has_type(Value value, Type type) {
     switch (type) {
         case Type::boolean:
@@ -313,6 +324,12 @@ void Reader::read_scores(int item, Value fallback, Datum& datum) {
             scores[2 * slot + 1] = score_of(plain, *session_);
             return true;
         }
+        if (rest.size() == 1 && PyList_CheckExact(part.ptr())) {
+            const Datum& axis = (*instance_)[rest[0]];
+            const auto size = static_cast<std::size_t>(axis.set.size());
+            return !axis.is_keyed &&
+                   read_floats(part, std::span(scores).subspan(slot * size, size));
+        }
         if (!session_->is_array(part) || is_boolean) return false;
         const std::span<double> own =
             std::span(scores).subspan(slot * cells_below(rest), cells_below(rest));
@@ -341,11 +358,12 @@ void Reader::read_predictions(int item, Datum& datum) {
         for (const nb::handle each : listed(entry)) {
             const nb::tuple pair = listed(each);
             if (pair.size() != 2) faulty();
-            own.push_back({session_->to_value(pair[0]), session_->to_value(pair[1]).number()});
+            own.push_back(
+                {session_->to_value(pair[0]), session_->to_value(pair[1]).number(), own.size()});
             if (!std::isfinite(own.back().confidence)) faulty();
         }
-        std::stable_sort(own.begin(), own.end(), [](const Prediction& a, const Prediction& b) {
-            return a.confidence > b.confidence;
+        std::ranges::sort(own, [](const Prediction& a, const Prediction& b) {
+            return a.confidence != b.confidence ? a.confidence > b.confidence : a.place < b.place;
         });
         ++found;
     });

@@ -123,11 +123,14 @@ std::optional<double> ArcDecoder::best(std::span<int> choice, Watch& watch, doub
     heads_.assign(words + 1, 0);
     if (!find_heads(heads_, watch)) return -infinity;
     double total = 0;
+    double most = 0;  // that the arcs could add up to
     for (int word = 1; word <= words; ++word) {
         const int variable = tree_->nodes.variables[word - 1];
         if (domains().size[variable] > 1) choice[variable] = option_of_[word][heads_[word]];
         total += arcs_[word][heads_[word]];
+        most += std::max(0.0, *std::max_element(arcs_[word], arcs_[word] + words + 1));
     }
+    if (!is_precise(total, most)) return std::nullopt;
     for (const Leaf& leaf : leaves_) {
         choice[leaf.variable] = best_of(leaf, choice[tree_->nodes.variables[leaf.node]]).first;
     }

@@ -53,7 +53,8 @@ void Buckets::allocate(Watch& watch) {
             is_fixed = is_fixed && !inputs_[k].is_message && inputs_[k].axes == 1;
         }
         if (!is_fixed) continue;
-        for (std::size_t k = used_matrices_; k-- > 0 && used_matrices_ - k <= recent_matrices;) {
+        const std::size_t oldest = used_matrices_ - std::min(used_matrices_, recent_matrices);
+        for (std::size_t k = oldest; k < used_matrices_; ++k) {
             if (have_same_tables(bucket, buckets_[matrices_[k].position])) {
                 bucket.matrix = static_cast<int>(k);
                 break;

@@ -161,7 +161,7 @@ std::optional<double> CountSearch::run(Buckets& buckets, std::span<int> options,
     // The best extension of a new state has no more regret, so it need not go through the heap.
     bool is_diving = constant_penalty_ < infinity;
     while (is_diving || !heap_.empty()) {
-        const double bytes = static_cast<double>(8 * slots_.size() + 64 * states_.size());
+        const auto bytes = static_cast<double>(8 * slots_.size() + 64 * states_.size());
         if (watch.spent() > limit || bytes > costs::most_search_bytes) return std::nullopt;
         Extension extension{states_.back().regret, static_cast<int>(states_.size()) - 1, 0, false};
         if (!is_diving) {

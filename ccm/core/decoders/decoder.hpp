@@ -1,6 +1,8 @@
 // The one interface of all decoders, and the one list that solving, training and queries share.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -35,6 +37,11 @@ struct Component {
         return domains->of(variable, unary);
     }
 };
+
+// Whether an objective is good enough for a proof, if it came from subtracting numbers this large.
+inline bool is_precise(double objective, double magnitude) {
+    return 1e-14 * magnitude <= std::max(1e-7, 1e-13 * std::abs(objective));
+}
 
 enum class Query : std::uint8_t { best, ranking, marginals };
 
@@ -77,8 +84,8 @@ class Decoder {
     // nothing once the watch has spent `limit`.
     virtual std::optional<double> best(std::span<int> choice, Watch& watch, double limit) = 0;
 
-    // The allowed assignments, best first.
-    virtual void rank(std::span<int> /*choice*/, const Visit& /*visit*/, Watch& /*watch*/) {
+    // The allowed assignments, best first. Gives false if rounding might have upset their order.
+    virtual bool rank(std::span<int> /*choice*/, const Visit& /*visit*/, Watch& /*watch*/) {
         throw std::logic_error("this decoder does not rank");
     }
 

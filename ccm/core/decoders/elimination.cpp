@@ -12,9 +12,6 @@
 namespace ccm {
 namespace {
 
-// A count with no more cells than this is a table rather than a search or an automaton.
-constexpr double small_count = 256;
-
 // The option of that rank in a row, and how much worse the next one is.
 std::pair<int, double> ranked(std::span<double> row, int rank) {
     int option = 0;
@@ -93,12 +90,12 @@ bool Elimination::take(const Factor& factor, Query query, Reach reach, Watch& wa
     if (const auto* pattern = dynamic_cast<const Regular*>(&factor)) {
         return take_pattern(*pattern, watch);
     }
-    // The other global constraints have decoders of their own, or are too tight for a table to pay.
-    if (dynamic_cast<const Global*>(&factor) != nullptr) return false;
     double cells = 1;
     for (const int variable : factor.variables) cells *= domains().size[variable];
+    if (dynamic_cast<const Global*>(&factor) != nullptr && cells > costs::global_cells)
+        return false;
     const auto* count = dynamic_cast<const Count*>(&factor);
-    if (count != nullptr && cells > small_count) {
+    if (count != nullptr && cells > costs::count_cells) {
         if (query != Query::best) return reach == Reach::everything && take_count(*count, watch);
         counts_.push_back(count);
         return true;
@@ -154,8 +151,8 @@ bool Elimination::take_count(const Count& count, Watch& watch) {
     const auto last = [](const Letters& l) {
         return *std::max_element(l.scope.begin(), l.scope.end());
     };
-    std::stable_sort(steps.begin(), steps.end(),
-                     [&](const Letters& a, const Letters& b) { return last(a) < last(b); });
+    std::ranges::sort(steps, {},
+                      [&](const Letters& l) { return std::pair(last(l), l.scope.variables); });
     return unroll(steps, automaton, final_scores, watch);
 }
 
@@ -237,7 +234,7 @@ std::optional<double> Elimination::best(std::span<int> choice, Watch& watch, dou
         if (!is_search_ready_) count_search_.prepare(buckets_, component(), counts_);
         is_search_ready_ = true;
         const std::optional<double> regret = count_search_.run(buckets_, options_, watch, limit);
-        if (!regret) return std::nullopt;
+        if (!regret || !is_precise(value - *regret, *regret)) return std::nullopt;
         value -= *regret;
     }
     if (value > -infinity) write(choice);
@@ -246,9 +243,9 @@ std::optional<double> Elimination::best(std::span<int> choice, Watch& watch, dou
 
 // Each assignment follows an earlier one up to some position, takes a worse option there, and the
 // best options from then on.
-void Elimination::rank(std::span<int> choice, const Visit& visit, Watch& watch) {
+bool Elimination::rank(std::span<int> choice, const Visit& visit, Watch& watch) {
     const double best = eliminate(Semiring::max, watch);
-    if (best == -infinity) return;
+    if (best == -infinity) return true;
     // The regret, the assignment to follow, where to leave it, and the option's rank there.
     using Turn = std::tuple<double, std::size_t, int, int>;
     std::priority_queue<Turn, std::vector<Turn>, std::greater<>> turns;
@@ -268,8 +265,10 @@ void Elimination::rank(std::span<int> choice, const Visit& visit, Watch& watch) 
         }
         found.push_back(options_);
         write(choice);
-        if (!visit(best - regret)) return;
+        if (!is_precise(best - regret, regret)) return false;
+        if (!visit(best - regret)) break;
     }
+    return true;
 }
 
 double Elimination::marginals(std::span<double> options, Watch& watch) {

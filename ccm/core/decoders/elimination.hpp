@@ -15,7 +15,7 @@ class Elimination final : public Decoder {
     [[nodiscard]] const char* name() const override { return "dp"; }
 
     std::optional<double> best(std::span<int> choice, Watch& watch, double limit) override;
-    void rank(std::span<int> choice, const Visit& visit, Watch& watch) override;
+    bool rank(std::span<int> choice, const Visit& visit, Watch& watch) override;
     double marginals(std::span<double> options, Watch& watch) override;
     bool sample(std::span<int> choice, std::uint64_t seed, const Visit& visit,
                 Watch& watch) override;

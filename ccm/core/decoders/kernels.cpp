@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
+#include <numbers>
 
 #include "base/watch.hpp"
 
@@ -30,6 +31,7 @@ namespace {
 CCM_INLINE double exp_of_negative(double x) {
     constexpr double lowest = -708;
     constexpr double rounder = 0x1.8p52;  // adding it leaves a whole number in the low bits
+    // NOLINTNEXTLINE(modernize-use-std-numbers): it ends in zeros, so that k * ln2_high is exact
     constexpr double ln2_high = 0x1.62e42feep-1;
     constexpr double ln2_low = 0x1.a39ef35793c76p-33;
     constexpr std::array inverse_factorials{1.0 / 6227020800,
@@ -46,7 +48,7 @@ CCM_INLINE double exp_of_negative(double x) {
                                             1.0 / 2,
                                             1.0,
                                             1.0};
-    const double shifted = x * 0x1.71547652b82fep0 + rounder;
+    const double shifted = x * std::numbers::log2e + rounder;
     const double k = shifted - rounder;
     const double r = x - k * ln2_high - k * ln2_low;
     double series = 0;

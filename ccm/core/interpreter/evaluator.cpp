@@ -32,7 +32,7 @@ Value Evaluator::compound(const Expr& expr) {
         case Op::equal: {
             const Value left = value(operands[0]);
             const Value right = value(operands[1]);
-            const bool is_plain = left.kind == right.kind && left.kind != Kind::real;
+            const bool is_plain = left.kind == right.kind && left.is_plain();
             return is_plain ? Value::boolean(left.bits == right.bits)
                             : compute(Op::equal, left, right);
         }
@@ -57,7 +57,7 @@ Value Evaluator::junction(const Expr& expr) {
     bool is_decided = false;
     for_each(expr.loop, [&] {
         is_decided = value(expr.operands[0]).truth() == decisive || is_decided;
-        return !(is_decided && expr.may_stop_early);
+        return !(is_decided && expr.may_stop_early && instance_->is_regular);
     });
     return Value::boolean(is_decided == decisive);
 }

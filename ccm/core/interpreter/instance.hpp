@@ -19,6 +19,7 @@ namespace ccm {
 struct Prediction {
     Value values;  // a tuple, or a bare value
     double confidence;
+    std::size_t place;  // in the data, which breaks ties
 };
 
 // What one item is in one instance. Each kind of item uses its own fields.

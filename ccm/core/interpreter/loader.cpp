@@ -279,6 +279,7 @@ void Loader::find_template(Instance& instance, Evaluator& evaluator, Read read) 
 
 void Loader::load(Instance& instance, Evaluator& evaluator, Read read) {
     instance.program = program_;
+    instance.is_regular = false;  // until all is loaded
     instance.data.resize(program_->items.size());
     if (shared_.empty()) {
         std::vector<Datum> shared;

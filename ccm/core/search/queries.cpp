@@ -83,8 +83,7 @@ std::optional<Assignments> best_k(Solver& solver, const FactorGraph& graph, std:
             listed / costs::listed_for_a_rank >= k || bytes > 4 * costs::most_search_bytes;
         return !has_given_up;
     };
-    decoders[0]->rank(choice, visit, watch);
-    if (has_given_up) return std::nullopt;
+    if (!decoders[0]->rank(choice, visit, watch) || has_given_up) return std::nullopt;
     Assignments found;
     for (const auto& [objective, options] : best) {
         found.numbers.push_back(objective + fixed);

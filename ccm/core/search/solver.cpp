@@ -54,10 +54,18 @@ std::span<Decoder* const> Solver::fitting(const Component& component, Query quer
 }
 
 Decoder* Solver::direct(const Component& component, Watch& watch) {
+    Decoder* nearest = nullptr;
     for (Decoder* decoder : fitting(component, Query::best, watch)) {
-        if (!decoder->plan().may_fail) return decoder;
+        const Plan& plan = decoder->plan();
+        if (plan.may_fail) continue;
+        if (plan.left_out() == 0) return decoder;
+        const auto& left = plan.factors_left;
+        const bool takes_globals =
+            std::ranges::none_of(left, [](auto* f) { return is_global(*f); });
+        if (nearest == nullptr || takes_globals) nearest = decoder;
+        if (takes_globals) break;
     }
-    return nullptr;
+    return nearest;
 }
 
 void Solver::allow(const FactorGraph& graph, Watch& watch) {

@@ -41,7 +41,7 @@ class Solver {
     Components& components() { return components_; }
 
   private:
-    // The first that fits and cannot fail, or null.
+    // The decoder that takes it all and cannot fail; or else the nearest to that, or null.
     Decoder* direct(const Component& component, Watch& watch);
     bool take_up(const FactorGraph& graph, Choice choice, int round, Watch& watch);
     void take_tables(const FactorGraph& graph, bool all);

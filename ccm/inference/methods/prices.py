@@ -118,7 +118,7 @@ class CounterPrices:
         self.amount = np.append(self.amount, np.broadcast_to(amount, terms[0].shape))
 
     def charge(self, unary: Array) -> list[Factors]:
-        """Takes the prices of single options off the gains, and gives the others as factors."""
+        """Takes the prices of single options off `unary`, and gives the others as factors."""
         prices, places = self.multipliers.values, self.first[self.variable] + self.option
         np.subtract.at(unary, places, prices[self.counter] * self.amount)
         return [
@@ -139,7 +139,7 @@ class CounterPrices:
 
 
 class RowPrices:
-    """The rows of a problem without gains, made as candidates violate its hard rules.
+    """The rows of a problem without unary scores, made as candidates violate its hard rules.
 
     A helper column is free between its bounds, so it takes whichever its price favours.
     """
@@ -173,7 +173,7 @@ class RowPrices:
             self.multipliers.extend(rows.lower, rows.upper, instance)
 
     def charge(self, unary: Array, first: Array) -> tuple[Array, Array]:
-        """Adds the declared columns' net costs to the gains.
+        """Adds the declared columns' net costs to the unary scores.
 
         Gives the helpers' values, and what they add to each instance's bound.
         """

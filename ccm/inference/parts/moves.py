@@ -78,7 +78,7 @@ class Moves:
 
 
 def independent_moves(part: Part, copies: int) -> list[Moves]:
-    """All moves, in groups whose variables share no row or shape and so can move together."""
+    """All moves, in groups whose variables share no factor, and so can move together."""
     ties, variables, count = [], [], 0
     for block, (rows, ids) in zip(part.blocks, part.scopes):
         ties.append(rows + count)

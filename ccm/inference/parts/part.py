@@ -66,7 +66,7 @@ class Part:
 
     @cached_property
     def best_state(self) -> Array:
-        """The best by the gains alone."""
+        """The best by the unary scores alone."""
         return ragged.argmax(self.unary, self.sizes)
 
     @cached_property
@@ -115,12 +115,12 @@ class Part:
             self._tiles[block] = copies, tiled(block, copies, len(self.ids))
         return self._tiles[block][1]
 
-    def gain(self, states: Array) -> Array:
-        """For each state, the sum of its options' gains."""
+    def unary_total(self, states: Array) -> Array:
+        """For each state, the sum of its options' unary scores."""
         return self.unary[self.first + states].sum(axis=-1)
 
     def judge(self, states: Array) -> tuple[Array, Array]:
-        """For each state, the sum of its finite terms beside the gains, and its faults."""
+        """For each state, the sum of its finite terms beside the unary scores, and its faults."""
         terms, faults = np.zeros((2, len(states)))
         reader = self.reader(states)
         for block in self.blocks:
@@ -135,7 +135,7 @@ class Part:
     def objective(self, states: Array) -> Array:
         """-inf for a state that is not allowed."""
         terms, faults = self.judge(states)
-        return np.where(faults > 0, -math.inf, terms + self.gain(states))
+        return np.where(faults > 0, -math.inf, terms + self.unary_total(states))
 
     def every_state(self) -> Iterator[Array]:
         """In batches."""

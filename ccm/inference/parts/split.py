@@ -1,6 +1,6 @@
 """Splitting a chunk into parts.
 
-Rows that read one free variable become gains, and rows that read none become a constant. A
+Rows that read one free variable become unary scores, and rows that read none become a constant. A
 variable with one allowed option is not free, so `given` values cut a problem apart.
 """
 
@@ -95,23 +95,23 @@ class Split:
     def _check_fixed(self) -> None:
         self.constant[self.domains.instance[self.best == -math.inf]] = -math.inf
         assignment = Assignment(self.domains, self.choice)
-        for shape in self.problem.global_constraints:
+        for constraint in self.problem.global_constraints:
             is_fixed = self.wanted.copy()
-            is_fixed[shape.instance[self.is_free[shape.ids]]] = False
+            is_fixed[constraint.instance[self.is_free[constraint.ids]]] = False
             if is_fixed.any():
-                self.constant[is_fixed & shape.broken(assignment)] = -math.inf
+                self.constant[is_fixed & constraint.broken(assignment)] = -math.inf
 
     @property
     def best(self) -> Array:
-        """Each variable's best gain."""
+        """Each variable's best unary score."""
         return self.unary[self.first + self.choice]
 
     def components(self, watched: Sequence[Block] = ()) -> Array:
         """For each variable that is tied to others, the least of them; -1 for the rest."""
         groups = [free_scope(block, self.is_free) for block in (*self.links, *watched)]
-        for shape in self.problem.global_constraints:
-            is_free = self.is_free[shape.ids]
-            groups.append((shape.instance[is_free], shape.ids[is_free]))
+        for constraint in self.problem.global_constraints:
+            is_free = self.is_free[constraint.ids]
+            groups.append((constraint.instance[is_free], constraint.ids[is_free]))
         ids = np.concatenate([np.empty(0, np.intp), *(ids for _, ids in groups)])
         leaders = [own[rows.searchsorted(rows)] for rows, own in groups]
         labels = graphs.components(ids, np.concatenate([ids[:0], *leaders]), len(self.domains))
@@ -133,11 +133,11 @@ class Split:
             for label, rows in self.rows_by_label(block, labels):
                 rows_of[label].append((block, rows))
         globals_of: dict[int, list[tuple[GlobalConstraint, Array]]] = defaultdict(list)
-        for shape in self.problem.global_constraints:
-            own = np.where(self.is_free[shape.ids], labels[shape.ids], -1)
-            label_of = ragged.reduce(np.maximum, own, shape.lengths, -1)
-            for label, positions in grouped(label_of[shape.instance]):
-                globals_of[label].append((shape, positions))
+        for constraint in self.problem.global_constraints:
+            own = np.where(self.is_free[constraint.ids], labels[constraint.ids], -1)
+            label_of = ragged.reduce(np.maximum, own, constraint.lengths, -1)
+            for label, positions in grouped(label_of[constraint.instance]):
+                globals_of[label].append((constraint, positions))
         for label, ids in grouped(labels):
             if self.constant[self.domains.instance[ids[0]]] > -math.inf:
                 taken = [(block in watched, block.take(rows)) for block, rows in rows_of[label]]
@@ -167,10 +167,12 @@ class Split:
             np.where(np.isin(ids, own)[owners], unary, 0.0)[kept],
             [block for is_watched, block in blocks if not is_watched],
         )
-        for shape, positions in global_constraints:
-            nodes = ids.searchsorted(shape.ids[positions])
+        for constraint, positions in global_constraints:
+            nodes = ids.searchsorted(constraint.ids[positions])
             values = part.values[ragged.spans(part.first[nodes], part.sizes[nodes])]
-            part.outlines.append(Outline.of(shape, positions, nodes, part.sizes[nodes], values))
+            part.outlines.append(
+                Outline.of(constraint, positions, nodes, part.sizes[nodes], values)
+            )
         return part
 
 

@@ -60,6 +60,8 @@ class Safety:
 
     def _is_safe(self, expr: Expr) -> bool:
         """Whether the operation has a value whenever its operands do."""
+        if _is_tabulated(expr) and sum(not part.is_constant for part in expr.children) > 1:
+            return False  # Its table may be past a limit.
         match expr:
             case Literal() | Bound():
                 return True
@@ -142,6 +144,12 @@ class Safety:
 
 def _filters(aggregate: Aggregate) -> list[Expr]:
     return [condition for level in aggregate.loop.filters for condition in level]
+
+
+def _is_tabulated(expr: Expr) -> bool:
+    """Whether grounding tries it on every combination of its operands' values."""
+    tabulated = ("tuple", "join", *FUNCTIONS)
+    return isinstance(expr, Entry) or (isinstance(expr, Call) and expr.operator in tabulated)
 
 
 def _is_guard(expr: Expr) -> bool:
