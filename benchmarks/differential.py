@@ -1,6 +1,9 @@
 """Generated models, solved by every exact method and by the tests' plain interpreter.
 
 python benchmarks/differential.py FIRST_SEED COUNT [METHOD ...]
+
+A method is a solver's name, or one of the routes that `auto` can take: core, bound, half_bound,
+arrays or lp_stages. The first three count as wrong if the core declines the instance.
 """
 
 import argparse
@@ -14,15 +17,20 @@ import ccm
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 import judge
+from core.routes import ROUTES
 from judge import generator
 
-EXACT = ("auto", "highs", "cpsat", "scip", "cbc", "cutting_plane", "dp", "astar", "exhaustive")
+# `auto` comes after `core`, so it uses the ground template that `core` cached.
+SOLVERS = ("auto", "highs", "cpsat", "scip", "cbc", "cutting_plane", "dp", "astar", "exhaustive")
+EXACT = (*ROUTES, *SOLVERS)
 MAY_REFUSE = ("dp",)
 
 
 def verdict(model, data, method, solutions):
+    """`right`, `refused` or `WRONG: why`, where `solutions` are those of `judge.solutions`."""
     try:
-        result = model.solve(data, solver=method)
+        route = ROUTES.get(method)
+        result = route(model, data) if route else model.solve(data, solver=method)
     except ccm.CCMError as error:
         return "refused" if method in MAY_REFUSE else f"WRONG: {error.message}"
     except Exception as error:  # A long run goes on, and names the seed.

@@ -2,10 +2,13 @@
 
 import judge
 import pytest
+from core import routes
 from hypothesis import given, settings
 from judge import generator
 
 import ccm
+from ccm.inference import batch, timing
+from ccm.model import context_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::ccm.CCMWarning")
 
@@ -24,8 +27,10 @@ def assert_best(result, solutions):
 def test_best_answer(case):
     text, data = case
     model, solutions = ccm.parse(text), judge.solutions(text, data)
-    for solver in ("auto", "highs"):
-        assert_best(model.solve(data, solver=solver), solutions)
+    # The core's second call uses the ground template that its first call cached.
+    for route in (routes.core, routes.core, routes.bound, routes.arrays, routes.lp_stages):
+        assert_best(route(model, data), solutions)
+    assert_best(model.solve(data, solver="highs"), solutions)
 
 
 @pytest.mark.parametrize(
@@ -47,8 +52,15 @@ def test_models_that_once_went_wrong(seed, solver):
 @pytest.mark.parametrize("seed", range(40))
 def test_chunks_of_different_sizes(seed):
     text, instances = generator.batch(seed, 6)
-    for data, result in zip(instances, ccm.parse(text).solve_many(instances), strict=True):
-        assert_best(result, judge.solutions(text, data))
+    model = ccm.parse(text)
+    with timing.recording() as record:
+        from_core = list(model.solve_many(instances * 2))
+    assert record.reasons.keys() <= {routes.RAN_LONG}
+    from_arrays, _ = batch.solve_chunk(context_of(model), instances, batch.Request())
+    for data, *results in zip(instances, from_core[:6], from_core[6:], from_arrays, strict=True):
+        solutions = judge.solutions(text, data)
+        for result in results:
+            assert_best(result, solutions)
 
 
 @pytest.mark.parametrize("seed", range(1000, 1030))

@@ -1,0 +1,53 @@
+"""The ways from an instance to its result, which must all agree."""
+
+import math
+
+import ccm
+from ccm.inference import batch, pipeline, timing
+from ccm.inference.outcome import Outcome
+from ccm.model import context_of, ground_instance
+
+RAN_LONG = "the core's search ran long, so the LP took over"
+
+
+def core(model, data, **options):
+    """The usual call. The LP may finish the search, but the core may not decline the instance."""
+    with timing.recording() as record:
+        result = model.solve(data, **options)
+    assert record.reasons.keys() <= {RAN_LONG}, f"the core declined: {', '.join(record.reasons)}"
+    return result
+
+
+def bound(model, data):
+    """Every key is bound, so the core grounds everything ahead of the call."""
+    return core(model.bind(data), {})
+
+
+def half_bound(model, data):
+    """Every other key is bound."""
+    items = list(data.items())
+    return core(model.bind(dict(items[::2])), dict(items[1::2]))
+
+
+def arrays(model, data, **options):
+    """The array evaluator and then the core's decoders, as for an `extern` or in training."""
+    return batch.solve_chunk(context_of(model), [data], batch.Request(**options))[0][0]
+
+
+def lp_stages(model, data):
+    """The array evaluator, the LP and branch and cut, with no decoder before them."""
+    problem = ground_instance(model, data, None)
+    outcome = Outcome(problem)
+    pipeline.relax(problem, outcome, math.inf)
+    return batch.results_of(problem, outcome, [data])[0]
+
+
+def error_or_result(route, model, data, **options):
+    """An error comes as its class and its whole text."""
+    try:
+        return route(model, data, **options)
+    except ccm.CCMError as error:
+        return type(error), str(error)
+
+
+ROUTES = {route.__name__: route for route in (core, bound, half_bound, arrays, lp_stages)}
