@@ -329,6 +329,13 @@ def test_data_over_an_empty_set_is_checked(array, entries):
         ccm.parse(f"set T  var y[T]: {{a, b}}  {array}").solve({"T": 0, "g": entries})
 
 
+def test_a_meso_whose_index_keeps_nothing_is_checked():
+    model = ccm.parse("set T  var y[T]: {a, b}  meso g[i in T where i > 5] on y[i]")
+    assert agreed(model, {"T": 2, "g": [None] * 2}).status == "optimal"
+    with pytest.raises(ccm.DataError, match="`g` has 3 entries"):
+        model.solve({"T": 2, "g": [None] * 3})
+
+
 GUARDED = """
 set T
 input w[T]: int
