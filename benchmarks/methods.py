@@ -65,7 +65,6 @@ def main():
     cli.add_argument("--sample", type=int, help="instances of each workload")
     cli.add_argument("--time-limit", type=float, default=30.0, help="seconds for each instance")
     args = cli.parse_args()
-    # Otherwise some cell would pay for loading the kernels.
     data = {n: sample(args.folder, n, args.sample or SAMPLES.get(n, 6)) for n in args.workloads}
     print("| method |", " | ".join(data), "|\n|" + " --- |" * (len(data) + 1))
     for method in args.methods:

@@ -7,7 +7,6 @@ import argparse
 import itertools
 import resource
 import time
-import tracemalloc
 from pathlib import Path
 
 import baselines
@@ -24,19 +23,16 @@ def chain(folder):
     common, rng = baselines.load("ner", folder)[1], np.random.default_rng(0)
     for title, extra in (("BIO rule", ""), ("BIO rule and transitions", TRANSITIONS)):
         costs = []
-        for tokens in (10_000, 1_000, 10_000):  # The first run loads the kernels.
+        for tokens in (1_000, 10_000):
             data = {"emit": rng.normal(size=(tokens, 9)), "move": rng.normal(size=(9, 9))}
             models = [ccm.load(MODELS / "ner.ccm").extend(extra) for _ in range(8)]
             seconds = min(cpu_time(lambda m=m, d=data: m.solve(d, common))[0] for m in models[1:])
-            tracemalloc.start()
             assert models[0].solve(data, common).status == "optimal"
-            costs.append((seconds, tracemalloc.get_traced_memory()[1]))
-            tracemalloc.stop()
-        _, (short, small), (long, large) = costs
-        print(
-            f"{title}: {short * 1e3:.1f} -> {long * 1e3:.1f} ms ({long / short:.1f}x), "
-            f"{small / 1e6:.1f} -> {large / 1e6:.1f} MB ({large / small:.1f}x)"
-        )
+            costs.append(seconds)
+        short, long = costs
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        times = f"{short * 1e3:.1f} -> {long * 1e3:.1f} ms ({long / short:.1f}x)"
+        print(f"{title}: {times}, peak {peak:.0f} MB")
 
 
 def stream(folder, total=1_000_000):

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import json
 from collections.abc import Callable
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from ccm.core import native
 from ccm.data.containers import opened
@@ -24,8 +27,8 @@ class Handoff(NamedTuple):
     """What the core gives in place of a `Result` when Python has something to do."""
 
     result: Result | None
-    """If it is settled, but has a key that Python has not seen yet, or `is_doubtful`."""
-    is_doubtful: bool
+    """If it is settled, but has a key that Python has not seen yet, or `may_warn`."""
+    may_warn: bool
     """Whether it may deserve one of the warnings that the array evaluator gives."""
     overrides: bool
     """Whether it has a key of the bound data, so that it needs an engine with none."""
@@ -49,7 +52,7 @@ class Engine:
         present = {name: value for name, value in bound.items() if value is not None}
         try:
             lowered = lower(program, present, lambda declared: _converter(declared, program))
-            lowered.opened, lowered.unspelt = opened, _unspelt
+            lowered.opened, lowered.as_floats, lowered.unspelt = opened, _as_floats, _unspelt
             for item in lowered.items:
                 if item.stage == Stage.SHARED and item.name is not None:
                     self._keys[item.name] = present.get(item.name, object())
@@ -77,6 +80,11 @@ def _converter(declared: Declaration, program: Program) -> Callable[[Any], Any]:
     return lambda instance: members_read_off(declared, arrays, instance)[0]
 
 
+def _as_floats(array: np.ndarray) -> np.ndarray | None:
+    return np.array(array, float) if array.dtype.kind in "biuf" else None
+
+
+@functools.lru_cache(maxsize=65536)
 def _unspelt(key: str) -> Any:
     value = json.loads(key)
     if not isinstance(value, int | float) or show(value) != key:

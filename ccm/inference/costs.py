@@ -39,4 +39,5 @@ def suits_the_decoders(problem: Problem) -> bool:
     options = problem.domains.size.sum(dtype=float)
     groundings = sum(block.size for block in problem.materialised_coupling())
     is_dense = groundings > 100_000 * problem.instances + 20 * options
-    return options <= 1_000_000 + len(problem.unary.values) and not is_dense
+    most = 20_000 + 256 * len(problem.domains) + 4 * len(problem.unary.values)
+    return options <= most and not is_dense

@@ -71,13 +71,13 @@ def _rounds(
         if round_ == costs.LAZY_ROUNDS:
             # Along a chain of implications, each round would find only the next link.
             variables = int(active[problem.domains.instance].sum())
-            most = costs.ROWS_FOR_A_VARIABLE * variables
-            relaxation.take_whole(most, most, active)
+            most_rows = costs.ROWS_FOR_A_VARIABLE * variables
+            relaxation.take_whole(most_rows, most_rows, active)
         rows, _ = builder.rows(sent)
         sent = len(builder.row_groups)
         if (rows.starts[1:] == rows.starts[:-1]).any():
             return "infeasible"
-        if abs(builder.cost).max(initial=0) > _LARGEST_COST:
+        if not abs(builder.cost).max(initial=0) <= _LARGEST_COST:
             return "unknown"
         program.grow(builder.cost, builder.lower, builder.upper, rows)
         answer = program.solve(deadline - time.monotonic())

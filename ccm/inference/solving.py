@@ -83,7 +83,7 @@ def _look_over(context: Context, data: Any, request: Request, handoff: Handoff) 
         return handoff
     [instance] = batch.prepare(context, [data], request.common)
     engine_of(context).pass_over(instance)
-    if handoff.is_doubtful:
+    if handoff.may_warn:
         batch.ground_safely(context, [instance])
     return handoff.result
 

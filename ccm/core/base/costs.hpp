@@ -19,16 +19,24 @@ constexpr double search_node = 300;
 constexpr double usual_sweeps = 10;  // of message passing
 
 // How long the decoders may try before the LP takes over. It is about what the LP would cost: a
-// fixed overhead, a share for each option and factor, and much more for each cell of a score over
-// several variables, which becomes a column.
-constexpr double allowance(double options, double factors, double score_cells) {
-    return 2e6 + 20 * options + 200 * factors + 2000 * score_cells;
+// fixed overhead, a share for each option, factor and cell of a rule over two variables, and much
+// more for each cell of a score over several variables, which becomes a column.
+constexpr double allowance(double options, double factors, double pair_cells, double score_cells) {
+    return 2e6 + 20 * options + 200 * factors + 50 * pair_cells + 2000 * score_cells;
+}
+
+// The core lists every option, but the LP gives a number that no score reads one column.
+constexpr double most_options(double variables, double scores) {
+    return 2e4 + 256 * variables + 4 * scores;
 }
 
 // A rule with far more groundings than there are options is quicker on arrays, with the LP.
 constexpr double dense_groundings(double options) {
     return 1e6 + 50 * options;
 }
+
+// An exact decoder may cost this much even so, since branch and cut often costs more.
+constexpr double overdraft = 1e7;
 
 // Decoders that fit a component take turns, for a time that starts here and grows by this factor.
 constexpr double first_turn = 2e4;
@@ -42,8 +50,13 @@ constexpr std::size_t tables_for_a_variable = 15;
 // An operation on a few variables becomes a table up to this many cells, and otherwise a formula.
 constexpr double table_cells(int variables) {
     if (variables <= 1) return 1e300;
-    return variables == 2 ? 16384 : 1024;
+    return variables == 2 ? 1e6 : 1024;
 }
+
+// A table past this size pays only if many groundings share it. So a grounding may use only so
+// many cells of such tables, each counted once, and the rest are formulas.
+constexpr double large_table = 16384;
+constexpr double large_table_cells = 3e6;
 
 // Elimination tabulates a factor of up to so many cells. Past that, a count is a search, or an
 // automaton of at most so many states.
@@ -56,14 +69,16 @@ constexpr double count_states = 64;
 constexpr double most_groundings = 1e7;
 constexpr double most_cells = 1e9;  // whatever the limits allow, so that an `int` can number them
 constexpr double most_ground_bytes = 2e8;
-constexpr double most_cases = 65536;  // of the arguments of a function that is tabulated
-constexpr double most_unscored_values = 1e6;
+constexpr double most_cases = 5e5;  // of the arguments of a function that is tabulated
 constexpr double most_message_cells = 3e7;
 constexpr double most_elimination = 5e9;
 constexpr double most_sampled_elimination = 1e8;  // it is run again for each batch of draws
 constexpr double most_search_bytes = 2e8;
 constexpr std::size_t widest_separator = 24;
 constexpr std::size_t most_tree_nodes = 2000;
+
+// After this much work, the decoders give their memory back.
+constexpr double heavy_work = 1e8;
 
 // k-best lists a relaxation's answers, and gives up if fewer than one in so many is allowed.
 constexpr std::size_t listed_for_a_rank = 1000;

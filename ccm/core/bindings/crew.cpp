@@ -23,10 +23,9 @@ Crew::Crew(std::size_t helpers, std::size_t window, Work work)
 }
 
 Crew::~Crew() {
-    if (threads_.empty()) return;
     stop();
     // A helper may be waiting for the GIL, to call a string function.
-    const nanobind::gil_scoped_release released;
+    const WithoutGil released;
     for (std::thread& thread : threads_) thread.join();
 }
 
@@ -73,7 +72,7 @@ void Crew::help(std::size_t thread) {
 }
 
 void Crew::finish(std::size_t end, CallerWatch& caller) {
-    const CallerWatch::Detached detached(caller, !threads_.empty());
+    const CallerWatch::Detached detached(caller, true);
     for (int idle = 0; finished_ < end;) {
         if (done_[finished_ % done_.size()].load(std::memory_order_acquire) == finished_ + 1) {
             ++finished_;

@@ -17,9 +17,9 @@ namespace {
 
 using namespace nb::literals;
 
-// The array evaluator words warnings, and only where the instance reaches their statement. So it
-// is shown this many instances that give cause for each.
-constexpr int reviews_for_a_doubt = 3;
+// The core only notices what may deserve a warning. Python grounds such an instance to word it, and
+// warns only if the instance reaches the statement, so it gets this many tries at each cause.
+constexpr int tries_for_a_warning = 3;
 
 // The caller reads and builds results in groups, and keeps some groups ahead of the helpers.
 constexpr std::size_t group = 16;
@@ -32,8 +32,9 @@ struct Job {
     std::string reason;  // why it was declined, or empty
     bool overrides = false;
     bool has_new_key = false;
-    bool is_doubtful = false;
-    double work = 0;
+    bool may_warn = false;
+    double reading = 0;  // as work
+    double work = 0;     // that included
     double seconds = 0;  // that it took, if there is a time limit
 };
 
@@ -71,7 +72,7 @@ nb::object nested(const Session& session, const Job& job, int array, std::span<c
         nb::dict table;
         for (std::int64_t k = 0; k < members.size(); ++k)
             table[session.to_python(members[k])] = part(k);
-        return std::move(table);
+        return table;
     }
     nb::object list = nb::steal(PyList_New(members.size()));
     if (!list.is_valid()) throw nb::python_error();
@@ -93,7 +94,8 @@ class Engine {
         } catch (const Declined&) {
             throw std::overflow_error("a constant of the model is too large for the core");
         }
-        reviews_.assign(session_->program.items.size() + session_->program.labels.size() + 1, 0);
+        warning_tries_.assign(session_->program.items.size() + session_->program.labels.size() + 1,
+                              0);
     }
 
     nb::object solve(nb::handle data, nb::handle common, nb::handle given, double seconds) {
@@ -103,12 +105,7 @@ class Engine {
         CallerWatch caller;
         std::vector<Job> jobs = std::move(spare_);
         if (jobs.empty()) jobs.resize(1);
-        load(jobs[0], data, request, *session, *workspace, caller.watch);
-        {
-            const CallerWatch::Detached detached(caller);
-            run(jobs[0], request, *workspace, caller.watch);
-        }
-        nb::object outcome = conclude(jobs[0], request, *session);
+        nb::object outcome = solve_alone(jobs[0], data, request, *session, *workspace, caller);
         spare_ = std::move(jobs);
         return outcome;
     }
@@ -116,48 +113,82 @@ class Engine {
     nb::tuple solve_many(const nb::tuple& instances, nb::handle common, nb::handle given,
                          double seconds, std::size_t threads) {
         const std::shared_ptr<Session> session = fresh_session();
-        const Request request{common, given, seconds};
-        threads = std::clamp<std::size_t>(threads, 1, std::max<std::size_t>(instances.size(), 1));
-        std::deque<Session::Lease> workspaces;
-        while (workspaces.size() < threads) workspaces.emplace_back(*session);
-        const std::size_t step = threads == 1 ? 1 : group;
-        const std::size_t window = threads == 1 ? 1 : group * groups_for_a_thread * threads;
-        std::vector<Job> jobs = std::move(spare_);
-        jobs.resize(std::max(jobs.size(), std::min(window, instances.size())));
-        CallerWatch caller;
-        nb::list outcomes;
-        double work = 0;
-        {
-            Crew crew(threads - 1, window, [&](std::size_t job, std::size_t thread, Watch& watch) {
-                run(jobs[job % window], request, *workspaces[thread], watch);
-            });
-            std::size_t read = 0;
-            for (std::size_t built = 0;;) {
-                while (read < instances.size() && read < built + window &&
-                       work < costs::batch * threads) {
-                    Job& job = jobs[read % window];
-                    load(job, instances[read], request, *session, *workspaces[0], caller.watch);
-                    work += job.work;
-                    ++read;
-                    if (read % step == 0 || read < step) crew.publish(read);
-                }
-                if (built == read) break;
-                crew.publish(read);
-                const std::size_t end = std::min(read, built + step);
-                crew.finish(end, caller);
-                for (; built < end; ++built) {
-                    work += jobs[built % window].work;
-                    outcomes.append(conclude(jobs[built % window], request, *session));
-                }
-            }
-        }
+        Batch batch{instances, {common, given, seconds}, std::move(spare_), {}, 0};
+        threads = std::min(threads, instances.size());
+        threads > 1 ? solve_together(batch, *session, threads) : solve_in_turn(batch, *session);
         // Large instances would keep much memory for nothing.
-        if (work > costs::batch / 10) jobs.resize(1);
-        spare_ = std::move(jobs);
-        return nb::make_tuple(outcomes, work / costs::batch);
+        if (batch.work > costs::batch * static_cast<double>(instances.size()) / 1000)
+            batch.jobs.clear();
+        spare_ = std::move(batch.jobs);
+        return nb::make_tuple(batch.outcomes, batch.work / costs::batch);
     }
 
   private:
+    struct Batch {
+        nb::tuple instances;
+        Request request;
+        std::vector<Job> jobs;
+        nb::list outcomes;
+        double work;
+    };
+
+    void solve_in_turn(Batch& batch, Session& session) {
+        const Session::Lease workspace(session);
+        CallerWatch caller;
+        if (batch.jobs.empty()) batch.jobs.resize(1);
+        Job& job = batch.jobs[0];
+        for (std::size_t k = 0; k < batch.instances.size() && batch.work < costs::batch; ++k) {
+            batch.outcomes.append(
+                solve_alone(job, batch.instances[k], batch.request, session, *workspace, caller));
+            batch.work += job.work;
+        }
+    }
+
+    nb::object solve_alone(Job& job, nb::handle data, const Request& request, Session& session,
+                           Workspace& workspace, CallerWatch& caller) {
+        load(job, data, request, session, workspace, caller.watch);
+        {
+            const CallerWatch::Detached detached(caller);
+            run(job, request, workspace, caller.watch);
+        }
+        return conclude(job, request, session);
+    }
+
+    void solve_together(Batch& batch, Session& session, std::size_t threads) {
+        std::deque<Session::Lease> workspaces;
+        while (workspaces.size() < threads) workspaces.emplace_back(session);
+        const std::size_t size = batch.instances.size();
+        const std::size_t window = group * groups_for_a_thread * threads;
+        const double most_work = costs::batch * static_cast<double>(threads);
+        std::vector<Job>& jobs = batch.jobs;
+        jobs.resize(std::max(jobs.size(), std::min(window, size)));
+        CallerWatch caller;
+        Crew crew(threads - 1, window, [&](std::size_t job, std::size_t thread, Watch& watch) {
+            run(jobs[job % window], batch.request, *workspaces[thread], watch);
+        });
+        double ahead = 0;  // the work of reading the jobs that are not built yet
+        for (std::size_t read = 0, built = 0;;) {
+            while (read < std::min(size, built + window) && batch.work + ahead < most_work) {
+                Job& job = jobs[read % window];
+                load(job, batch.instances[read], batch.request, session, *workspaces[0],
+                     caller.watch);
+                ahead += job.reading;
+                ++read;
+                if (read % group == 0 || read < group) crew.publish(read);
+            }
+            if (built == read) return;
+            crew.publish(read);
+            const std::size_t end = std::min(read, built + group);
+            crew.finish(end, caller);
+            for (; built < end; ++built) {
+                Job& job = jobs[built % window];
+                ahead -= job.reading;
+                batch.work += job.work;
+                batch.outcomes.append(conclude(job, batch.request, session));
+            }
+        }
+    }
+
     std::shared_ptr<Session> fresh_session() {
         if (session_->bytes() > costs::cache_bytes) session_ = std::make_shared<Session>(lowered_);
         return session_;
@@ -178,29 +209,29 @@ class Engine {
         }
     }
 
-    bool has_doubts(const Instance& instance, const Session& session) {
-        bool is_doubtful = false;
-        const auto doubt = [&](std::size_t number) {
-            if (reviews_[number] == reviews_for_a_doubt) return;
-            ++reviews_[number];
-            is_doubtful = true;
+    bool may_need_warning(const Instance& instance, const Session& session) {
+        bool may_warn = false;
+        const auto note_cause = [&](std::size_t number) {
+            if (warning_tries_[number] == tries_for_a_warning) return;
+            ++warning_tries_[number];
+            may_warn = true;
         };
         for (const Score& score : session.program.scores) {
-            if (instance[score.table].looks_like_probabilities) doubt(score.table);
+            if (instance[score.table].looks_like_probabilities) note_cause(score.table);
         }
         for (const int label : instance.ground_template->missing_labels) {
-            doubt(instance.data.size() + label);
+            note_cause(instance.data.size() + label);
         }
-        if (session.has_lookalike) doubt(reviews_.size() - 1);
-        return is_doubtful;
+        if (session.has_lookalike) note_cause(warning_tries_.size() - 1);
+        return may_warn;
     }
 
     void load(Job& job, nb::handle data, const Request& request, Session& session,
               Workspace& workspace, Watch& watch) {
         job.data = nb::borrow(data);
         job.reason.clear();
-        job.overrides = job.has_new_key = job.is_doubtful = false;
-        job.work = 0;
+        job.overrides = job.has_new_key = job.may_warn = false;
+        job.reading = 0;
         guarded(job, [&] {
             const nb::handle common = request.common.is_none() ? nb::handle() : request.common;
             for (const nb::handle dict : {data, common}) {
@@ -215,11 +246,11 @@ class Engine {
             session.loader().load(
                 job.instance, workspace.evaluator, [&](int item, Value fallback, Datum& datum) {
                     reader.read(item, fallback, datum);
-                    job.work += costs::stored_cell *
-                                static_cast<double>(datum.scores.size() + datum.values.size());
+                    job.reading += costs::stored_cell *
+                                   static_cast<double>(datum.scores.size() + datum.values.size());
                 });
             reader.read_given(request.given);
-            job.is_doubtful = has_doubts(job.instance, session);
+            job.may_warn = may_need_warning(job.instance, session);
         });
     }
 
@@ -228,7 +259,7 @@ class Engine {
         watch.start(request.seconds);
         if (job.reason.empty())
             guarded(job, [&] { workspace.solve(job.instance, job.solution, watch); });
-        job.work = watch.spent() - before;
+        job.work = job.reading + watch.spent() - before;
         job.seconds = watch.elapsed();
     }
 
@@ -275,12 +306,12 @@ class Engine {
         const bool is_open = !is_declined && answer.status == Status::open;
         nb::object result = is_declined || is_open ? nb::none() : result_of(job, request, session);
         job.data.reset();
-        if (!result.is_none() && !job.has_new_key && !job.is_doubtful) return result;
+        if (!result.is_none() && !job.has_new_key && !job.may_warn) return result;
         nb::list choice;
         for (std::size_t k = 0; is_open && k < job.solution.choice.size(); ++k) {
             choice.append(job.solution.choice[k]);
         }
-        return handoff_(result, job.is_doubtful, job.overrides, job.reason.c_str(), choice,
+        return handoff_(result, job.may_warn, job.overrides, job.reason.c_str(), choice,
                         is_open ? answer.bound : infinity, job.seconds);
     }
 
@@ -294,8 +325,8 @@ class Engine {
     nb::str infeasible_{"infeasible"};
     std::vector<std::pair<const char*, nb::object>> methods_;
     std::shared_ptr<Session> session_;
-    std::vector<int> reviews_;  // of each table of scores, each label, and lookalikes
-    std::vector<Job> spare_;    // keep their memory between calls
+    std::vector<int> warning_tries_;  // of each table of scores, each label, and lookalikes
+    std::vector<Job> spare_;          // keep their memory between calls
 };
 
 }  // namespace

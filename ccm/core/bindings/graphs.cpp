@@ -11,6 +11,7 @@
 #include <numeric>
 #include <string>
 
+#include "base/costs.hpp"
 #include "bindings/session.hpp"
 #include "bindings/watches.hpp"
 #include "decoders/kernels.hpp"
@@ -78,6 +79,7 @@ void for_each_instance(const Chunk& chunk, std::span<const std::int64_t> instanc
         } catch (const Declined&) {  // NOLINT(bugprone-empty-catch): the instance stays open
         }
     }
+    if (caller.watch.spent() > costs::heavy_work) *solver = Solver();
 }
 
 nb::tuple solve(const Chunk& chunk, const Integers& instances, double seconds, bool directly) {

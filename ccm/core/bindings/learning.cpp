@@ -14,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include "bindings/gil.hpp"
 #include "knn/search.hpp"
 #include "learning/dual_ascent.hpp"
 
@@ -76,7 +77,7 @@ knn::Poll signal_check() {
         if (Clock::now() - last < std::chrono::milliseconds(100)) {
             return;
         }
-        const nb::gil_scoped_acquire gil;
+        const WithGil gil;
         if (PyErr_CheckSignals() != 0) {
             throw nb::python_error();
         }
@@ -90,7 +91,7 @@ knn::Index make_index(const Features& features, const Sparse& classes, const Rea
     const knn::Rows rows = rows_of(features);
     knn::Lists counts = lists_of(classes);
     knn::Settings settings{copied(weights), bag_weight, threshold, tolerance, depth, rare_rows};
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     return {rows, std::move(counts), std::move(settings), signal_check()};
 }
 
@@ -109,7 +110,7 @@ class KnnSearch {
         }
         knn::Neighbours found;
         {
-            const nb::gil_scoped_release released;
+            const WithoutGil released;
             found = knn::nearest(index_, *cache, queries, k, signal_check());
         }
         cache_ = std::move(cache);
@@ -131,7 +132,7 @@ double ascend_duals(const Sparse& rows, const Reals& margins, const Integers& gr
                     const Array<double>& duals, const Array<double>& totals,
                     const Array<double>& weights) {
     const auto& [starts, columns, values] = rows;
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     return learning::ascend({view(starts), view(columns), view(values), view(margins), view(groups),
                              view(softness), view(curvature)},
                             view(order), {view(duals), view(totals), view(weights)});

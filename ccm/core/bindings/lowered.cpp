@@ -125,12 +125,12 @@ class Copier {
         return {.slot = field<int>(from, "slot"),
                 .set = expr(from.attr("set")),
                 .limits = list(from, "limits", &Copier::limit),
-                .filters = list(from, "filters", &Copier::expr)};
+                .filters = list(from, "filters", &Copier::expr),
+                .conditions = list(from, "conditions", &Copier::expr)};
     }
 
     Limit limit(nb::handle from) {
-        return {.condition = expr(from.attr("condition")),
-                .end = expr(from.attr("end")),
+        return {.end = expr(from.attr("end")),
                 .above = field<std::optional<int>>(from, "above"),
                 .below = field<std::optional<int>>(from, "below")};
     }

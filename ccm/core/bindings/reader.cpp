@@ -71,7 +71,7 @@ class Buffer {
 // NaN is refused here, since from now on it stands for a missing entry.
 double score_of(nb::handle entry, const Session& session) {
     double score = 0;
-    if (PyFloat_CheckExact(entry.ptr())) {
+    if (PyFloat_Check(entry.ptr())) {
         score = PyFloat_AS_DOUBLE(entry.ptr());
     } else if (PyLong_CheckExact(entry.ptr())) {
         score = PyLong_AsDouble(entry.ptr());
@@ -80,10 +80,11 @@ double score_of(nb::handle entry, const Session& session) {
             faulty();
         }
     } else {
+        // NumPy's scalars are numbers as they stand, but its arrays and tensors need opening.
         const nb::handle as_float(reinterpret_cast<PyObject*>(&PyFloat_Type));
-        const bool is_text = PyUnicode_CheckExact(entry.ptr());
+        const bool is_plain = PyUnicode_CheckExact(entry.ptr()) || session.is_real_scalar(entry);
         score = PyFloat_AsDouble(
-            Session::attempt(as_float, is_text ? nb::borrow(entry) : session.opened(entry)).ptr());
+            Session::attempt(as_float, is_plain ? nb::borrow(entry) : session.opened(entry)).ptr());
     }
     return std::isnan(score) ? infinity : score;
 }
@@ -93,7 +94,7 @@ bool read_floats(nb::handle list, std::span<double> out) {
     if (PyList_GET_SIZE(list.ptr()) != std::ssize(out)) return false;
     for (Py_ssize_t k = 0; double& score : out) {
         PyObject* entry = PyList_GET_ITEM(list.ptr(), k++);
-        if (!PyFloat_CheckExact(entry) || std::isnan(PyFloat_AS_DOUBLE(entry))) return false;
+        if (!PyFloat_Check(entry) || std::isnan(PyFloat_AS_DOUBLE(entry))) return false;
         score = PyFloat_AS_DOUBLE(entry);
     }
     return true;
@@ -267,7 +268,7 @@ void Reader::read_input(int item, Value fallback, Datum& datum) {
          [&](nb::handle entry, std::size_t slot) { datum.values[slot] = read_entry(item, entry); });
 }
 
-// Gives false unless it is an array of floats with just that shape. Booleans may leave their axis
+// Gives false unless it is an array with just that shape. Booleans may leave their axis
 // out.
 bool Reader::read_buffer(nb::handle array, std::span<const int> axes, double* out,
                          bool is_boolean) {
@@ -281,7 +282,10 @@ bool Reader::read_buffer(nb::handle array, std::span<const int> axes, double* ou
         if (axis.is_keyed || axis.set.size() != shape[k]) return false;
         cells *= static_cast<std::size_t>(shape[k]);
     }
-    if (!buffer.holds("d") && !buffer.holds("f")) return false;
+    if (!buffer.holds("d") && !buffer.holds("f")) {
+        const nb::object floats = session_->as_floats(array);
+        return !floats.is_none() && read_buffer(floats, axes, out, is_boolean);
+    }
     if (cells == 0) return true;
     if (is_short) std::fill_n(out, 2 * cells, 0.0);
     const std::size_t step = is_short ? 2 : 1;

@@ -2,10 +2,16 @@
 
 #include <cmath>
 
+#include "bindings/gil.hpp"
+
 namespace ccm {
 namespace {
 
 constexpr int deepest_tuple = 32;
+
+nb::object numpy(const char* name) {
+    return nb::module_::import_("numpy").attr(name);
+}
 
 }  // namespace
 
@@ -27,7 +33,9 @@ Session::Lease::~Lease() {
 Session::Session(nb::handle lowered)
     : unspelt(lowered.attr("unspelt")),
       opened_(lowered.attr("opened")),
-      ndarray_(nb::module_::import_("numpy").attr("ndarray")),
+      as_floats_(lowered.attr("as_floats")),
+      ndarray_(numpy("ndarray")),
+      real_scalars_(nb::make_tuple(numpy("floating"), numpy("integer"))),
       lookalikes_(lowered.attr("lookalikes")),
       symbols_{nb::none()} {
     for (const nb::handle function : lowered.attr("functions"))
@@ -94,13 +102,13 @@ nb::object Session::to_python(Value value, bool lists_tuples) const {
             nb::list parts;
             for (const Value part : tuples.components(value))
                 parts.append(to_python(part, lists_tuples));
-            if (lists_tuples) return std::move(parts);
+            if (lists_tuples) return parts;
             return nb::tuple(parts);
     }
 }
 
 Value Session::call(int function, std::span<const Value> arguments) {
-    const nb::gil_scoped_acquire gil;
+    const WithGil gil;
     nb::list plain;
     for (const Value argument : arguments) plain.append(to_python(argument));
     return to_value(attempt(functions_.at(function), *plain));

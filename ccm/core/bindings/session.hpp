@@ -67,6 +67,15 @@ class Session final : public Host {
     [[nodiscard]] nb::object opened(nb::handle object) const { return attempt(opened_, object); }
     [[nodiscard]] bool is_array(nb::handle object) const { return object.type().is(ndarray_); }
 
+    [[nodiscard]] bool is_real_scalar(nb::handle object) const {
+        return PyObject_IsInstance(object.ptr(), real_scalars_.ptr()) == 1;
+    }
+
+    // A NumPy array of any numbers as one of native floats, or else None.
+    [[nodiscard]] nb::object as_floats(nb::handle array) const {
+        return attempt(as_floats_, array);
+    }
+
     [[nodiscard]] std::size_t bytes() const;
     [[nodiscard]] Loader& loader() { return *loader_; }
 
@@ -81,7 +90,9 @@ class Session final : public Host {
     Value symbol(nb::handle text);
 
     nb::object opened_;
+    nb::object as_floats_;
     nb::object ndarray_;
+    nb::object real_scalars_;
     nb::object lookalikes_;
     std::vector<nb::object> functions_;
     std::vector<nb::object> symbols_;

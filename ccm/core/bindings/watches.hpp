@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "base/watch.hpp"
+#include "bindings/gil.hpp"
 
 namespace ccm {
 
@@ -42,7 +43,7 @@ class CallerWatch {
         if (next_look_ == 0) next_look_ = now + interval;
         if (now < next_look_) return;
         next_look_ = now + interval;
-        const nanobind::gil_scoped_acquire gil;
+        const WithGil gil;
         if (PyErr_CheckSignals() != 0) throw nanobind::python_error();
     }
 
@@ -53,7 +54,7 @@ class CallerWatch {
 
     bool may_release_ = false;
     double next_look_ = 0;
-    std::optional<nanobind::gil_scoped_release> released_;
+    std::optional<WithoutGil> released_;
 };
 
 }  // namespace ccm

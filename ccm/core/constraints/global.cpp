@@ -1,6 +1,7 @@
 #include "constraints/global.hpp"
 
 #include <algorithm>
+#include <stdexcept>
 #include <utility>
 
 #include "base/costs.hpp"
@@ -19,7 +20,9 @@ Global::Global(Nodes nodes_, Meaning meaning, const Domains& domains) : nodes(st
                       : meaning == Meaning::node
                           ? all_within(-1, size())
                           : nodes.automaton != nullptr && all_within(0, nodes.automaton->letters);
-    if (!fits || nodes.meanings.size() != first_.back()) faulty();
+    if (!fits || nodes.meanings.size() != first_.back()) {
+        throw std::invalid_argument("the parts of a global constraint do not fit together");
+    }
     variables = nodes.variables;
     tidy_variables(domains);
     cost = costs::formula_node * (size() + 1);

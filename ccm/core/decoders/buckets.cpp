@@ -153,6 +153,11 @@ double Buckets::eliminate(Semiring semiring, Watch& watch) {
         double* local = &memory_[bucket.local];
         if (const double* unary = variables_[order_[position]].unary) {
             std::copy_n(unary, bucket.size, local);
+            // Probabilities are differences, which a huge score on every option would round away.
+            const double top =
+                semiring == Semiring::sum ? *std::max_element(unary, unary + bucket.size) : 0;
+            for (int o = 0; top != 0 && top > -infinity && o < bucket.size; ++o) local[o] -= top;
+            total += top;
         } else {
             std::fill_n(local, bucket.size, 0.0);
         }

@@ -26,11 +26,13 @@ class Buckets {
 
     void clear();
 
-    // `unary` may be null, for zeros. `beliefs`, if given, gets each option's probability added.
+    // `unary` may be null, for zeros.
     int add_variable(int size, const double* unary);
-    void watch_variable(int variable, double* beliefs) { variables_[variable].beliefs = beliefs; }
 
-    // Likewise for a row-major table. Its entries are first read by `eliminate`.
+    // `spread_beliefs` then adds each option's probability there.
+    void set_beliefs(int variable, double* beliefs) { variables_[variable].beliefs = beliefs; }
+
+    // A row-major table, whose entries `eliminate` first reads. Its cells may have beliefs too.
     void add_table(std::span<const int> scope, const double* scores, double* beliefs = nullptr);
 
     // Chooses the order. Gives the cost of one elimination, which is inf if it is out of reach.

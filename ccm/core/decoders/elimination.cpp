@@ -5,6 +5,7 @@
 #include <queue>
 #include <random>
 #include <tuple>
+#include <utility>
 
 #include "base/costs.hpp"
 #include "decoders/kernels.hpp"
@@ -273,7 +274,7 @@ bool Elimination::rank(std::span<int> choice, const Visit& visit, Watch& watch) 
 
 double Elimination::marginals(std::span<double> options, Watch& watch) {
     for (int place = 0; const int variable : component().variables) {
-        buckets_.watch_variable(place++, domains().of(variable, options).data());
+        buckets_.set_beliefs(place++, domains().of(variable, options).data());
     }
     const double log_z = eliminate(Semiring::sum, watch);
     if (log_z > -infinity) buckets_.spread_beliefs(watch);

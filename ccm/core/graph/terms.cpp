@@ -43,6 +43,8 @@ void Terms::start(const Domains& domains, Formulas& formulas, Watch& watch, doub
     watch_ = &watch;
     most_cells_ = most_cells;
     charged_ = 0;
+    large_cells_ = 0;
+    ++grounding_;
 }
 
 void Terms::charge(std::size_t bytes) {
@@ -137,10 +139,10 @@ Function Terms::compute_table(Op op, std::span<const Term> operands, const Scope
     return Function::of(values, std::move(codes));
 }
 
-// For up to three operands, of which one at least is a table.
-Term Terms::tabulate(Op op, std::span<const Term> operands, const Scope& scope) {
-    Key key{.op = op};
-    auto hash = static_cast<std::uint64_t>(op);
+// Completes the key of up to three narrow operands, and gives its hash.
+std::uint64_t Terms::describe(std::span<const Term> operands, const Scope& scope, Key& key) const {
+    std::uint64_t hash =
+        mix(static_cast<std::uint64_t>(key.op), std::bit_cast<std::uintptr_t>(key.tag));
     for (int axis = 0; axis < scope.arity; ++axis) key.sizes[axis] = domains_->size[scope[axis]];
     for (std::size_t k = 0; k < operands.size(); ++k) {
         const Term& operand = operands[k];
@@ -158,14 +160,47 @@ Term Terms::tabulate(Op op, std::span<const Term> operands, const Scope& scope) 
         }
         hash = mix(hash + key.shapes[k], static_cast<std::uint64_t>(key.operands[k]));
     }
-    const int known = result_index_.find(hash, [&](int k) { return results_[k].first == key; });
-    if (known >= 0) return Term::of(results_[known].second, scope);
-    const Function* function = share(compute_table(op, operands, scope));
-    results_.emplace_back(key, function);
+    return hash;
+}
+
+Terms::Result* Terms::find(const Key& key, std::uint64_t hash) {
+    const int known = result_index_.find(hash, [&](int k) { return results_[k].key == key; });
+    return known < 0 ? nullptr : &results_[known];
+}
+
+void Terms::remember(const Key& key, std::uint64_t hash, const Function* function) {
+    results_.push_back({key, function, grounding_});
     result_index_.insert(hash);
-    bytes_ += 2 * sizeof(Key);
-    charge(2 * sizeof(Key));
+    bytes_ += 2 * sizeof(Result);
+    charge(2 * sizeof(Result));
+}
+
+// For up to three operands, of which one at least is a table.
+Term Terms::tabulate(Op op, std::span<const Term> operands, const Scope& scope, bool must) {
+    Key key{.op = op};
+    const std::uint64_t hash = describe(operands, scope, key);
+    Result* known = find(key, hash);
+    // What earlier groundings left behind counts too, so that it changes no instance's route.
+    if (scope.arity > 1 && (known == nullptr || known->grounding != grounding_)) {
+        const auto cells = static_cast<double>(scope.cells(*domains_));
+        if (cells > costs::large_table) {
+            if (!must && large_cells_ + cells > costs::large_table_cells) {
+                return formula(op, {operands.begin(), operands.end()});
+            }
+            large_cells_ += cells;
+        }
+    }
+    if (known != nullptr) {
+        known->grounding = grounding_;
+        return Term::of(known->function, scope);
+    }
+    const Function* function = share(compute_table(op, operands, scope));
+    remember(key, hash, function);
     return Term::of(function, scope);
+}
+
+Term Terms::combine(Op op, std::initializer_list<Term> operands, const Scope& scope) {
+    return tabulate(op, {operands.begin(), operands.size()}, scope, true);
 }
 
 Term Terms::formula(Op op, std::vector<Term> operands) {
@@ -188,7 +223,7 @@ Term Terms::apply(Op op, std::span<const Term> operands) {
     if (!is_narrow(operands, scope) || (operands.size() > 3 && !is_associative(op))) {
         return formula(op, {operands.begin(), operands.end()});
     }
-    if (operands.size() <= 3) return tabulate(op, operands, scope);
+    if (operands.size() <= 3) return tabulate(op, operands, scope, false);
     Term result = apply(op, operands.first(2));
     for (const Term& operand : operands.subspan(2)) result = apply(op, {result, operand});
     return result;
@@ -279,11 +314,28 @@ Term Terms::enumerate(std::span<const Term> operands, Visit visit) {
     return index;
 }
 
-Term Terms::map(std::span<const Term> operands, Callback<Term(std::span<const Value>)> function) {
+Term Terms::map(std::span<const Term> operands, const void* tag,
+                Callback<Term(std::span<const Value>)> function) {
+    Scope scope;
+    Key key{.tag = tag};
+    const bool is_kept =
+        tag != nullptr && operands.size() <= key.operands.size() && is_narrow(operands, scope);
+    const std::uint64_t hash = is_kept ? describe(operands, scope, key) : 0;
+    if (const Result* known = is_kept ? find(key, hash) : nullptr;
+        known != nullptr && known->grounding == grounding_) {
+        return Term::of(known->function, scope);
+    }
     std::vector<Term> results;
     const Term index = enumerate(
         operands, [&](std::span<const Value> values) { results.push_back(function(values)); });
-    return select(index, std::move(results));
+    const Term result = select(index, std::move(results));
+    if (!is_kept || result.function == nullptr || result.scope != scope) return result;
+    if (Result* known = find(key, hash)) {
+        *known = {key, result.function, grounding_};
+    } else {
+        remember(key, hash, result.function);
+    }
+    return result;
 }
 
 }  // namespace ccm

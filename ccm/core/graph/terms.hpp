@@ -41,7 +41,12 @@ class Terms {
     Term enumerate(std::span<const Term> operands, Visit visit);
 
     // Any function of the operands, by trying it on every combination.
-    Term map(std::span<const Term> operands, Callback<Term(std::span<const Value>)> function);
+    // Until the next `start`, calls with the same `tag`, unless it is null, mean the same function.
+    Term map(std::span<const Term> operands, const void* tag,
+             Callback<Term(std::span<const Value>)> function);
+
+    // Like `apply`, but always a table. It is for two or three tables and constants over one scope.
+    Term combine(Op op, std::initializer_list<Term> operands, const Scope& scope);
 
     // The branch that the index numbers, from 0.
     Term select(const Term& index, std::vector<Term> branches);
@@ -68,10 +73,18 @@ class Terms {
     struct Key {
         std::array<std::int64_t, 3> operands{};
         std::array<int, Scope::widest> sizes{};
+        // 1 + the kind of a constant; for a table, 128 + a bit for each axis that it reads
         std::array<std::uint8_t, 3> shapes{};
         Op op{};
+        const void* tag = nullptr;
 
         friend bool operator==(const Key&, const Key&) = default;
+    };
+
+    struct Result {
+        Key key;
+        const Function* function;
+        std::size_t grounding;  // that last used it
     };
 
     struct Cases {
@@ -81,7 +94,10 @@ class Terms {
 
     const Function* share(Function function);
     bool is_narrow(std::span<const Term> operands, Scope& scope) const;
-    Term tabulate(Op op, std::span<const Term> operands, const Scope& scope);
+    std::uint64_t describe(std::span<const Term> operands, const Scope& scope, Key& key) const;
+    Result* find(const Key& key, std::uint64_t hash);
+    void remember(const Key& key, std::uint64_t hash, const Function* function);
+    Term tabulate(Op op, std::span<const Term> operands, const Scope& scope, bool must);
     Function compute_table(Op op, std::span<const Term> operands, const Scope& scope);
     Term formula(Op op, std::vector<Term> operands);
     Cases cases(const Term& term);
@@ -91,11 +107,13 @@ class Terms {
     Formulas* formulas_ = nullptr;
     Watch* watch_ = nullptr;
     double most_cells_ = 0;
+    std::size_t grounding_ = 0;
+    double large_cells_ = 0;
     std::size_t charged_ = 0;
     std::size_t bytes_ = 0;
     std::vector<std::unique_ptr<Shared>> functions_;
     HashIndex function_index_;
-    std::vector<std::pair<Key, const Function*>> results_;
+    std::vector<Result> results_;
     HashIndex result_index_;
 };
 

@@ -1,6 +1,7 @@
 #include "interpreter/evaluator.hpp"
 
 #include <algorithm>
+#include <optional>
 
 #include "base/costs.hpp"
 
@@ -219,10 +220,7 @@ bool Evaluator::for_each(std::span<const Binder> loop, Callback<bool()> body) {
     groundings_left_ -= static_cast<double>(std::max<std::int64_t>(end - first, 0));
     if (groundings_left_ < 0) too_large();
     const auto passes = [&] {
-        for (std::size_t k = 0; !is_narrowed && k < binder.limits.size(); ++k) {
-            if (!value(binder.limits[k].condition).truth()) return false;
-        }
-        for (const Expr& filter : binder.filters) {
+        for (const Expr& filter : is_narrowed ? binder.filters : binder.conditions) {
             if (!value(filter).truth()) return false;
         }
         return true;

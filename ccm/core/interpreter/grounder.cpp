@@ -109,7 +109,7 @@ Term Grounder::conditional(const Expr& expr) {
 Term Grounder::mapped(const Expr& expr, std::span<const Term> operands) {
     using Values = std::span<const Value>;
     if (expr.op == Op::variable) {
-        return terms_.map(operands, [&](Values indices) {
+        return terms_.map(operands, nullptr, [&](Values indices) {
             const auto index_at = [&](std::size_t k) { return indices[k]; };
             return variable(expr.number, evaluator_->instance().slot(expr.number, index_at));
         });
@@ -118,7 +118,7 @@ Term Grounder::mapped(const Expr& expr, std::span<const Term> operands) {
     if (expr.op == Op::plus && std::all_of(operands.begin(), operands.end(), is_numeric)) {
         return terms_.apply(Op::add, operands);
     }
-    return terms_.map(operands,
+    return terms_.map(operands, &expr,
                       [&](Values values) { return Term::of(evaluator_->apply(expr, values)); });
 }
 
@@ -135,9 +135,10 @@ Term Grounder::term(const Expr& expr) {
         Set scratch;
         const Term value = term(operands[0]);
         const Set& members = evaluator_->set(operands[1], scratch);
-        return terms_.map(std::span(&value, 1), [&](std::span<const Value> values) {
-            return Term::of(Value::boolean(members.position(values[0]) >= 0));
-        });
+        return terms_.map(std::span(&value, 1), operands[1].op == Op::named ? &expr : nullptr,
+                          [&](std::span<const Value> values) {
+                              return Term::of(Value::boolean(members.position(values[0]) >= 0));
+                          });
     }
     const std::size_t base = stack_.size();
     evaluator_->for_each(expr.loop, [&] {
@@ -162,11 +163,12 @@ void Grounder::add(const Rule& rule) {
             if (truth ? range.low == 1 : range.high == 0) return;
             const Term kept = Term::of(Value::real(0));
             const Term broken = Term::of(Value::real(-penalty));
-            Term scores =
-                terms_.apply(Op::select, {table, truth ? broken : kept, truth ? kept : broken});
+            Term scores = terms_.combine(
+                Op::select, {table, truth ? broken : kept, truth ? kept : broken}, table.scope);
             Merged& own = merged(table.scope);
             if (own.rules != nullptr) {
-                scores = terms_.apply(Op::add, {Term::of(own.rules, own.scope), scores});
+                scores =
+                    terms_.combine(Op::add, {Term::of(own.rules, own.scope), scores}, own.scope);
             }
             own.rules = scores.function;
         });

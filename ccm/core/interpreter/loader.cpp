@@ -230,8 +230,9 @@ void Loader::load_stage(Stage stage, std::vector<Datum>& store, Instance& instan
         } catch (const OutOfTime&) {
             throw;
         } catch (const Declined&) {
+            // Scores and predictions are always read.
             const ItemKind kind = program_->items[item].kind;
-            if (stage == Stage::key || kind == ItemKind::scores) throw;
+            if (stage == Stage::key || kind >= ItemKind::scores) throw;
         }
     }
 }

@@ -1,6 +1,7 @@
 // Loads instances, and keeps what they share: the bound data, and a template for each shape.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <memory>
 #include <vector>

@@ -1,4 +1,4 @@
-// A lowered model. `ccm/core/lowered.py` has the same types, and says what each field means.
+// A lowered model. `ccm/language/lowering/lowered.py` has the same types, and describes them.
 #pragma once
 
 #include <cstdint>
@@ -25,7 +25,6 @@ struct Expr {
 };
 
 struct Limit {
-    Expr condition;
     Expr end;
     std::optional<int> above;
     std::optional<int> below;
@@ -36,6 +35,7 @@ struct Binder {
     Expr set;
     std::vector<Limit> limits;
     std::vector<Expr> filters;
+    std::vector<Expr> conditions;
 };
 
 enum class Stage : std::uint8_t { shared, key, shape, instance };

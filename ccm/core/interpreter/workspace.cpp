@@ -42,9 +42,9 @@ void Workspace::fill_unary(const Instance& instance) {
     double scored = 0;
     for (const Score& score : scores)
         scored += static_cast<double>(instance[score.table].scores.size());
-    // A number that only arithmetic uses is one column for the LP, whatever its range.
     const auto options = static_cast<double>(domains.first.back());
-    if (options > costs::most_unscored_values + 4 * scored) too_large();
+    if (options > costs::most_options(static_cast<double>(domains.size.size()), scored))
+        too_large();
     evaluator.watch().spend(2 * costs::cell * options);
     unary_.assign(domains.first.back(), 0.0);
     for (std::size_t number = 0; number < scores.size(); ++number) {
@@ -192,7 +192,9 @@ void Workspace::solve(const Instance& instance, Solution& solution, Watch& watch
         graph_.variables = instance.ground_template->variables;
         graph_.unary = unary_;
         graph_.fold_unary();
+        const double before = watch.spent();
         solution.answer = solver_.solve(graph_, solution.choice, watch);
+        if (watch.spent() > before + costs::heavy_work) solver_ = Solver();
         if (solution.answer.status != Status::optimal) return;
         assign(instance, solution.choice);
     }

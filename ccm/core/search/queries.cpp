@@ -85,8 +85,10 @@ std::optional<Assignments> best_k(Solver& solver, const FactorGraph& graph, std:
     };
     if (!decoders[0]->rank(choice, visit, watch) || has_given_up) return std::nullopt;
     Assignments found;
-    for (const auto& [objective, options] : best) {
-        found.numbers.push_back(objective + fixed);
+    for (const auto& [_, options] : best) {
+        for (std::size_t place = 0; place < options.size(); ++place)
+            choice[graph.variables[place]] = options[place];
+        found.numbers.push_back(graph.objective(choice));
         found.options.insert(found.options.end(), options.begin(), options.end());
     }
     return found;

@@ -71,13 +71,16 @@ Decoder* Solver::direct(const Component& component, Watch& watch) {
 void Solver::allow(const FactorGraph& graph, Watch& watch) {
     const Domains& domains = *graph.domains;
     double size = 0;
+    double pair_cells = 0;
     double score_cells = 0;
     std::size_t factors = 0;
-    has_scores_ = false;
+    has_scores_ = has_overdrawn_ = false;
     for (const int variable : graph.variables) size += domains.size[variable];
     for (const Factors* part : graph.parts) {
         factors += part->tables.size() + part->wide.size();
         for (const Table& table : part->tables) {
+            if (table.scope.arity == 2)
+                pair_cells += static_cast<double>(table.scope.cells(domains));
             if (table.is_rule) continue;
             score_cells += static_cast<double>(table.scope.cells(domains));
             has_scores_ = true;
@@ -90,7 +93,8 @@ void Solver::allow(const FactorGraph& graph, Watch& watch) {
     }
     taken_in_.assign(factors, 0);
     // Under a time limit, half of it is kept for the LP.
-    const double allowance = costs::allowance(size, static_cast<double>(factors), score_cells);
+    const double allowance =
+        costs::allowance(size, static_cast<double>(factors), pair_cells, score_cells);
     limit_ = watch.spent() + std::min(allowance, 0.5e9 * watch.seconds());
 }
 
@@ -125,16 +129,17 @@ bool Solver::are_tables_narrow(const FactorGraph& graph, Watch& watch) {
 bool Solver::take_up(const FactorGraph& graph, Choice choice, int round, Watch& watch) {
     const Domains& domains = *graph.domains;
     round_ = round;
-    // Under scores over several variables, the rules that argmax breaks say little.
-    const bool judges = round > 1 || !has_scores_;
+    // Where scores tie variables together, argmax is a poor guess, so the first round tests no
+    // rule.
+    const bool tests_rules = round > 1 || !has_scores_;
     bool has_taken = false;
-    bool has_global = !judges;
+    bool has_global = !tests_rules;
     int* taken = taken_in_.data();
     for (const Factors* part : graph.parts) {
         watch.spend(costs::table_lookup * static_cast<double>(part->tables.size()));
         for (const Table& table : part->tables) {
-            if (*taken == 0 &&
-                (!table.is_rule || (judges && table.score(domains, choice) < table.rule_ceiling))) {
+            if (*taken == 0 && (!table.is_rule || (tests_rules && table.score(domains, choice) <
+                                                                      table.rule_ceiling))) {
                 components_.add(table);
                 *taken = round;
                 has_taken = true;
@@ -145,7 +150,7 @@ bool Solver::take_up(const FactorGraph& graph, Choice choice, int round, Watch& 
         }
         for (const auto& factor : part->wide) {
             watch.spend(factor->cost);
-            if (*taken == 0 && judges && factor->score(domains, choice) < factor->ceiling) {
+            if (*taken == 0 && tests_rules && factor->score(domains, choice) < factor->ceiling) {
                 components_.add(*factor);
                 *taken = round;
                 has_taken = true;
@@ -154,7 +159,7 @@ bool Solver::take_up(const FactorGraph& graph, Choice choice, int round, Watch& 
             ++taken;
         }
     }
-    // Global constraints have decoders together, as `tree` and `projective` do, and with scores.
+    // The global constraints come in together, since one decoder may need several, as Eisner does.
     taken = taken_in_.data();
     for (std::size_t k = 0; has_global && k < graph.parts.size(); ++k) {
         taken += graph.parts[k]->tables.size();
@@ -166,7 +171,7 @@ bool Solver::take_up(const FactorGraph& graph, Choice choice, int round, Watch& 
             ++taken;
         }
     }
-    if (!judges) take_tables(graph, false);
+    if (!tests_rules) take_tables(graph, false);
     if (has_taken && round == costs::lazy_rounds && are_tables_narrow(graph, watch)) {
         take_tables(graph, true);
     }
@@ -197,6 +202,15 @@ double Solver::bound_before(const FactorGraph& graph, Choice choice, int round) 
     return bound < infinity ? bound : infinity;
 }
 
+// Once in a solve, an exact decoder that was too dear for the allowance gets more.
+bool Solver::overdraw(std::span<Decoder* const> decoders, const Watch& watch) {
+    if (has_overdrawn_ || decoders.empty()) return false;
+    const Plan& plan = decoders[0]->plan();
+    if (plan.left_out() > 0 || plan.may_fail || plan.cost > costs::overdraft) return false;
+    limit_ = watch.spent() + 2 * plan.cost + costs::first_turn;
+    return has_overdrawn_ = true;
+}
+
 // Nobody can tell which decoder's search ends first, so they take turns that grow.
 Status Solver::settle(const Component& component, std::span<int> choice, Answer& answer,
                       Watch& watch) {
@@ -214,7 +228,7 @@ Status Solver::settle(const Component& component, std::span<int> choice, Answer&
             answer.method = search_.has_branched() ? "search" : decoder->name();
             return status;
         }
-        if (is_last) return Status::open;
+        if (is_last && !overdraw(decoders, watch)) return Status::open;
         turn *= costs::turn_growth;
     }
 }

@@ -48,6 +48,7 @@ class Solver {
     bool are_tables_narrow(const FactorGraph& graph, Watch& watch);
     Status settle(const Component& component, std::span<int> choice, Answer& answer, Watch& watch);
     [[nodiscard]] double bound_before(const FactorGraph& graph, Choice choice, int round) const;
+    bool overdraw(std::span<Decoder* const> decoders, const Watch& watch);
     void allow(const FactorGraph& graph, Watch& watch);
 
     std::vector<std::unique_ptr<Decoder>> decoders_ = make_decoders();
@@ -58,10 +59,11 @@ class Solver {
     // For each table and then each wide factor of each part: the round that took it up, or 0.
     std::vector<int> taken_in_;
     int round_ = 0;
-    std::vector<int> partner_;   // a variable with which each one shares a pairwise score
+    std::vector<int> partner_;   // for each variable, the first of a pairwise score that it ends
     bool has_scores_ = false;    // over several variables
     std::vector<int> previous_;  // the choice before this round
-    double limit_ = 0;
+    double limit_ = 0;           // of the watch
+    bool has_overdrawn_ = false;
 };
 
 }  // namespace ccm

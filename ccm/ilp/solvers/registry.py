@@ -40,6 +40,8 @@ def _guarded(solve: Backend, matrix: Matrix, seconds: float) -> Answer:
     if seconds <= 0:
         return Answer("unknown")
     largest, extent = abs(matrix.cost).max(), extents(matrix.lower, matrix.upper)
+    if not np.isfinite(largest):  # HiGHS would never return.
+        raise SolverError("the scores overflow when they are weighted and added; scale them down")
     is_huge = largest > _LARGEST_COST
     unit = largest / 1e9 if is_huge else 1 / cost_magnifier(matrix.cost, extent)
     rows = magnified_rows(matrix.rows, extent)

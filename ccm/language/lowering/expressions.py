@@ -198,17 +198,19 @@ class Lowerer:
             slot, members = self._slot(binder), self.expr(binder.set)
             if own := [self.expr(each) for each, owner in hoisted.items() if owner is binder]:
                 kept = Expr(
-                    "members", [Expr("bound", number=slot)], loop=[Binder(slot, members, (), own)]
+                    "members",
+                    [Expr("bound", number=slot)],
+                    loop=[Binder(slot, members, (), own, own)],
                 )
                 members = Expr("named", number=self.add(Item(Kind.SET, definition=kept)))
-            limits, filters = [], []
-            for condition in conditions:
+            limits, filters, tests = [], [], []
+            for condition in (each for each in conditions if each not in hoisted):
+                tests.append(self.expr(condition))
                 if limit := as_limit(condition, binder):
-                    ends = _LIMITS[limit[0]]
-                    limits.append(Limit(self.expr(condition), self.expr(limit[1]), *ends))
-                elif condition not in hoisted:
-                    filters.append(self.expr(condition))
-            binders.append(Binder(slot, members, limits, filters))
+                    limits.append(Limit(self.expr(limit[1]), *_LIMITS[limit[0]]))
+                else:
+                    filters.append(tests[-1])
+            binders.append(Binder(slot, members, limits, filters, tests))
         return binders
 
     def _hoisted(self, loop: checked.Loop) -> dict[checked.Expr, checked.Binder]:

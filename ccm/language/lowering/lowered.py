@@ -38,7 +38,6 @@ class Limit(NamedTuple):
     `end - below`.
     """
 
-    condition: Expr
     end: Expr
     above: int | None
     below: int | None
@@ -49,9 +48,12 @@ class Binder(NamedTuple):
     set: Expr
     limits: Sequence[Limit] = ()
     filters: Sequence[Expr] = ()
+    """The conditions that are no limits."""
+    conditions: Sequence[Expr] = ()
+    """All in their written order, for a set that is no range."""
 
     def items(self) -> Iterator[int]:
-        return items_of(self.set, *(limit.condition for limit in self.limits), *self.filters)
+        return items_of(self.set, *self.conditions)
 
 
 def items_of(*parts: Expr | Binder | None) -> Iterator[int]:
@@ -204,6 +206,8 @@ class Lowered:
     """A variable's set, and a literal compared with it, which draws a warning if no member."""
     opened: Callable[[Any], Any] | None = None
     """The outermost level of an array, a tensor or a frame as a list or a dict."""
+    as_floats: Callable[[Any], Any] | None = None
+    """A NumPy array of any numbers as one of native floats, or else None."""
     unspelt: Callable[[str], Any] | None = None
     """The number or Boolean that an object's key spells."""
     lookalikes: set[str] = field(default_factory=set)
