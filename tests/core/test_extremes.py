@@ -110,5 +110,5 @@ time.sleep(0.1)
 
 
 def test_python_ends_cleanly_while_a_daemon_thread_solves():
-    ended = subprocess.run([sys.executable, "-c", DAEMON], capture_output=True, check=False)
+    ended = subprocess.run([sys.executable, "-P", "-c", DAEMON], capture_output=True, check=False)
     assert ended.returncode == 0, ended.stderr
