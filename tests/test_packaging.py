@@ -1,4 +1,4 @@
-"""What an installed ccm needs. `.ci/wheel` tries a real wheel."""
+"""What an installed ccm needs. `.ci/sanitize` tries a real wheel."""
 
 import os
 import re
