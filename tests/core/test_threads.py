@@ -139,7 +139,8 @@ def test_ctrl_c_stops_a_long_call_and_the_model_goes_on(jobs):
     expected = model.solve(short)
     with pytest.raises(KeyboardInterrupt) as caught, ctrl_c(after=6):
         list(model.solve_many([short, long, long], jobs=jobs)) if jobs else model.solve(long)
-    caller = str(caught.traceback[-2].statement)
+    # One tick can interrupt another.
+    caller = str([frame for frame in caught.traceback if frame.name != "tick"][-1].statement)
     assert "engine.solve_many(" in caller or "_core.solve(" in caller
     assert model.solve(short) == expected
     assert list(model.solve_many([short] * 20, jobs=jobs or 1)) == [expected] * 20
