@@ -1,5 +1,7 @@
 """The engine against the plain interpreter in `judge`, on generated models."""
 
+import os
+
 import judge
 import pytest
 from core import routes
@@ -12,6 +14,9 @@ from ccm.model import context_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::ccm.CCMWarning")
 
+MODELS = int(os.environ.get("CCM_TEST_MODELS", "150"))
+"""The run under the sanitizers takes fewer, since they slow the judge too."""
+
 
 def assert_best(result, solutions):
     assert result.status == ("optimal" if solutions else "infeasible"), result.error
@@ -22,7 +27,7 @@ def assert_best(result, solutions):
         assert result.violations == same.violations
 
 
-@settings(max_examples=150, deadline=None, derandomize=True, database=None)
+@settings(max_examples=MODELS, deadline=None, derandomize=True, database=None)
 @given(generator.cases())
 def test_best_answer(case):
     text, data = case
