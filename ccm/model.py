@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import os
+import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,7 +17,7 @@ from ccm.core import native
 from ccm.data.containers import copied, describe
 from ccm.data.options import require_whole
 from ccm.data.sets import Instance
-from ccm.errors import DataError, ModelError, suggestion
+from ccm.errors import CCMWarning, DataError, ModelError, suggestion
 from ccm.ground.build import Values, read_values
 from ccm.ground.context import Context, Predictor
 from ccm.ground.problem import Problem
@@ -57,7 +58,7 @@ def load(
 
         sources, imports, trained = saved.load(path, limits or Limits())
         return Model(sources, functions, limits, imports, trained)
-    return Model([read_source(path)], functions, limits)
+    return with_warnings(Model([read_source(path)], functions, limits))
 
 
 def parse(text: str, functions: Functions | None = None, limits: Limits | None = None) -> Model:
@@ -65,7 +66,7 @@ def parse(text: str, functions: Functions | None = None, limits: Limits | None =
     if not isinstance(text, str):
         kind = type(text).__name__
         raise ModelError(f"`parse` takes a model's text, not {kind}; for a file, call `load`")
-    return Model([Source.of(text)], functions, limits)
+    return with_warnings(Model([Source.of(text)], functions, limits))
 
 
 class Model:
@@ -229,7 +230,8 @@ class Model:
 
     def extend(self, text: str) -> Model:
         """A new model with these statements added."""
-        return remake(self, sources=[*self._sources, Source.of(text)])
+        extended = remake(self, sources=[*self._sources, Source.of(text)])
+        return with_warnings(extended, self)
 
     def explain(
         self,
@@ -317,6 +319,20 @@ def measure(
     from ccm.learn.evaluation.evaluator import evaluate
 
     return evaluate(context_of(model), examples, common, metrics, ignore, solver, time_limit)
+
+
+def with_warnings(model: Model, earlier: Model | None = None) -> Model:
+    """Warn of what is doubtful in the model's text, unless the `earlier` one had it too."""
+
+    def messages(each: Model) -> Iterator[str]:
+        for span, message in each._context.program.warnings.items():
+            place = f"{span.source.path}:" if span.source.path else "line "
+            yield f"{place}{span.line}: {message}"
+
+    for message in messages(model):
+        if earlier is None or message not in messages(earlier):
+            warnings.warn(message, CCMWarning, stacklevel=3)
+    return model
 
 
 def context_of(model: Model) -> Context:

@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ccm.errors import suggestion
+from ccm.errors import ModelError, suggestion
+
+
+class _Annotated:
+    """Holds what is no field of a result, and so no part of its equality or its JSON."""
+
+    __slots__ = ("_pairings",)
+    _pairings: Mapping[str, Any]
+    """Set only if the model has Boolean arrays over pairs: for each, which members it pairs."""
 
 
 @dataclass(slots=True)
-class Result:
+class Result(_Annotated):
     """The answer for one instance.
 
     `status` is `optimal` (proved), `feasible`, `infeasible` (proved), `unknown` or, in a batch,
@@ -34,9 +43,24 @@ class Result:
             raise KeyError(f"there are no values, since the status is {self.status}")
         raise KeyError(f"there is no variable `{name}`{suggestion(name, self.values)}")
 
+    def clusters(self, name: str) -> Any:
+        """Each member's cluster number, for a Boolean array over pairs of one set.
+
+        Members share a cluster if a path of true entries joins them. Clusters count from 0, in the
+        order of their first members. As in `values`, strings give a dict and others a list.
+        """
+        values, pairing = self[name], getattr(self, "_pairings", {}).get(name)
+        if pairing is None:
+            raise ModelError(f"`{name}` is no Boolean array over pairs of one set's members")
+        return pairing.clusters(values)
+
     def __reduce__(self) -> tuple[Any, ...]:
         """Workers send many results, and the default for slots takes 1.7 times as long."""
-        return Result, operator.attrgetter(*self.__slots__)(self)
+        fields, pairings = (
+            operator.attrgetter(*self.__slots__)(self),
+            getattr(self, "_pairings", None),
+        )
+        return Result, fields, pairings and (None, {"_pairings": pairings})
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON form, without the fields that do not apply."""

@@ -44,11 +44,6 @@ def as_json(record: Record, result: Result) -> bytes:
     return json_line(result.to_dict())
 
 
-def as_json_with_method(record: Record, result: Result) -> bytes:
-    """As `as_json`, with what settled the instance."""
-    return json_line(result.to_dict() | {"method": result.method})
-
-
 def as_conll(model: Model, first: Record) -> Format:
     """Sentences with a column for each variable over the tokens, which is `_` without an answer."""
     assert isinstance(first, conll.SentenceRecord)

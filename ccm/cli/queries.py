@@ -11,6 +11,7 @@ from typing import Any
 from ccm.cli import common as shared
 from ccm.cli import output as outputs
 from ccm.cli.explain import CONFLICTS_SHOWN, say_conflict, with_solitude
+from ccm.cli.grouping import Grouping
 from ccm.cli.json_lines import json_line
 from ccm.cli.result_tables import headline, probability_tables, tables
 from ccm.cli.terminal import say
@@ -34,6 +35,7 @@ class Query:
     time_limit: float | None
     top: int | None
     """None asks for marginals."""
+    grouping: Grouping
 
     def run(self, records: Iterator[Record], output: str | None, as_json: bool) -> int:
         """Answer each record, and give the exit status."""
@@ -75,8 +77,12 @@ class Query:
             result = results[rank - 1]
             ranked = {} if result.objective is None else {"rank": rank}
             title = f"{rank}. {headline(result)}" if ranked else headline(result)
-            fields = _named(data) | ranked | result.to_dict()
-            return fields, lambda: [title, *tables(model, data, common, result)]
+            fields = _named(data) | ranked | result.to_dict() | self.grouping.fields(result)
+            return fields, lambda: [
+                title,
+                *tables(model, data, common, result),
+                *self.grouping.tables(result, data, common),
+            ]
 
         return [answer(rank) for rank in range(1, len(results) + 1)]
 

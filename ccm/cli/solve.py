@@ -15,8 +15,10 @@ import typer
 from ccm.cli import common as shared
 from ccm.cli import output as outputs
 from ccm.cli.explain import CONFLICTS_SHOWN, say_conflict, solved_page
+from ccm.cli.grouping import Grouping
 from ccm.cli.interrupts import prompt_interrupts
 from ccm.cli.journal import journal_for
+from ccm.cli.json_lines import json_line
 from ccm.cli.queries import Query
 from ccm.cli.result_tables import headline, tables
 from ccm.cli.stats import reporting
@@ -70,6 +72,10 @@ def solve(
     marginals: Annotated[
         bool, typer.Option("--marginals", help="Give each value's probability.")
     ] = False,
+    clusters: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Also give the clusters that this array's pairs form."),
+    ] = None,
     stats: Annotated[
         bool, typer.Option("--stats", help="Show what settled each instance, and the time spent.")
     ] = False,
@@ -92,11 +98,15 @@ def solve(
             "`--jobs`, `--scheduler` or `--stats`"
         )
     loaded = shared.load_model(model, plugin, limit)
+    if clusters and marginals:
+        raise CCMError("`--clusters` needs an answer, so it does not go with `--marginals`")
+    grouping = Grouping(loaded, clusters or ())
     inputs = model, *imports_of(loaded), data, common, given, *(plugin or ())
     for path in filter(outputs.is_file, (output, html)):
         shared.refuse_overwriting(path, *inputs)
         check_writable(path or "")
-    run = _Run(loaded, shared.read_common(common, encoding), shared.read_given(given, encoding))
+    everywhere = shared.read_common(common, encoding)
+    run = _Run(loaded, everywhere, shared.read_given(given, encoding), grouping)
     solve_many = partial(
         (loaded.bind(run.common) if run.common else loaded).solve_many,
         solver=solver,
@@ -111,7 +121,7 @@ def solve(
     records = shared.read_records(model, data, columns, encoding)
     with prompt_interrupts(), ExitStack() as stack:
         if is_query:
-            query = Query(loaded, run.common, run.given, solver, time_limit, top)
+            query = Query(loaded, run.common, run.given, solver, time_limit, top, grouping)
             raise typer.Exit(query.run(records, output, as_json))
         if scheduler is not None:
             solve_many = partial(solve_many, executor=stack.enter_context(_dask_client(scheduler)))
@@ -157,6 +167,7 @@ class _Run:
     model: Model
     common: dict[str, Any] | None
     given: dict[str, Any] | None
+    grouping: Grouping
     page: list[tuple[Any, Result]] | None = None
     statuses: Counter[str] = field(default_factory=Counter)
     methods: Counter[str] | None = None
@@ -174,6 +185,7 @@ class _Run:
                     title = f"{name}: {headline(result)}" if is_batch else headline(result)
                     title += "" if self.methods is None else f", by {result.method}"
                     shown = tables(self.model, record.data or {}, self.common, result)
+                    shown += self.grouping.tables(result, record.data or {}, self.common)
                     say("\n" * bool(self.statuses) + "\n\n".join([title, *shown]))
                 self.note(record, result, readable=True)
         if is_batch:
@@ -192,9 +204,10 @@ class _Run:
         first = next(records)
         records = chain([first], records)
         is_conll = not as_json and outputs.wants_conll(output, first)
-        encode: outputs.Format = (
-            outputs.as_json if self.methods is None else outputs.as_json_with_method
-        )
+        if is_conll and self.grouping.names:
+            raise CCMError("CoNLL has no column for `--clusters`; add `--json`")
+        is_plain = self.methods is None and not self.grouping.names
+        encode: outputs.Format = outputs.as_json if is_plain else self.as_longer_json
         encode = outputs.as_conll(self.model, first) if is_conll else encode
         to_file = outputs.is_file(output)
         is_json = encode is outputs.as_json
@@ -207,6 +220,7 @@ class _Run:
             wants_bar = to_file or not sys.stdout.isatty()
             stack.enter_context(progress("solving", self.statuses.total, wants_bar))
             for record, result in journal.replay(records) if journal else ():
+                self.grouping.restore(result, record.data, self.common)
                 stream.write(encode(record, result))
                 self.note(record, result, readable=False)
             # Nobody sees an output file before it is complete, so its journal is what is flushed.
@@ -223,6 +237,11 @@ class _Run:
                 self.note(record, result, readable=False)
         if to_file:
             say(f"{self.summary()}; wrote {output}", err=True)
+
+    def as_longer_json(self, record: Record, result: Result) -> bytes:
+        """The result with the clusters, or what settled it, as asked."""
+        method = {} if self.methods is None else {"method": result.method}
+        return json_line(result.to_dict() | self.grouping.fields(result) | method)
 
     def note(self, record: Record, result: Result, readable: bool) -> None:
         """Count a result, and say what went wrong with it."""

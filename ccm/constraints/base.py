@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class Signature:
-    """How a model writes the constraint. Its first argument is a one-dimensional variable array."""
+    """How a model writes the constraint. Its first argument is a variable array."""
 
     usage: str
     """A call of it, such as `tree(head)`."""
@@ -35,6 +35,8 @@ class Signature:
     """One sentence for the editor's hover text."""
     takes_pattern: bool = False
     """Whether a second argument is a regular expression over labels."""
+    takes_pairs: bool = False
+    """Whether the array is Boolean and over pairs of one set; otherwise it is one-dimensional."""
     has_arcs: bool = False
     """Whether the values point to indices, so that an answer is drawn as a graph."""
 

@@ -14,6 +14,8 @@ from ccm.data.containers import opened
 from ccm.data.inputs import converter
 from ccm.data.sets import Instance, members_read_off
 from ccm.errors import LimitError, show
+from ccm.ground.context import Context
+from ccm.ground.pairs import PairArrays
 from ccm.language.check.program import Declaration, Input, Program, Set, Var, arrays_indexed_by
 from ccm.language.lowering.expressions import NeedsPython
 from ccm.language.lowering.lowered import Stage
@@ -53,6 +55,8 @@ class Engine:
         try:
             lowered = lower(program, present, lambda declared: _converter(declared, program))
             lowered.opened, lowered.as_floats, lowered.unspelt = opened, _as_floats, _unspelt
+            if (pairs := PairArrays(Context(program, bound=bound))).sets:
+                lowered.attach = pairs.attach
             for item in lowered.items:
                 if item.stage == Stage.SHARED and item.name is not None:
                     self._keys[item.name] = present.get(item.name, object())

@@ -67,6 +67,9 @@ class FactorGraphs:
                 self.is_whole[np.delete(block.instance, rows)] = False
             self._add(block.origin, handed)
         for constraint in problem.global_constraints:
+            if constraint.signature.takes_pairs:
+                self.is_whole[constraint.instance] = False
+                continue
             self._add(constraint.origin, self._global(constraint))
 
     def _add(self, origin: Origin, block: native.Block) -> None:

@@ -209,6 +209,8 @@ class Grounder:
                 return self._comparison(call, frame)
             case "in":
                 return self._membership(call, frame)
+            case "position":
+                return self._position(call, frame)
             case "size":
                 return Const(ground_set(self, operands[0], frame).count, frame.size)
             case "alldifferent" if not operands:
@@ -288,6 +290,29 @@ class Grounder:
         )
         rows = Const(0 if sets.is_shared else np.arange(frame.size), frame.size)
         return self.apply(contains, [rows, value], call.span)
+
+    def _position(self, call: Call, frame: Frame) -> Node:
+        member, members = call.arguments
+        value, sets = self.node(member, frame), ground_set(self, members, frame)
+
+        def position(symbols: Symbols, rows: Array, x: Array) -> Array:
+            found = np.asarray(sets.take(rows).position(x, symbols))
+            if ragged.any_negative(found):
+                row = int(found.argmin())
+                stranger, is_sure = symbols.item(x, row), member.is_constant
+                hint = suggestion(stranger, sets.members(symbols.item(rows, row), symbols))
+                subject = "" if is_sure else f"`{member.span.text}` can be "
+                raise Fault(
+                    f"{subject}{show(stranger)}{'' if is_sure else ', which'} is not in "
+                    f"`{members.span.text}`, so it has no position there"
+                    + (hint if isinstance(stranger, str) else ""),
+                    row,
+                )
+            return found
+
+        rows = Const(0 if sets.is_shared else np.arange(frame.size), frame.size)
+        operation = Operation("position", position, gives=Kind.NUMBER, may_fail=True)
+        return self.apply(operation, [rows, value], call.span)
 
     def _aggregate(self, aggregate: Aggregate, frame: Frame) -> Node:
         name = _REDUCTIONS.get(aggregate.operator, aggregate.operator)

@@ -22,6 +22,7 @@ from ccm.ground.build import Values, ground
 from ccm.ground.context import Context
 from ccm.ground.expressions import Grounder
 from ccm.ground.indexes import ground_index
+from ccm.ground.pairs import pair_arrays
 from ccm.ground.problem import Problem
 from ccm.ground.reuse import Reuse
 from ccm.inference import costs, pipeline, timing
@@ -139,7 +140,7 @@ def solve_chunk(
             return [Result("unknown", id=instances[0].get("id"))], costs.CELLS_IN_A_CHUNK
         outcome = _settle(context, problem, request, deadline, handoffs)
         with timing.stage("results"):
-            results = results_of(problem, outcome, instances)
+            results = results_of(context, problem, outcome, instances)
     searched = len(results) - sum(map(_QUICK.__contains__, outcome.method.tolist()))
     return results, problem.cells + costs.CELLS_FOR_A_SEARCH * searched
 
@@ -184,7 +185,9 @@ def _settle(
     return outcome
 
 
-def results_of(problem: Problem, outcome: Outcome, instances: Sequence[Instance]) -> list[Result]:
+def results_of(
+    context: Context, problem: Problem, outcome: Outcome, instances: Sequence[Instance]
+) -> list[Result]:
     sign = -1.0 if problem.program.minimize else 1.0
     violations: list[dict[str, int]] = [{} for _ in instances]
     for name, counts in soft_violations(problem, outcome.choice).items():
@@ -201,6 +204,9 @@ def results_of(problem: Problem, outcome: Outcome, instances: Sequence[Instance]
             result.bound = bound if math.isfinite(bound) else None
             if status != "feasible":
                 result.objective, result.values, result.violations = None, {}, {}
+    if (pairs := pair_arrays(context)).sets:
+        for result, instance in zip(results, instances):
+            pairs.attach(result, instance)
     return results
 
 

@@ -88,7 +88,7 @@ def top_k(
         return [Result("unknown", id=instances[0].get("id"))]
     except Fault as fault:
         raise DataError(fault.message) from None
-    return [batch.results_of(problem, outcome, instances)[0] for outcome in outcomes]
+    return [batch.results_of(context, problem, outcome, instances)[0] for outcome in outcomes]
 
 
 def marginals(

@@ -41,10 +41,15 @@ class ModelServer(LanguageServer):
     def analyse(self, uri: str) -> None:
         """Check an open model, and publish its faults."""
         analysis = self.analyses[uri] = Analysis(self.open_source(uri), self.read)
+        doubts = [
+            lsp.Diagnostic(self.range(span), message, lsp.DiagnosticSeverity.Warning, source="ccm")
+            for span, message in analysis.scope.warnings.items()
+            if span.source is analysis.source
+        ]
         self.text_document_publish_diagnostics(
             lsp.PublishDiagnosticsParams(
                 uri,
-                [self.diagnostic(problem, uri) for problem in analysis.problems],
+                [*(self.diagnostic(problem, uri) for problem in analysis.problems), *doubts],
                 self.workspace.get_text_document(uri).version,
             )
         )

@@ -25,6 +25,12 @@ EXAMPLES = {
     "tree": ("var x[1..3]: 0..3\nconstraint: tree(x)", [-1, 0, 1, 2]),
     "projective": ("var x[1..3]: 0..3\nconstraint: projective(x)", [0, 1, 2, 3]),
     "circuit": ("var x[1..4]: 1..4\nconstraint: circuit(x)", [0, 1, 2, 3]),
+    # A square, one side of which has both directions, and a loop.
+    "clusters": (
+        "var x[(i, j) in {(1, 2), (2, 1), (2, 3), (3, 4), (1, 4), (3, 3)}]: bool\n"
+        "constraint: clusters(x)",
+        [0, 1],
+    ),
     "pattern": (
         'var x[1..3]: {O, B, I, X}\nconstraint: pattern(x, "(B I* | .) X? B?")',
         [3, 0, 1, 2],
@@ -100,7 +106,7 @@ def test_meanings_count_within_each_instance(name):
 
 @every_constraint
 def test_an_array_with_no_entries(name):
-    text = EXAMPLES[name][0].replace("x[1..", "x[9..")
+    text = EXAMPLES[name][0].replace("x[1..", "x[9..").replace("}]", "} where i > 9]")
     problem, constraint = grounded(text)
     assert constraint.meanings().tolist() == []
     is_broken = constraint.broken(problem.domains.any_assignment)[0]

@@ -39,7 +39,7 @@ def lp_stages(model, data):
     problem = ground_instance(model, data, None)
     outcome = Outcome(problem)
     pipeline.relax(problem, outcome, math.inf)
-    return batch.results_of(problem, outcome, [data])[0]
+    return batch.results_of(context_of(model), problem, outcome, [data])[0]
 
 
 def error_or_result(route, model, data, **options):

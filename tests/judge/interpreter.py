@@ -154,6 +154,9 @@ class Interpreter:
         return OPERATORS[_OVER_VALUES.get(expr.operator, expr.operator)](*values)
 
     def _global(self, expr, env):
+        if expr.operator == "clusters":
+            pairs = {key: env[expr.variable, key] for key in self.entries(expr.variable)}
+            return structures.is_clustering({k if k[1:] else k[0]: v for k, v in pairs.items()})
         array = {key[0]: env[expr.variable, key] for key in self.entries(expr.variable)}
         if expr.operator == "pattern":
             return structures.matches_pattern(array, self._pattern_text(expr))

@@ -74,6 +74,7 @@ OPERATORS = {
     "range": lambda low, high: list(range(low, high + 1)),
     "union": lambda *sets: ordered_set(*(member for members in sets for member in members)),
     "size": len,
+    "position": lambda member, members: members.index(member),
     "join": lambda *strings: "".join(strings),
     "length": len,
     "lower": str.lower,

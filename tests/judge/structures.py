@@ -34,6 +34,15 @@ def is_circuit(successor):
     return tour[-1] == tour[0] and set(tour) == set(moving)
 
 
+def is_clustering(link):
+    """`link` is by pairs of members."""
+    cluster = {member: {member} for pair in link for member in pair}
+    for u, v in filter(link.get, link):
+        merged = cluster[u] | cluster[v]
+        cluster.update(dict.fromkeys(merged, merged))
+    return all(is_linked or v not in cluster[u] for (u, v), is_linked in link.items())
+
+
 def matches_pattern(labels, pattern):
     """Gives each label a character of its own, and asks `re`."""
     characters = {}

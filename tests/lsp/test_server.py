@@ -134,6 +134,11 @@ def test_diagnostics_come_and_go(editor):
     assert editor.faults() == []
 
 
+def test_ordering_a_label_is_a_warning(editor):
+    assert editor.underlined(HEAD + "constraint: word[0] < PER") == [(6, "PER")]
+    assert editor.faults()[0].severity == 2 and "position" in editor.faults()[0].message
+
+
 def test_each_broken_statement_is_reported_once(editor):
     text = (
         "set Tag = {O, B\n"
@@ -179,6 +184,8 @@ def test_deep_nesting_is_a_diagnostic(editor):
         ("input length: int maximize len‸gth(word[0])", ["length(s)"]),
         ("input length: int maximize len‸gth", ["input length: int"]),
         ("input weight: int score s on tag[0] with wei‸ght = weight", ["Multiplies"]),
+        ("maximize posi‸tion(tag[0], Tag)", ["position(x, S)"]),
+        ("var x[Tokens, Tokens]: bool constraint: clus‸ters(x)", ["clusters(link)"]),
         ("score s on tag[0] learn k‸nn", ["neighbours"]),
         ("constraint t‸ag: tag[0] == O penalty 2", ["Constraint, soft"]),
     ],

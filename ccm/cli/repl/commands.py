@@ -21,7 +21,7 @@ from ccm.explain.findings import one_line
 from ccm.language.check.program import Constraint
 from ccm.language.source import Source
 from ccm.language.syntax.parser import parse_model
-from ccm.model import context_of
+from ccm.model import context_of, with_warnings
 from ccm.render.writing import atomic
 
 Action = Callable[[Session, str], str | tuple[State, str]]
@@ -101,7 +101,9 @@ def _lacks_colon(state: State, entry: str) -> bool:
 def _extend(state: State, statements: str) -> tuple[State, str]:
     # Parse it alone first: joined to the earlier statements, a stray word could extend the last.
     parse_model(Source(statements))
-    return replace(state, statements=(*state.statements, statements)), ""
+    extended = replace(state, statements=(*state.statements, statements))
+    with_warnings(extended.whole, state.whole)
+    return extended, ""
 
 
 def _carry_out(session: Session, line: str) -> str | tuple[State, str]:

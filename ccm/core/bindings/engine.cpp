@@ -305,6 +305,7 @@ class Engine {
         const Answer& answer = job.solution.answer;
         const bool is_open = !is_declined && answer.status == Status::open;
         nb::object result = is_declined || is_open ? nb::none() : result_of(job, request, session);
+        if (!attach_.is_none() && !result.is_none()) attach_(result, job.data, request.common);
         job.data.reset();
         if (!result.is_none() && !job.has_new_key && !job.may_warn) return result;
         nb::list choice;
@@ -320,6 +321,7 @@ class Engine {
     nb::dict keys_;
     nb::object result_;
     nb::object handoff_;
+    nb::object attach_ = lowered_.attr("attach");
     nb::str id_{"id"};
     nb::str optimal_{"optimal"};
     nb::str infeasible_{"infeasible"};

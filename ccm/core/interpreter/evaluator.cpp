@@ -98,7 +98,10 @@ Value Evaluator::membership(const Expr& expr) {
     Set scratch;
     const Set& members = set(expr.operands.back(), scratch);
     if (expr.op == Op::size) return Value::integer(members.size());
-    return Value::boolean(members.position(value(expr.operands[0])) >= 0);
+    const std::int64_t position = members.position(value(expr.operands[0]));
+    if (expr.number == 0) return Value::boolean(position >= 0);
+    if (position < 0) faulty();  // It is `position(x, S)`, and not `x in S`.
+    return Value::integer(position);
 }
 
 Value Evaluator::outside(int array) const {

@@ -137,7 +137,10 @@ Term Grounder::term(const Expr& expr) {
         const Set& members = evaluator_->set(operands[1], scratch);
         return terms_.map(std::span(&value, 1), operands[1].op == Op::named ? &expr : nullptr,
                           [&](std::span<const Value> values) {
-                              return Term::of(Value::boolean(members.position(values[0]) >= 0));
+                              const std::int64_t place = members.position(values[0]);
+                              if (expr.number == 0) return Term::of(Value::boolean(place >= 0));
+                              if (place < 0) faulty();  // It is `position(x, S)`.
+                              return Term::of(Value::integer(place));
                           });
     }
     const std::size_t base = stack_.size();

@@ -9,6 +9,7 @@ from ccm.constraints import GLOBAL_CONSTRAINTS
 from ccm.errors import ModelError
 from ccm.language.check import loops, operators, types
 from ccm.language.check.operators import expect, expect_constant, expect_set, expect_value
+from ccm.language.check.pairs import why_not_pairs
 from ccm.language.check.patterns import parse_pattern
 from ccm.language.check.program import (
     Aggregate,
@@ -32,7 +33,7 @@ from ccm.language.source import Span
 from ccm.language.syntax.tree import Node
 
 AGGREGATES = ("count", "sum", "min", "max", "alldifferent", "bag")
-BUILT_INS = (*FUNCTIONS, "size", *AGGREGATES, *GLOBAL_CONSTRAINTS)
+BUILT_INS = (*FUNCTIONS, "size", "position", *AGGREGATES, *GLOBAL_CONSTRAINTS)
 
 
 def check_expr(node: Node, scope: Scope) -> Expr:
@@ -110,7 +111,10 @@ def _check(node: Node, scope: Scope) -> Expr:
             loop, guard, inner = check_loop(parts[0], scope)
             return Aggregate(span, BOOL, node.kind, loop, check_formula(parts[1], inner), guard)
         case "disjunction" | "comparison" | "sum" | "product":
-            return _chain(node, operands(parts[::2]), [sign.value for sign in parts[1::2]])
+            terms, signs = operands(parts[::2]), [sign.value for sign in parts[1::2]]
+            chain = _chain(node, terms, signs)
+            _warn_of_ordered_labels(terms, signs, scope)
+            return chain
         case "range":
             ends = [expect_constant(expect(end, INT), "a range") for end in operands()]
             return Call(span, types.set_of(INT), "range", tuple(ends))
@@ -157,6 +161,16 @@ def _chain(node: Node, operands: list[Expr], signs: list[str]) -> Expr:
         else:
             result = operators.multiplication(sign, result, operand, span)
     return result
+
+
+def _warn_of_ordered_labels(operands: list[Expr], signs: list[str], scope: Scope) -> None:
+    for sign, sides in zip(signs, pairwise(operands)):
+        for side in sides if sign in ("<", "<=", ">", ">=") else ():
+            if isinstance(side, Literal) and side.type == STR and side.span.text[0] not in "\"'":
+                scope.warnings[side.span] = (
+                    f"`{sign}` orders the label `{side.value}` by its spelling; for its place in "
+                    f"a set S, compare `position({side.value}, S)`"
+                )
 
 
 def _name(node: Node, scope: Scope) -> Expr:
@@ -216,6 +230,10 @@ def _call(callee: Node, inside: Node | None, span: Span, scope: Scope) -> Expr:
     if name == "size":
         operators.require_count(name, 1, len(arguments), span)
         return Call(span, INT, name, (expect_constant(expect_set(arguments[0]), "a set"),))
+    if name == "position":
+        operators.require_count(name, 2, len(arguments), span)
+        members = expect_constant(expect_set(arguments[1]), "a set")
+        return Call(span, INT, name, (expect_value(arguments[0]), members))
     return operators.function(name, arguments, span)
 
 
@@ -260,12 +278,18 @@ def _aggregate_type(name: str, operands: list[Expr]) -> types.Type:
 
 
 def _global(name: str, arguments: list[Expr], span: Span) -> Expr:
-    takes_pattern = GLOBAL_CONSTRAINTS[name].signature.takes_pattern
-    operators.require_count(name, 2 if takes_pattern else 1, len(arguments), span)
+    signature = GLOBAL_CONSTRAINTS[name].signature
+    operators.require_count(name, 2 if signature.takes_pattern else 1, len(arguments), span)
     variable = arguments[0].declaration if isinstance(arguments[0], Named) else None
-    if not isinstance(variable, Var) or len(variable.index.binders) != 1:
+    if signature.takes_pairs:
+        wanted = f"`{name}` takes a Boolean variable array over pairs of one set's members"
+        if not isinstance(variable, Var):
+            raise ModelError(wanted, arguments[0].span)
+        if reason := why_not_pairs(variable):
+            raise ModelError(f"{wanted}, but {reason}", arguments[0].span)
+    elif not isinstance(variable, Var) or len(variable.index.binders) != 1:
         raise ModelError(f"`{name}` takes a one-dimensional variable array", arguments[0].span)
-    if not takes_pattern:
+    if not signature.takes_pattern:
         return Global(span, BOOL, name, variable)
     text = arguments[1]
     if not (isinstance(text, Literal) and text.type == STR):

@@ -90,7 +90,9 @@ def comparison(operator: str, left: Expr, right: Expr, span: Span) -> Expr:
         operands = expect(left, REAL), expect(right, REAL)
     elif not (left.is_constant and right.is_constant):
         raise ModelError(
-            f"labels have no order, so `{operator}` cannot compare a variable's; use `in`", span
+            f"labels have no order, so `{operator}` cannot compare a variable's; use `in`, or "
+            "`position(x, S)` for the order of a set S",
+            span,
         )
     else:
         operands = expect(left, STR), expect(right, STR)

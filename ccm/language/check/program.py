@@ -285,6 +285,7 @@ class Program:
     terms: tuple[Expr, ...]
     minimize: bool
     gold: tuple[Constraint, ...]
+    warnings: Mapping[Span, str]
 
     @cached_property
     def variables(self) -> tuple[Var, ...]:

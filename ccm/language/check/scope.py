@@ -34,6 +34,8 @@ class Scope:
     limits: Limits
     declared: Mapping[str, Declaration] = field(default_factory=dict)
     bound: Mapping[str, Expr] = field(default_factory=dict)
+    warnings: dict[Span, str] = field(default_factory=dict)
+    """What is legal but doubtful. All scopes of a model add to the same dict."""
 
     def declare(self, declaration: Declaration) -> Scope:
         if earlier := self.declared.get(declaration.name):

@@ -74,6 +74,7 @@ class Checker:
             tuple(self.terms),
             "minimize" in self.senses,
             tuple(self.gold),
+            self.scope.warnings,
         )
 
     def include(self, source: Source) -> None:

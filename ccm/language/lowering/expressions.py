@@ -150,6 +150,8 @@ class Lowerer:
             return made("not", at_most) if name in ("<", ">") else at_most
         if name == "if":
             return made("select", operands[0], operands[2], operands[1])
+        if name == "position":  # The number asks the same look-up for the place.
+            return made("in", *operands, number=1)
         if name == "join":
             text = operands[0]
             for part in operands[1:]:

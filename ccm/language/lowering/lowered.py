@@ -210,5 +210,7 @@ class Lowered:
     """A NumPy array of any numbers as one of native floats, or else None."""
     unspelt: Callable[[str], Any] | None = None
     """The number or Boolean that an object's key spells."""
+    attach: Callable[[Any, Any, Any], None] | None = None
+    """Is given each result with its data and common data, if `Result.clusters` may need those."""
     lookalikes: set[str] = field(default_factory=set)
     """The other Unicode forms of literals. One in the data draws a warning."""

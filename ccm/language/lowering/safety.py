@@ -22,6 +22,7 @@ from ccm.language.check.program import (
     Literal,
     Named,
     Set,
+    spelled_out,
 )
 from ccm.language.check.types import ANY, BOOL, INT, NONE, REAL, STR, Type
 from ccm.language.functions import FUNCTIONS
@@ -85,6 +86,8 @@ class Safety:
         if name in _DIVISIONS:
             divisor = operands[1]
             return isinstance(divisor, Literal) and divisor.value != 0 and self._are(operands, REAL)
+        if name == "position":
+            return _is_member(*operands)
         if name == "item":
             return isinstance(operands[0], Bound) and operands[0].type.kind == "tuple"
         if name == "join":
@@ -157,6 +160,20 @@ def _is_guard(expr: Expr) -> bool:
     if isinstance(expr, Aggregate):
         return expr.guard is not None
     return isinstance(expr, Call) and expr.operator in ("and", "or", "if")
+
+
+def _is_member(value: Expr, members: Expr) -> bool:
+    """Whether it is listed in the set, or takes its values from that very set."""
+    match value:
+        case Literal():
+            return value.value in (spelled_out(members) or ())
+        case Bound():
+            own: Expr | None = value.binder.set
+        case Entry(declaration=array) if array.outside is None:
+            own = None if isinstance(array, Input) and array.default else array.values
+        case _:
+            return False
+    return isinstance(own, Named) and isinstance(members, Named) and own.uses == members.uses
 
 
 def _stays_inside(entry: Entry) -> bool:

@@ -12,7 +12,7 @@ from ccm.language.check.patterns import determinise
 from ccm.language.check.program import Loop, unguarded_entries, variable_at_constant_index
 from ccm.language.check.types import BOOL
 from ccm.language.lowering import lowered
-from ccm.language.lowering.expressions import Converter, Lowerer
+from ccm.language.lowering.expressions import Converter, Lowerer, NeedsPython
 from ccm.language.lowering.lowered import Expr, Item, Kind, Lowered, Stage, Type, items_of
 
 _WIDEST_TABLE = 6
@@ -104,6 +104,8 @@ def _add_constraint(lowerer: Lowerer, constraint: checked.Constraint) -> None:
         nests += _nests(lowerer, clause.loop, [clause.formula])
     result.nests.append(nests)
     for each in constraint.globals:
+        if each.operator == "clusters":
+            raise NeedsPython("the core does not take `clusters`")
         automaton, letter = None, 0
         if each.pattern:
             automaton = determinise(each.pattern, lowerer.program.limits, each.span)

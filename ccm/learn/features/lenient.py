@@ -96,7 +96,7 @@ class LenientGrounder(Grounder):
         return self._among_nones(array.values[slots[rows]], rows, frame.size)
 
     def _function(self, call: Call | External, frame: Frame) -> Node:
-        arguments = [self.constant(argument, frame) for argument in call.arguments]
+        arguments = [self.constant(a, frame) for a in call.arguments if not a.type.is_set]
         missing = np.zeros(frame.size, bool)
         for values in arguments:
             missing |= self._is_none(values)
@@ -117,5 +117,6 @@ class LenientGrounder(Grounder):
 
 
 def _with_arguments(call: Call | External, arguments: list[Array]) -> Expr:
+    """Those after the given ones, such as the set of a `position`, stay."""
     computed = (_Computed(a.span, a.type, values) for a, values in zip(call.arguments, arguments))
-    return replace(call, arguments=tuple(computed))
+    return replace(call, arguments=(*computed, *call.arguments[len(arguments) :]))

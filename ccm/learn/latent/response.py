@@ -194,7 +194,8 @@ class FeedbackLoop(Optimiser):
         unasked: Array,
     ) -> int:
         """Record the answers, get feedback on all but `unasked`, and count the accepted ones."""
-        results = results_of(problem, outcome, [history.instance for history in histories])
+        instances = [history.instance for history in histories]
+        results = results_of(self.task.context, problem, outcome, instances)
         found = self._vector.structures(batch, problem, outcome.choice, outcome.objective)
         accepted = 0
         for number, attempt in self._record(batch, histories, outcome.choice, found):

@@ -24,11 +24,13 @@ FAMILIES = (
     graphs.pairs,
     graphs.edges,
 )
+BY_REMAINDER = {7: logic.ranks}
+"""By the seed modulo 16. A longer `FAMILIES` would change the models of seeds that tests pin."""
 
 
-def case(seed):
+def case(seed, family=None):
     """A model's text and its data, the same for the same seed."""
-    draft = _draft(seed)
+    draft = _draft(seed, family)
     size = draft.size if draft.chance(0.85) else draft.rng.randrange(draft.size)
     return draft.text, draft.data(size)
 
@@ -38,14 +40,14 @@ def cases():
     return st.integers(0, 2**32).map(case)
 
 
-def batch(seed, n):
+def batch(seed, n, family=None):
     """A model's text and n instances, which go through all its sizes, from empty to largest."""
-    draft = _draft(seed)
+    draft = _draft(seed, family)
     sizes = draft.rng.sample(range(draft.size + 1), draft.size + 1)
     return draft.text, [draft.data(sizes[k % len(sizes)], variant=k) for k in range(n)]
 
 
-def _draft(seed):
+def _draft(seed, family):
     draft = Draft(random.Random(seed))
-    draft.rng.choice(FAMILIES)(draft)
+    (family or BY_REMAINDER.get(seed % 16) or draft.rng.choice(FAMILIES))(draft)
     return draft

@@ -88,6 +88,43 @@ def pairs(draft):
     )
 
 
+def clusters(draft):
+    """Pairs that form clusters, by two indices or as a set, with twins, loops and gaps."""
+    size, where = draft.pick(
+        (4, " where i < j"),
+        (3, " where i != j"),
+        (3, " where j <= i"),
+        (2, ""),
+        (5, " where j == (i + 1) % size(T)"),
+        (5, " where 0 < abs(i - j) <= 2 and i < j"),
+        (5, None),
+        (5, None),
+    )
+    draft.positions(size, start=draft.pick(0, 0, 1))
+    draft.inputs()
+    index, start = f"i, j in T{where}", draft.starts["T"]
+    if where is None:
+        draft.write("set E: (T, T)")
+        draft.sets["E"] = lambda rng, n: rng.sample(
+            [[u + start, v + start] for u in range(n) for v in range(n)], n + n // 2
+        )
+        index = "(i, j) in E"
+    elif draft.chance(0.3):
+        draft.write(f"set E = {{(i, j) for {index}}}")
+        index = "(i, j) in E"
+    draft.write(f"var link[{index}]: bool outside false")
+    draft.var("a", [], "bool", "bool")
+    _objective(draft, f"pair[{index}] on link[i, j]")
+    draft.write("constraint same: clusters(link)")
+    draft.rules(
+        lambda: f"count(link[i, j] for {index}) {draft.pick('<=', '==', '>=')} {draft.pick(2, 3)}",
+        lambda: "forall i in T: count(link[i, j] or link[j, i] for j in T where i != j) <= 2",
+        lambda: f"forall {index}: link[i, j] -> a or flag[i] == flag[j]",
+        lambda: "forall i in T where flag[i]: exists j in T: link[i, j]",
+        counts=(0, 0, 1, 2),
+    )
+
+
 def edges(draft):
     """A set of tuples from the data or from a comprehension, as an index and as a type."""
     draft.positions(3)

@@ -72,6 +72,36 @@ def strings(draft):
     )
 
 
+def ranks(draft):
+    """Labels, integers and tuples in the order of a set."""
+    draft.positions(3, start=draft.pick(0, 1))
+    draft.label_type(3)
+    draft.write(f"set Rank = {{{', '.join(draft.rng.sample(draft.labels, 3))}}}")
+    draft.inputs()
+    draft.input("least", ["T"], "Tag", "label")
+    draft.var("y", ["T"], "Tag", "label")
+    draft.var("k", [], "0..2", "int")
+    draft.objective("emit[i in T] on y[i]", "rung on position(k, {2, 0, 1}) as 0..2")
+
+    def order():
+        return draft.pick("Tag", "Rank", '{"-"} + Rank')
+
+    def rank(value):
+        return f"position({value}, {order()})"
+
+    draft.rules(
+        lambda: f"forall i in T: {rank('y[i]')} {draft.pick('>=', '!=')} {rank('least[i]')}",
+        lambda: f"forall i, j in T where i < j: {rank('y[i]')} <= {rank('y[j]')} + k",
+        lambda: f"sum({rank('y[i]')} * w[i] for i in T) > {rank(draft.pick(*draft.labels))}",
+        lambda: f"forall i in T, t in Tag where {rank('t')} == position(i, T): y[i] != t",
+        lambda: "forall i in T: position(y[i], {least[i]} + Rank) != k",
+        lambda: "forall i in T: position(k + count(y[i] == least[i]), -i..3) % 2 == flag[i]",
+        lambda: "forall i in T: position((y[i], k), {(t, n) for t in Rank, n in 0..2}) % 4 > 0",
+        lambda: f"forall i in T: {rank('if flag[i] or k > 0 then y[i] else least[i]')} != 1",
+        only=True,
+    )
+
+
 def pointers(draft):
     """Variables whose values index inputs, other variables and themselves."""
     draft.positions(3, start=draft.pick(0, 1))

@@ -1,0 +1,160 @@
+"""What `Result.clusters` needs besides the values: which members each entry pairs.
+
+A result keeps only the data that the sets depend on. They are ground when it is asked or pickled.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ccm.data import graphs
+from ccm.data.ragged import Array
+from ccm.data.sets import Instance
+from ccm.ground.context import Context
+from ccm.ground.expressions import Grounder
+from ccm.ground.sets import ground_set
+from ccm.language.check.pairs import end_sets, why_not_pairs
+from ccm.language.check.program import Expr, Input, Program, Set, arrays_indexed_by
+from ccm.result import Result
+
+
+class Square:
+    """An array with two indices, whose values show its members."""
+
+    def clusters(self, values: Any) -> Any:
+        rows = entries(values)
+        linked = np.array([entries(row) for row in rows], bool).reshape(len(rows), len(rows))
+        numbers = _numbered(np.argwhere(linked), len(rows))
+        return dict(zip(values, numbers)) if isinstance(values, dict) else numbers
+
+
+class Edges(NamedTuple):
+    """An array over a set of pairs."""
+
+    members: list[Any]
+    is_keyed: bool
+    ends: Array
+    """(pairs, 2): positions in `members`."""
+
+    def clusters(self, values: Any) -> Any:
+        numbers = _numbered(self.ends[np.array(values, bool)], len(self.members))
+        return dict(zip(self.members, numbers)) if self.is_keyed else numbers
+
+
+def entries(table: Any) -> list[Any]:
+    """Those of a list, or of a dict over a set of strings."""
+    return list(table.values()) if isinstance(table, dict) else table
+
+
+def _numbered(edges: Array, members: int) -> list[int]:
+    least = graphs.components(edges[:, 0], edges[:, 1], members)
+    return np.unique(least, return_inverse=True)[1].tolist()
+
+
+class PairArrays:
+    """A model's Boolean arrays over pairs of one set."""
+
+    def __init__(self, context: Context) -> None:
+        self.context, program = context, context.program
+        self.sets = {
+            variable.name: [binder.set for binder in variable.index.binders]
+            for variable in program.variables
+            if not why_not_pairs(variable)
+        }
+        listed = [sets[0] for sets in self.sets.values() if len(sets) == 1]
+        self._keys = tuple(set().union(*(_keys_read(each, program) for each in listed)))
+        self._of_bound_data = _Pairings(self, {})
+
+    def attach(self, result: Result, data: Instance, common: Instance | None = None) -> None:
+        """Let the result answer `clusters`, even if the caller goes on to change the data."""
+        kept = {}
+        for key, fallback in self._keys:
+            if fallback is not None and data.get(fallback) is not None:
+                continue
+            source = data if key in data else common
+            if source and key in source and source[key] is not self.context.bound.get(key):
+                kept[key] = copy.copy(source[key])
+        pairings = _Pairings(self, kept) if kept else self._of_bound_data
+        result._pairings = pairings  # noqa: SLF001
+
+    def members(self, name: str, data: Instance) -> list[Any]:
+        """Those whose clusters `Result.clusters` gives, in its order."""
+        first, *second = self.sets[name]
+        return (
+            _members_of(first, self._grounder(data)) if second else self.edges(name, data).members
+        )
+
+    def edges(self, name: str, data: Instance) -> Edges:
+        """If no set of the model holds all ends of the pairs, the ends are the members."""
+        [pairs], grounder = self.sets[name], self._grounder(data)
+        ends = [end for pair in _members_of(pairs, grounder) for end in pair]
+        mentioned = dict.fromkeys(ends)
+        for candidate in end_sets(pairs):
+            members = _members_of(candidate, grounder)
+            if mentioned.keys() <= set(members):
+                is_keyed = bool(members) and all(isinstance(member, str) for member in members)
+                break
+        else:
+            members, is_keyed = list(mentioned), True
+        position = {member: k for k, member in enumerate(members)}
+        numbers = np.fromiter(map(position.__getitem__, ends), np.intp, len(ends))
+        return Edges(members, is_keyed, numbers.reshape(-1, 2))
+
+    def _grounder(self, data: Instance) -> Grounder:
+        return Grounder(self.context, [{**self.context.bound, **data}])
+
+
+def _members_of(expr: Expr, grounder: Grounder) -> list[Any]:
+    return ground_set(grounder, expr, grounder.root).members(0, grounder.symbols)
+
+
+def pair_arrays(context: Context) -> PairArrays:
+    if "pairs" not in context.caches:
+        context.caches["pairs"] = PairArrays(context)
+    return context.caches["pairs"]
+
+
+def _keys_read(expr: Expr, program: Program) -> set[tuple[str, str | None]]:
+    """The keys of the data that it may read, each with the set that is read off it, if any."""
+    keys: set[tuple[str, str | None]] = set()
+    for used in expr.uses:
+        if isinstance(used, Input):
+            parts = [*used.index.expressions, used.values, used.default]
+            keys.add((used.name, None))
+        elif isinstance(used, Set):
+            parts = [used.definition, *used.components]
+            if not used.definition:
+                keys.add((used.name, None))
+                keys |= {(name, used.name) for name, _ in arrays_indexed_by(used, program)}
+        else:
+            continue
+        keys = keys.union(*(_keys_read(part, program) for part in parts if part))
+    return keys
+
+
+class _Pairings(Mapping[str, Square | Edges]):
+    """For one instance, by the variable's name. It is pickled as a dict, without the model."""
+
+    def __init__(self, arrays: PairArrays, data: Instance) -> None:
+        self._arrays, self._data = arrays, data
+        self._known: dict[str, Edges] = {}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._arrays.sets)
+
+    def __len__(self) -> int:
+        return len(self._arrays.sets)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+    def __getitem__(self, name: str) -> Square | Edges:
+        if len(self._arrays.sets[name]) == 2:
+            return Square()
+        if name not in self._known:
+            self._known[name] = self._arrays.edges(name, self._data)
+        return self._known[name]
