@@ -100,6 +100,11 @@ def compression(data, best):
     return {"keep": sentence(data["form"], dropped=dropped)}
 
 
+def deduplication(data, best):
+    clusters = best.clusters("link")
+    return {"link": listing(list(clusters), [f"cluster {k}" for k in clusters.values()])}
+
+
 def dependencies(data, best):
     return {"head, deprel": sentence(data["form"], arcs=tree_arcs(best["head"], best["deprel"]))}
 
@@ -128,6 +133,18 @@ def parser_agreement(data, best):
     spans = [(i, j, None) for i, row in rows for j, is_phrase in enumerate(row) if is_phrase]
     arcs = tree_arcs(best["head"], [None] * data["n"])
     return {"head, phrase": sentence(data["form"], arcs=arcs, spans=spans)}
+
+
+def record_linkage(data, best):
+    left, right = data["Left"], data["Right"]
+    links = [(left.index(a), right.index(b)) for a, b in compress(data["Pairs"], best["match"])]
+    return {"match": alignment(left, right, links)}
+
+
+def spans(data, best):
+    candidates = zip(data["start"], data["end"], data["label"])
+    kept = [(start, end - 1, label) for start, end, label in compress(candidates, best["keep"])]
+    return {"keep": sentence(data["word"], spans=kept)}
 
 
 def sudoku(data, best):
@@ -171,12 +188,15 @@ SPECIAL = {
     "aggregation": aggregation,
     "compression": compression,
     "csi_parsing": dependencies,
+    "deduplication": deduplication,
     "dependency_parsing": dependencies,
     "extended_srl": extended_srl,
     "geoquery": geoquery,
     "nested_ner": nested_ner,
     "paraphrase": paraphrase,
     "parser_agreement": parser_agreement,
+    "record_linkage": record_linkage,
+    "spans": spans,
     "sudoku": sudoku,
     "temporal": temporal,
     "timeline": temporal,
@@ -196,9 +216,11 @@ def draw(name):
 
 
 def entry(name):
+    page = f"{name.replace('_', '-')}.md"
+    guide = f", [guide]({page})" if (DOCS / page).exists() else ""
     return (
         f"## {name}\n\n{library.summary(name)}\n"
-        f"[Model](../models/{name}.ccm), [example](../models/{name}.json).\n\n"
+        f"[Model](../models/{name}.ccm), [example](../models/{name}.json){guide}.\n\n"
         f"![The answer to the example of {name}](figures/gallery/{name}.svg)\n"
     )
 
