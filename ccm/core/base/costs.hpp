@@ -35,6 +35,14 @@ constexpr double dense_groundings(double options) {
     return 1e6 + 50 * options;
 }
 
+// A join tries so many members rather than look them up.
+constexpr int scanned_members = 4;
+
+// An array stores only the entries that its `where` keeps, once it has more combinations than this.
+constexpr double dense_slots(double entries) {
+    return 4096 + 8 * entries;
+}
+
 // An exact decoder may cost this much even so, since branch and cut often costs more.
 constexpr double overdraft = 1e7;
 

@@ -1,6 +1,7 @@
 // A hash index over items that are stored elsewhere, and numbered from 0.
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
@@ -31,9 +32,17 @@ class HashIndex {
 
     // Adds the next item, and gives its number.
     int insert(std::uint64_t hash) {
-        if (2 * static_cast<std::size_t>(size_) >= slots_.size()) grow();
+        if (2 * static_cast<std::size_t>(size_) >= slots_.size()) {
+            grow(slots_.empty() ? 64 : 4 * slots_.size());
+        }
         place({.tag = static_cast<std::uint32_t>(hash), .number = size_});
         return size_++;
+    }
+
+    [[nodiscard]] int size() const { return size_; }
+
+    void reserve(std::size_t items) {
+        if (2 * items > slots_.size()) grow(std::bit_ceil(2 * items));
     }
 
     void clear() {
@@ -55,12 +64,12 @@ class HashIndex {
         slots_[at] = slot;
     }
 
-    void grow() {
-        if (slots_.empty()) {
-            slots_.resize(64);
+    void grow(std::size_t slots) {
+        if (size_ == 0) {
+            slots_.resize(slots);
             return;
         }
-        const std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(4 * slots_.size()));
+        const std::vector<Slot> old = std::exchange(slots_, std::vector<Slot>(slots));
         for (const Slot slot : old) {
             if (slot.number >= 0) place(slot);
         }

@@ -12,12 +12,14 @@ void Set::assign_range(std::int64_t first, std::int64_t size) {
     size_ = size;
 }
 
-void Set::clear() {
+void Set::clear(std::size_t expected_size) {
     is_range_ = false;
     widest_ = Kind::boolean;
     first_ = size_ = strings_ = 0;
     members_.clear();
     index_.clear();
+    members_.reserve(expected_size);
+    index_.reserve(expected_size);
 }
 
 bool Set::insert(Value value) {
@@ -43,38 +45,6 @@ void Set::finish() {
 
 std::int64_t Set::listed_position(Value value) const {
     return index_.find(hash_of(value), [&](int number) { return same(members_[number], value); });
-}
-
-std::int64_t Tuples::number_of(std::span<const Value> components) {
-    std::uint64_t hash = components.size();
-    for (const Value component : components) hash = hash_of(component, hash);
-    const std::scoped_lock lock(mutex_);
-    const int known =
-        index_.find(hash, [&](int k) { return std::ranges::equal(tuples_[k], components); });
-    if (known >= 0) return known;
-    tuples_.emplace_back(components.begin(), components.end());
-    bytes_ += 64 + components.size_bytes();
-    return index_.insert(hash);
-}
-
-Value Tuples::intern(std::span<const Value> components) {
-    const std::int64_t own = number_of(components);
-    const auto is_canonical = [](Value value) { return value == value.canonical(); };
-    if (std::ranges::all_of(components, is_canonical)) return Value::tuple(own, own);
-    std::vector<Value> canonical(components.begin(), components.end());
-    for (Value& component : canonical) component = component.canonical();
-    return Value::tuple(own, number_of(canonical));
-}
-
-std::span<const Value> Tuples::components(Value tuple) const {
-    if (tuple.kind != Kind::tuple) faulty();
-    const std::scoped_lock lock(mutex_);
-    return tuples_[static_cast<std::uint32_t>(tuple.bits)];
-}
-
-std::size_t Tuples::bytes() const {
-    const std::scoped_lock lock(mutex_);
-    return bytes_;
 }
 
 }  // namespace ccm

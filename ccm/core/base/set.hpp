@@ -1,10 +1,8 @@
-// An ordered set of values, and the table that numbers tuples.
+// An ordered set of values.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
-#include <mutex>
-#include <span>
 #include <vector>
 
 #include "base/hashing.hpp"
@@ -18,7 +16,7 @@ class Set {
     void assign_range(std::int64_t first, std::int64_t size);
 
     // Become an empty list, for `insert` to fill and `finish` to complete.
-    void clear();
+    void clear(std::size_t expected_size = 0);
 
     // Gives false for a repeat, which is dropped.
     bool insert(Value value);
@@ -56,25 +54,6 @@ class Set {
     std::int64_t strings_ = 0;
     std::vector<Value> members_;
     HashIndex index_;
-};
-
-// Each distinct tuple once. Threads may share it.
-class Tuples {
-  public:
-    Value intern(std::span<const Value> components);
-
-    // Valid for as long as this table lives.
-    [[nodiscard]] std::span<const Value> components(Value tuple) const;
-
-    [[nodiscard]] std::size_t bytes() const;
-
-  private:
-    std::int64_t number_of(std::span<const Value> components);
-
-    mutable std::mutex mutex_;
-    std::vector<std::vector<Value>> tuples_;
-    HashIndex index_;
-    std::size_t bytes_ = 0;
 };
 
 }  // namespace ccm

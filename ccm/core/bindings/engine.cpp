@@ -57,16 +57,17 @@ void guarded(Job& job, Callback<void()> stage) {
 
 // One variable array's values, as lists or, over a set of strings, as dicts.
 nb::object nested(const Session& session, const Job& job, int array, std::span<const int> axes,
-                  std::int64_t slot) {
+                  std::int64_t place) {
     const Instance& instance = job.instance;
     if (axes.empty()) {
-        if (!instance[instance.item(array).index].keeps(slot)) return nb::none();
+        const std::int64_t slot = instance[instance.item(array).index].slot_at(place);
+        if (slot < 0) return nb::none();
         return session.to_python(job.solution.values[instance.variable(array, slot)],
                                  session.sources[array].lists_tuples);
     }
     const Set& members = instance.set(axes[0]);
     const auto part = [&](std::int64_t k) {
-        return nested(session, job, array, axes.subspan(1), slot * members.size() + k);
+        return nested(session, job, array, axes.subspan(1), place * members.size() + k);
     };
     if (members.size() > 0 && members.has_only_strings()) {
         nb::dict table;

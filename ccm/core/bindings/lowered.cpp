@@ -37,13 +37,15 @@ class Copier {
     }
 
     Expr expr(nb::handle from) {
-        return {.op = op_named(field<std::string>(from, "op")),
-                .is_constant = field<bool>(from, "is_constant"),
-                .may_stop_early = field<bool>(from, "may_stop_early"),
-                .number = field<int>(from, "number"),
-                .literal = session_->to_value(from.attr("literal")),
-                .operands = list(from, "operands", &Copier::expr),
-                .loop = loop(from)};
+        Expr made{.op = op_named(field<std::string>(from, "op")),
+                  .is_constant = field<bool>(from, "is_constant"),
+                  .may_stop_early = field<bool>(from, "may_stop_early"),
+                  .number = field<int>(from, "number"),
+                  .literal = session_->to_value(from.attr("literal")),
+                  .operands = list(from, "operands", &Copier::expr),
+                  .loop = loop(from)};
+        made.has_loop = !made.loop.empty() || std::ranges::any_of(made.operands, &Expr::has_loop);
+        return made;
     }
 
     Item item(nb::handle from) {
@@ -64,6 +66,7 @@ class Copier {
                 .definition = optional(from, "definition"),
                 .weight = optional(from, "weight"),
                 .outside = outside ? std::optional(outside->literal) : std::nullopt,
+                .plan = optional(from, "plan", &Copier::plan),
                 .needs_strings = field<bool>(from, "needs_strings"),
                 .needs_integers = field<bool>(from, "needs_integers"),
                 .is_learned = field<bool>(from, "is_learned")};
@@ -74,6 +77,7 @@ class Copier {
                 .formula = expr(from.attr("formula")),
                 .penalty = optional(from, "penalty"),
                 .name = field<int>(from, "name"),
+                .statement = field<int>(from, "statement"),
                 .is_cached = field<bool>(from, "is_cached"),
                 .is_checkable = field<bool>(from, "is_checkable")};
     }
@@ -114,9 +118,11 @@ class Copier {
     Label label(nb::handle from) { return {nb::cast<int>(from[0]), session_->to_value(from[1])}; }
 
   private:
-    std::optional<Expr> optional(nb::handle from, const char* name) {
+    template <class T = Expr>
+    std::optional<T> optional(nb::handle from, const char* name,
+                              T (Copier::*copy)(nb::handle) = &Copier::expr) {
         const nb::object value = from.attr(name);
-        return value.is_none() ? std::nullopt : std::optional(expr(value));
+        return value.is_none() ? std::nullopt : std::optional((this->*copy)(value));
     }
 
     Loop loop(nb::handle from) { return list(from, "loop", &Copier::binder); }
@@ -126,7 +132,47 @@ class Copier {
                 .set = expr(from.attr("set")),
                 .limits = list(from, "limits", &Copier::limit),
                 .filters = list(from, "filters", &Copier::expr),
-                .conditions = list(from, "conditions", &Copier::expr)};
+                .conditions = list(from, "conditions", &Copier::expr),
+                .join = optional(from, "join", &Copier::join)};
+    }
+
+    Join join(nb::handle from) {
+        return {.item = field<int>(from, "item"),
+                .probes = list(from, "probes", &Copier::probe),
+                .extreme_slots = field<std::vector<int>>(from, "extreme_slots"),
+                .searches = list(from, "searches", &Copier::search)};
+    }
+
+    JoinPlan plan(nb::handle from) {
+        std::vector<std::vector<JoinKey>> keys;
+        for (const nb::handle own : nb::object(from.attr("keys"))) {
+            keys.emplace_back();
+            for (const nb::handle key : own) {
+                keys.back().push_back({expr(key.attr("expr")), field<bool>(key, "is_equated")});
+            }
+        }
+        return {.slot = field<int>(from, "slot"),
+                .probes = list(from, "probes", &Copier::probe),
+                .later_probes = list(from, "later_probes", &Copier::probe),
+                .extremes = list(from, "extremes", &Copier::expr),
+                .keys = std::move(keys),
+                .has_only_limits = field<bool>(from, "has_only_limits")};
+    }
+
+    JoinProbe probe(nb::handle from) {
+        return {.expr = expr(from.attr("expr")),
+                .need = enum_field<JoinNeed>(from, "need"),
+                .step = field<int>(from, "step"),
+                .loop = loop(from)};
+    }
+
+    JoinSearch search(nb::handle from) { return {loop(from), list(from, "ends", &Copier::end)}; }
+
+    JoinEnd end(nb::handle from) {
+        return {.key = field<int>(from, "key"),
+                .side = enum_field<JoinSide>(from, "side"),
+                .is_strict = field<bool>(from, "is_strict"),
+                .value = expr(from.attr("value"))};
     }
 
     Limit limit(nb::handle from) {
@@ -175,7 +221,6 @@ void read_lowered(nb::handle lowered, Session& session) {
                        .mesos = copier.list(lowered, "mesos", &Copier::meso),
                        .globals = copier.list(lowered, "globals", &Copier::global),
                        .labels = copier.list(lowered, "labels", &Copier::label),
-                       .nests = field<decltype(Program::nests)>(lowered, "nests"),
                        .slots = field<int>(lowered, "slots"),
                        .names = static_cast<int>(session.rule_names.size()),
                        .minimize = field<bool>(lowered, "minimize"),

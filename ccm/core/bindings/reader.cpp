@@ -1,9 +1,11 @@
 #include "bindings/reader.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <optional>
 #include <string_view>
 
 namespace ccm {
@@ -100,6 +102,18 @@ bool read_floats(nb::handle list, std::span<double> out) {
     return true;
 }
 
+// Of a string that is a small integer as JSON writes it.
+std::optional<std::int64_t> spelt_integer(nb::handle key) {
+    if (!PyUnicode_CheckExact(key.ptr()) || !PyUnicode_IS_ASCII(key.ptr())) return std::nullopt;
+    const auto* text = static_cast<const char*>(PyUnicode_DATA(key.ptr()));
+    const char* end = text + PyUnicode_GET_LENGTH(key.ptr());
+    std::uint32_t number = 0;
+    const auto [rest, error] = std::from_chars(text, end, number);
+    if (error != std::errc() || rest != end || (*text == '0' && end > text + 1))
+        return std::nullopt;
+    return number;
+}
+
 bool has_type(Value value, Type type) {
     switch (type) {
         case Type::boolean:
@@ -140,7 +154,9 @@ void Reader::read(int item, Value fallback, Datum& datum) {
 
 // JSON spells every key as a string.
 std::int64_t Reader::position_of_key(nb::handle key, const Set& members) {
-    const Value value = session_->to_value(key);
+    const std::optional<std::int64_t> spelt =
+        members.has_only_integers() ? spelt_integer(key) : std::nullopt;
+    const Value value = spelt ? Value::integer(*spelt) : session_->to_value(key);
     std::int64_t position = members.position(value);
     if (position < 0 && value.is_string()) {
         const nb::object plain = Session::attempt(session_->unspelt, key);
@@ -151,10 +167,10 @@ std::int64_t Reader::position_of_key(nb::handle key, const Set& members) {
     return position;
 }
 
-void Reader::walk(nb::handle table, std::span<const int> axes, std::size_t slot, Leaf leaf,
+void Reader::walk(nb::handle table, std::span<const int> axes, std::size_t place, Leaf leaf,
                   Block block) {
-    if (table.is_none() || block(table, axes, slot)) return;
-    if (axes.empty()) return leaf(table, slot);
+    if (table.is_none() || block(table, axes, place)) return;
+    if (axes.empty()) return leaf(table, place);
     const Datum& axis = (*instance_)[axes[0]];
     const auto size = static_cast<std::size_t>(axis.set.size());
     if (is_sequence(table)) {
@@ -164,20 +180,21 @@ void Reader::walk(nb::handle table, std::span<const int> axes, std::size_t slot,
             if (static_cast<std::size_t>(PySequence_Fast_GET_SIZE(table.ptr())) != size) faulty();
             if (k == size) break;
             const nb::object part = nb::borrow(PySequence_Fast_GET_ITEM(table.ptr(), k));
-            walk(part, axes.subspan(1), slot * size + k, leaf, block);
+            walk(part, axes.subspan(1), place * size + k, leaf, block);
         }
     } else if (PyDict_CheckExact(table.ptr())) {
-        std::vector<bool> is_seen(size, false);
+        std::vector<std::size_t> seen;
         for (const auto [key, part] : nb::steal<nb::dict>(PyDict_Copy(table.ptr()))) {
-            const auto position = static_cast<std::size_t>(position_of_key(key, axis.set));
-            if (is_seen[position]) faulty();
-            is_seen[position] = true;
-            walk(part, axes.subspan(1), slot * size + position, leaf, block);
+            seen.push_back(static_cast<std::size_t>(position_of_key(key, axis.set)));
+            walk(part, axes.subspan(1), place * size + seen.back(), leaf, block);
         }
+        // Two keys may spell one member.
+        std::ranges::sort(seen);
+        if (std::ranges::adjacent_find(seen) != seen.end()) faulty();
     } else {
         const nb::object plain = session_->opened(table);
         if (!PyList_CheckExact(plain.ptr()) && !PyDict_CheckExact(plain.ptr())) faulty();
-        walk(plain, axes, slot, leaf, block);
+        walk(plain, axes, place, leaf, block);
     }
 }
 
@@ -187,8 +204,9 @@ void Reader::walk(nb::handle table, int array, Leaf leaf) {
     const Datum& layout = (*instance_)[index];
     walk(
         table, instance_->item(index).axes, 0,
-        [&](nb::handle entry, std::size_t slot) {
-            if (layout.keeps(slot)) leaf(entry, slot);
+        [&](nb::handle entry, std::size_t place) {
+            const std::int64_t slot = layout.slot_at(static_cast<std::int64_t>(place));
+            if (slot >= 0) leaf(entry, slot);
         },
         [](nb::handle, std::span<const int>, std::size_t) { return false; });
 }
@@ -200,7 +218,7 @@ void Reader::take_members(nb::handle members, bool are_tuples, Set& set) {
         return set.assign_range(0, count.bits);
     }
     if (!is_sequence(members)) faulty();
-    set.clear();
+    set.clear(PySequence_Fast_GET_SIZE(members.ptr()));
     for (const nb::handle member : nb::tuple(members)) {
         const Value value = session_->to_value(member);
         const bool is_plain = value.is_string() || value.kind == Kind::integer;
@@ -293,6 +311,24 @@ bool Reader::read_buffer(nb::handle array, std::span<const int> axes, double* ou
     return true;
 }
 
+// As `read_buffer`, for a whole table with a sparse index.
+bool Reader::gather_buffer(nb::handle array, int item, bool is_boolean,
+                           std::vector<double>& scores) {
+    const Datum& index = (*instance_)[instance_->item(item).index];
+    const std::size_t cells = scores.size() / (index.slots + 1);
+    if (static_cast<double>(index.places) * static_cast<double>(cells) >
+        instance_->program->most_cells) {
+        return false;
+    }
+    std::vector<double> all(index.places * cells);
+    if (!read_buffer(array, session_->sources[item].all_axes, all.data(), is_boolean)) return false;
+    scores.resize(index.slots * cells);
+    for (std::size_t slot = 0; slot < index.slots; ++slot) {
+        std::copy_n(all.data() + index.place_of(slot) * cells, cells, scores.data() + slot * cells);
+    }
+    return true;
+}
+
 void Reader::read_scores(int item, Value fallback, Datum& datum) {
     const Item& table = instance_->item(item);
     const Datum& index = (*instance_)[table.index];
@@ -308,15 +344,20 @@ void Reader::read_scores(int item, Value fallback, Datum& datum) {
     const double missing = fallback.kind == Kind::missing ? not_a_number : fallback.number();
     if (missing == infinity) faulty();
     std::vector<double>& scores = datum.scores;
-    scores.resize(cells_below(axes));
-    if (session_->is_array(given) && read_buffer(given, axes, scores.data(), is_boolean)) return;
+    const std::size_t cells = cells_below(table.axes);
+    // The entries that a sparse index leaves out are all read into a spare slot at the end.
+    scores.resize((index.slots + (index.is_sparse ? 1 : 0)) * cells);
+    if (!index.is_sparse && session_->is_array(given) &&
+        read_buffer(given, axes, scores.data(), is_boolean)) {
+        return;
+    }
 
     std::fill(scores.begin(), scores.end(), not_a_number);
     bool has_pairs = false;
     const auto leaf = [&](nb::handle entry, std::size_t at) {
         scores[at] = score_of(entry, *session_);
     };
-    walk(given, axes, 0, leaf, [&](nb::handle part, std::span<const int> rest, std::size_t slot) {
+    const auto block = [&](nb::handle part, std::span<const int> rest, std::size_t slot) {
         if (rest.empty()) return false;
         if (is_boolean && rest.size() == 1) {
             const bool is_number = PyFloat_Check(part.ptr()) || PyLong_Check(part.ptr());
@@ -340,7 +381,20 @@ void Reader::read_scores(int item, Value fallback, Datum& datum) {
         if (!read_buffer(part, rest, own.data(), false)) return false;
         for (double& score : own) score = std::isnan(score) ? infinity : score;
         return true;
-    });
+    };
+    if (index.is_sparse) {
+        if (session_->is_array(given) && gather_buffer(given, item, is_boolean, scores)) return;
+        walk(
+            given, axes.first(axes.size() - table.axes.size()), 0,
+            [&](nb::handle part, std::size_t place) {
+                const std::int64_t slot = index.slot_at(static_cast<std::int64_t>(place));
+                walk(part, table.axes, slot < 0 ? index.slots : slot, leaf, block);
+            },
+            [](nb::handle, std::span<const int>, std::size_t) { return false; });
+        scores.resize(index.slots * cells);
+    } else {
+        walk(given, axes, 0, leaf, block);
+    }
     // Among bare numbers, a missing entry stands for a bare number too.
     for (std::size_t k = 0; k < scores.size(); ++k) {
         if (std::isnan(scores[k])) scores[k] = is_boolean && !has_pairs && k % 2 == 0 ? 0 : missing;

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <span>
+#include <vector>
 
 #include "base/callback.hpp"
 #include "bindings/session.hpp"
@@ -23,13 +24,13 @@ class Reader {
     void read_given(nb::handle given);
 
   private:
-    // Takes what stands at a slot, which is not None.
+    // Takes what stands at a place or a slot, which is not None.
     using Leaf = Callback<void(nb::handle, std::size_t)>;
     // May take all that lies below a part at once, given the axes that are left.
     using Block = Callback<bool(nb::handle, std::span<const int>, std::size_t)>;
 
     [[nodiscard]] nb::object find(nb::handle name) const;
-    void walk(nb::handle table, std::span<const int> axes, std::size_t slot, Leaf leaf,
+    void walk(nb::handle table, std::span<const int> axes, std::size_t place, Leaf leaf,
               Block block);
     void walk(nb::handle table, int array, Leaf leaf);
     std::int64_t position_of_key(nb::handle key, const Set& members);
@@ -41,6 +42,7 @@ class Reader {
     void read_input(int item, Value fallback, Datum& datum);
     void read_scores(int item, Value fallback, Datum& datum);
     bool read_buffer(nb::handle array, std::span<const int> axes, double* out, bool is_boolean);
+    bool gather_buffer(nb::handle array, int item, bool is_boolean, std::vector<double>& scores);
     void read_predictions(int item, Datum& datum);
 
     Session* session_;

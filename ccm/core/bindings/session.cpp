@@ -1,5 +1,6 @@
 #include "bindings/session.hpp"
 
+#include <array>
 #include <cmath>
 
 #include "bindings/gil.hpp"
@@ -78,6 +79,15 @@ Value Session::to_value(nb::handle object, int depth) {
     }
     if (depth > deepest_tuple) faulty();
     if (PyList_CheckExact(raw) || PyTuple_CheckExact(raw)) {
+        // The usual pair runs no Python code, so nothing can change it while it is read.
+        const auto is_scalar = [&](int k) {
+            PyObject* part = PySequence_Fast_GET_ITEM(raw, k);
+            return PyLong_CheckExact(part) || PyUnicode_CheckExact(part);
+        };
+        if (PySequence_Fast_GET_SIZE(raw) == 2 && is_scalar(0) && is_scalar(1)) {
+            return tuples.intern(std::array{to_value(PySequence_Fast_GET_ITEM(raw, 0)),
+                                            to_value(PySequence_Fast_GET_ITEM(raw, 1))});
+        }
         std::vector<Value> components;
         for (const nb::handle part : nb::tuple(object))
             components.push_back(to_value(part, depth + 1));
@@ -100,8 +110,9 @@ nb::object Session::to_python(Value value, bool lists_tuples) const {
             return nb::float_(value.number());
         default:
             nb::list parts;
-            for (const Value part : tuples.components(value))
-                parts.append(to_python(part, lists_tuples));
+            const TupleView components = tuples.components(value);
+            for (std::size_t k = 0; k < components.size(); ++k)
+                parts.append(to_python(components[k], lists_tuples));
             if (lists_tuples) return parts;
             return nb::tuple(parts);
     }

@@ -146,7 +146,8 @@ std::uint64_t Terms::describe(std::span<const Term> operands, const Scope& scope
     for (int axis = 0; axis < scope.arity; ++axis) key.sizes[axis] = domains_->size[scope[axis]];
     for (std::size_t k = 0; k < operands.size(); ++k) {
         const Term& operand = operands[k];
-        key.operands[k] = operand.constant.bits;
+        const std::int64_t spelling = operand.constant.spelling;
+        key.operands[k] = spelling == 0 ? operand.constant.bits : -spelling;
         key.shapes[k] = 1 + static_cast<std::uint8_t>(operand.constant.kind);
         if (operand.function != nullptr) {
             key.operands[k] =

@@ -30,6 +30,14 @@ Value Evaluator::compound(const Expr& expr) {
         case Op::member:
         case Op::size:
             return membership(expr);
+        case Op::item:
+            return item(value(operands[0]), operands[1].literal.bits, operands[2].literal.bits);
+        case Op::at_most: {
+            const Value left = value(operands[0]);
+            const Value right = value(operands[1]);
+            return left.is_whole() && right.is_whole() ? Value::boolean(left.bits <= right.bits)
+                                                       : compute(Op::at_most, left, right);
+        }
         case Op::equal: {
             const Value left = value(operands[0]);
             const Value right = value(operands[1]);
@@ -117,6 +125,12 @@ Value Evaluator::input(int array, std::int64_t slot) const {
     return values[slot];
 }
 
+Value Evaluator::item(Value tuple, std::int64_t position, std::int64_t length) const {
+    const TupleView components = host_->tuples.components(tuple);
+    if (std::ssize(components) != length || position >= length) faulty();
+    return components[position];
+}
+
 Value Evaluator::apply(const Expr& expr, std::span<const Value> operands) {
     switch (expr.op) {
         case Op::input:
@@ -126,13 +140,8 @@ Value Evaluator::apply(const Expr& expr, std::span<const Value> operands) {
             return call(expr.number, operands);
         case Op::tuple:
             return host_->tuples.intern(operands);
-        case Op::item: {
-            const std::span<const Value> components = host_->tuples.components(operands[0]);
-            const std::int64_t position = operands[1].bits;
-            if (std::ssize(components) != operands[2].bits || position >= operands[2].bits)
-                faulty();
-            return components[position];
-        }
+        case Op::item:
+            return item(operands[0], operands[1].bits, operands[2].bits);
         case Op::plus: {
             if (!operands[0].is_string()) return compute(Op::add, operands);
             Value text = operands[0];
@@ -195,46 +204,6 @@ const Set& Evaluator::set(const Expr& expr, Set& scratch) {
     });
     scratch.finish();
     return scratch;
-}
-
-// Turns conditions such as `j < i` into the ends of j's range. Gives false if they must be tested.
-bool Evaluator::narrow(const Binder& binder, const Set& members, std::int64_t& first,
-                       std::int64_t& end) {
-    if (!members.is_range()) return false;
-    for (const Limit& limit : binder.limits) {
-        const Value own = value(limit.end);
-        if (!own.is_whole()) return false;
-        const std::int64_t position = own.bits - members.first();
-        if (limit.above) first = std::max(first, position + *limit.above);
-        if (limit.below) end = std::min(end, position + 1 - *limit.below);
-    }
-    return true;
-}
-
-bool Evaluator::for_each(std::span<const Binder> loop, Callback<bool()> body) {
-    if (loop.empty()) return body();
-    const Binder& binder = loop.front();
-    std::optional<Set> scratch;
-    const Set& members = binder.set.op == Op::named ? instance_->set(binder.set.number)
-                                                    : set(binder.set, scratch.emplace());
-    std::int64_t first = 0;
-    std::int64_t end = members.size();
-    const bool is_narrowed = binder.limits.empty() || narrow(binder, members, first, end);
-    groundings_left_ -= static_cast<double>(std::max<std::int64_t>(end - first, 0));
-    if (groundings_left_ < 0) too_large();
-    const auto passes = [&] {
-        for (const Expr& filter : is_narrowed ? binder.filters : binder.conditions) {
-            if (!value(filter).truth()) return false;
-        }
-        return true;
-    };
-    for (std::int64_t position = first; position < end; ++position) {
-        watch_->spend(costs::grounding);
-        bound_[binder.slot] = members[position];
-        if (passes() && !(loop.size() == 1 ? body() : for_each(loop.subspan(1), body)))
-            return false;
-    }
-    return true;
 }
 
 }  // namespace ccm

@@ -12,6 +12,7 @@
 
 #include "base/set.hpp"
 #include "graph/factors.hpp"
+#include "interpreter/lookup.hpp"
 #include "interpreter/program.hpp"
 
 namespace ccm {
@@ -32,10 +33,16 @@ struct Datum {
     Set set;
     bool is_keyed = false;  // read off an object's keys, so lists over it have no order
 
-    // An index has a slot for each combination of members, and an entry for each that it keeps.
+    // An index has a place for each combination of members, in row-major order, and an entry for
+    // each that it keeps. Arrays store a slot for each place, or if it is sparse, for each entry.
+    // Then `set` holds the entries' places. An index of one axis is never sparse.
+    std::int64_t places = 0;
     std::size_t slots = 0;
     std::size_t entries = 0;
+    bool is_sparse = false;
     std::vector<int> entry_at;  // for each slot, or -1; empty if all are kept
+
+    JoinIndex join;
 
     std::vector<Value> values;   // for each slot
     std::vector<double> scores;  // for each slot and each cell of the axes, weighted
@@ -44,6 +51,17 @@ struct Datum {
 
     [[nodiscard]] bool keeps(std::size_t slot) const {
         return entry_at.empty() || entry_at[slot] >= 0;
+    }
+
+    // Or -1 if the index has no entry there.
+    [[nodiscard]] std::int64_t slot_at(std::int64_t place) const {
+        if (is_sparse) return set.position(Value::integer(place));
+        return keeps(place) ? place : -1;
+    }
+
+    [[nodiscard]] std::int64_t place_of(std::size_t slot) const {
+        return is_sparse ? set[static_cast<std::int64_t>(slot)].bits
+                         : static_cast<std::int64_t>(slot);
     }
 };
 
@@ -54,7 +72,7 @@ struct ScoreRow {
 };
 
 // All that depends only on an instance's sets, and on the inputs that define sets. Threads share
-// it, and only `rules` changes after it is made.
+// it, and only `has_fit` and `rules` change after it is made.
 struct GroundTemplate {
     std::vector<Value> key;
     std::vector<Datum> data;
@@ -64,6 +82,7 @@ struct GroundTemplate {
     std::vector<std::optional<std::vector<ScoreRow>>> rows;  // by score, where it is direct
     bool has_only_unary_scores = true;
     std::vector<int> missing_labels;
+    bool has_fit = false;  // whether the cached statements are known to be within the limits
 
     // The factors of the cached rules, once some instance has needed them.
     std::atomic<const Factors*> rules = nullptr;
@@ -94,17 +113,24 @@ struct Instance {
     // The slot of an array at these indices, or -1 if it has no entry there.
     template <class IndexAt>
     [[nodiscard]] std::int64_t slot(int array, const IndexAt& index_at) const {
+        return slot_by_position(
+            array, [&](std::size_t k, const Set& axis) { return axis.position(index_at(k)); });
+    }
+
+    // Likewise, from each index's position on its axis, or -1.
+    template <class PositionAt>
+    [[nodiscard]] std::int64_t slot_by_position(int array, const PositionAt& position_at) const {
         const int index = item(array).index;
-        std::int64_t slot = 0;
+        std::int64_t place = 0;
         bool is_inside = true;
         const Datum& layout = (*this)[index];
         for (std::size_t k = 0; const int axis : item(index).axes) {
             const Set& members = data[axis]->set;
-            const std::int64_t position = members.position(index_at(k++));
+            const std::int64_t position = position_at(k++, members);
             is_inside = is_inside && position >= 0;
-            slot = is_inside ? slot * members.size() + position : 0;
+            place = is_inside ? place * members.size() + position : 0;
         }
-        return is_inside && layout.keeps(slot) ? slot : -1;
+        return is_inside ? layout.slot_at(place) : -1;
     }
 
     // The variable in a slot of a variable array.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "base/costs.hpp"
 
@@ -20,27 +21,42 @@ double cells_of(const std::vector<int>& sets, const Instance& instance) {
 
 void load_index(const Item& item, Evaluator& evaluator, Datum& datum) {
     const Instance& instance = evaluator.instance();
-    const double slots = cells_of(item.axes, instance);
-    if (slots > instance.program->most_cells) too_large();
-    datum.slots = datum.entries = static_cast<std::size_t>(slots);
+    const double places = cells_of(item.axes, instance);
+    const double most_cells = instance.program->most_cells;
+    const bool may_be_sparse = !item.loop.empty() && item.axes.size() > 1;
+    if (places > (may_be_sparse ? 0x1p52 : most_cells)) too_large();
+    datum.places = static_cast<std::int64_t>(places);
+    datum.slots = datum.entries = static_cast<std::size_t>(datum.places);
+    datum.is_sparse = false;
     datum.entry_at.clear();
     if (item.loop.empty()) return;
-    datum.entries = 0;
-    datum.entry_at.assign(datum.slots, -1);
+    std::vector<std::int64_t> kept;
     evaluator.for_each(item.loop, [&] {
-        std::int64_t slot = 0;
+        std::int64_t place = 0;
         for (std::size_t k = 0; k < item.axes.size(); ++k) {
             const Set& members = instance.set(item.axes[k]);
-            slot = slot * members.size() + members.position(evaluator.bound(item.loop[k].slot));
+            place = place * members.size() + evaluator.position(item.loop[k].slot, members);
         }
-        datum.entry_at.at(slot) = static_cast<int>(datum.entries++);
+        kept.push_back(place);
         return true;
     });
+    datum.entries = kept.size();
+    datum.is_sparse =
+        may_be_sparse &&
+        places > std::min(most_cells, costs::dense_slots(static_cast<double>(kept.size())));
+    if (datum.is_sparse) {
+        datum.slots = kept.size();
+        datum.set.clear(kept.size());
+        for (const std::int64_t place : kept) datum.set.insert(Value::integer(place));
+    } else {
+        datum.entry_at.assign(datum.slots, -1);
+        for (int entry = 0; const std::int64_t place : kept) datum.entry_at.at(place) = entry++;
+    }
 }
 
 void check_components(const Item& item, Evaluator& evaluator, const Set& tuples) {
     for (std::int64_t k = 0; !item.axes.empty() && k < tuples.size(); ++k) {
-        const std::span<const Value> components = evaluator.host().tuples.components(tuples[k]);
+        const TupleView components = evaluator.host().tuples.components(tuples[k]);
         if (components.size() != item.axes.size()) faulty();
         for (std::size_t axis = 0; axis < components.size(); ++axis) {
             if (evaluator.instance().set(item.axes[axis]).position(components[axis]) < 0) faulty();
@@ -109,6 +125,9 @@ void load_item(int number, Evaluator& evaluator, Loader::Read read, Datum& datum
         case ItemKind::index:
             load_index(item, evaluator, datum);
             break;
+        case ItemKind::join:
+            evaluator.build_index(item, datum.join);
+            break;
         case ItemKind::input:
             read(number, fallback(), datum);
             datum.is_regular = is_complete_and_finite(datum, instance[item.index]);
@@ -139,6 +158,9 @@ void declare_variables(const Instance& instance, GroundTemplate& made) {
         made.first_variable[number] = static_cast<int>(made.domains.size.size());
         const std::int64_t options = instance.set(items[number].values).size();
         const std::size_t entries = instance[items[number].index].entries;
+        if (static_cast<double>(instance[items[number].index].places) >
+            instance.program->most_cells)
+            too_large();
         if (options == 0 && entries > 0) throw Declined("a variable has no values");
         if (static_cast<double>(options) > instance.program->most_cells ||
             static_cast<double>(made.domains.size.size() + entries) > costs::most_groundings) {
@@ -178,21 +200,43 @@ std::optional<std::vector<ScoreRow>> direct_rows(const Score& score, Evaluator& 
     return is_direct ? std::optional(std::move(rows)) : std::nullopt;
 }
 
-// Before any of them is run, so that a statement past a limit is refused at once.
-void check_sizes(const Instance& instance) {
-    const auto options = static_cast<double>(instance.ground_template->domains.first.back());
+// As if no `where` left anything out, and a set that depends on bound names had one member.
+double cross_product(const Loop& loop, std::span<const Expr> inside, const Instance& instance) {
+    double rows = 1;
+    double groundings = 0;
+    for (const Binder& binder : loop) {
+        if (binder.set.op != Op::named) continue;
+        rows *= static_cast<double>(instance.data[binder.set.number]->set.size());
+        groundings += rows;
+    }
+    for (const Expr& expr : inside) {
+        if (expr.has_loop) groundings += rows * cross_product(expr.loop, expr.operands, instance);
+    }
+    return groundings;
+}
+
+// Before any statement is run, so that one past a limit is refused at once.
+void check_sizes(Evaluator& evaluator) {
+    const Instance& instance = evaluator.instance();
+    GroundTemplate& shape = *instance.ground_template;
+    const auto options = static_cast<double>(shape.domains.first.back());
     const double most =
         std::min(instance.program->most_groundings, costs::dense_groundings(options));
-    for (const auto& nests : instance.program->nests) {
-        double groundings = 0;
-        for (const std::vector<int>& nest : nests) {
-            double product = 1;
-            for (const int set : nest)
-                product *= static_cast<double>(instance.data[set]->set.size());
-            groundings += product;
-        }
-        if (groundings > most) too_large();
+    double left = most;
+    const auto spend = [&](const Loop& loop, const Expr& inside) {
+        const double all = cross_product(loop, {&inside, 1}, instance);
+        left -= all <= left / 2 ? all : evaluator.count_groundings(loop, {&inside, 1}, left);
+        if (left < 0) too_large();
+    };
+    for (int statement = -1; const Rule& rule : instance.program->rules) {
+        if (std::exchange(statement, rule.statement) != rule.statement) left = most;
+        if (!rule.is_cached || !shape.has_fit) spend(rule.loop, rule.formula);
     }
+    for (const Objective& objective : instance.program->objectives) {
+        left = most;
+        if (!objective.is_cached || !shape.has_fit) spend({}, objective.term);
+    }
+    shape.has_fit = true;
 }
 
 std::size_t bytes_of(const GroundTemplate& made) {
@@ -200,6 +244,7 @@ std::size_t bytes_of(const GroundTemplate& made) {
     for (const Datum& datum : made.data) {
         bytes += sizeof(Datum) + 4 * datum.entry_at.size();
         bytes += datum.set.is_range() ? 0 : 40 * datum.set.size();
+        for (const Lookup& lookup : datum.join.lookups) bytes += lookup.bytes();
     }
     for (const auto& rows : made.rows) bytes += rows ? sizeof(ScoreRow) * rows->size() : 0;
     return bytes;
@@ -291,7 +336,7 @@ void Loader::load(Instance& instance, Evaluator& evaluator, Read read) {
     load_stage(Stage::key, instance.own, instance, evaluator, read);
     find_template(instance, evaluator, read);
     load_stage(Stage::instance, instance.own, instance, evaluator, read);
-    check_sizes(instance);
+    check_sizes(evaluator);
     instance.is_regular = std::all_of(instance.data.begin(), instance.data.end(),
                                       [](const Datum* d) { return d->is_loaded && d->is_regular; });
 }

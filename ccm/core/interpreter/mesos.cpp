@@ -11,7 +11,7 @@ namespace {
 
 // One index's predictions, most confident first.
 struct Predictions {
-    std::vector<std::span<const Value>> values;
+    std::vector<TupleView> values;
     std::vector<double> confidences;
 
     // How many are among the top `count`, or all of them.
@@ -42,7 +42,7 @@ Predictions visit_members(const Meso& meso, Evaluator& evaluator,
     Predictions found;
     const std::int64_t slot = evaluator.current_slot(meso.predictions, meso.loop);
     for (const Prediction& each : evaluator.instance()[meso.predictions].predictions[slot]) {
-        std::span<const Value> values(&each.values, 1);
+        TupleView values(std::span(&each.values, 1));
         if (each.values.kind == Kind::tuple) {
             // A lone member's value may be a tuple itself.
             const auto components = evaluator.host().tuples.components(each.values);
@@ -79,7 +79,7 @@ void vote(const Meso& meso, Evaluator& evaluator, std::vector<std::vector<int>>&
     for (const Voter& voter : voters) {
         std::vector<int>& own = positions[voter.variable];
         const std::size_t before = own.size();
-        for (const std::span<const Value> values : std::span(predictions.values).first(chosen)) {
+        for (const TupleView& values : std::span(predictions.values).first(chosen)) {
             if (values[voter.rank] == Value::none()) continue;
             const std::int64_t position = voter.declared->position(values[voter.rank]);
             if (position < 0) faulty();

@@ -18,6 +18,7 @@ struct Expr {
     Op op = Op::literal;
     bool is_constant = true;
     bool may_stop_early = false;
+    bool has_loop = false;  // at any depth
     int number = 0;
     Value literal;
     std::vector<Expr> operands;
@@ -30,17 +31,71 @@ struct Limit {
     std::optional<int> below;
 };
 
+enum class JoinNeed : std::uint8_t { value, ordered, number, filter };
+
+struct JoinProbe {
+    Expr expr;
+    JoinNeed need = JoinNeed::value;
+    int step = 0;
+    Loop loop;
+};
+
+enum class JoinSide : std::uint8_t { equal, lower, upper };
+
+struct JoinEnd {
+    int key = 0;
+    JoinSide side = JoinSide::equal;
+    bool is_strict = false;
+    Expr value;
+};
+
+struct JoinSearch {
+    Loop loop;
+    std::vector<JoinEnd> ends;
+};
+
+struct Join {
+    int item = -1;
+    std::vector<JoinProbe> probes;
+    std::vector<int> extreme_slots;
+    std::vector<JoinSearch> searches;
+};
+
+struct JoinKey {
+    Expr expr;
+    bool is_equated = false;
+};
+
+struct JoinPlan {
+    int slot = 0;
+    std::vector<JoinProbe> probes;
+    std::vector<JoinProbe> later_probes;
+    std::vector<Expr> extremes;
+    std::vector<std::vector<JoinKey>> keys;
+    bool has_only_limits = false;
+};
+
 struct Binder {
     int slot = 0;
     Expr set;
     std::vector<Limit> limits;
     std::vector<Expr> filters;
     std::vector<Expr> conditions;
+    std::optional<Join> join;
 };
 
 enum class Stage : std::uint8_t { shared, key, shape, instance };
 
-enum class ItemKind : std::uint8_t { data_set, set, index, input, variable, scores, predictions };
+enum class ItemKind : std::uint8_t {
+    data_set,
+    set,
+    index,
+    join,
+    input,
+    variable,
+    scores,
+    predictions
+};
 
 enum class Type : std::uint8_t { boolean, integer, real, string, member };
 
@@ -55,6 +110,7 @@ struct Item {
     std::optional<Expr> definition;
     std::optional<Expr> weight;
     std::optional<Value> outside;
+    std::optional<JoinPlan> plan;
     bool needs_strings = false;
     bool needs_integers = false;
     bool is_learned = false;
@@ -65,6 +121,7 @@ struct Rule {
     Expr formula;
     std::optional<Expr> penalty;
     int name = -1;
+    int statement = 0;
     bool is_cached = false;
     bool is_checkable = false;
 };
@@ -122,7 +179,6 @@ struct Program {
     std::vector<Meso> mesos;
     std::vector<GlobalStatement> globals;
     std::vector<Label> labels;
-    std::vector<std::vector<std::vector<int>>> nests;
     int slots = 0;
     int names = 0;
     bool minimize = false;

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from ccm.language.check import joins
 from ccm.language.check import program as checked
-from ccm.language.check.loops import as_limit, free_binders, guarded_body, is_closed, never_fails
+from ccm.language.check.loops import free_binders, guarded_body, is_closed, never_fails
 from ccm.language.check.program import Declaration, Input, Set, Var
 from ccm.language.check.types import BOOL, NUMBERS, STR, Type
 from ccm.language.functions import FUNCTIONS, require
 from ccm.language.lowering import lowered
+from ccm.language.lowering.joins import lower_join
 from ccm.language.lowering.lowered import Binder, Expr, Item, Kind, Limit, Lowered
 from ccm.language.lowering.safety import Safety
 
@@ -38,8 +40,11 @@ class Lowerer:
         self.result.functions += [_join, _precedes]
         self.safety = Safety(self._assume)
         self._items: dict[object, int] = {}
-        self._slots: dict[checked.Binder, int] = {}
+        self._slots: dict[object, int] = {}
         self._functions: dict[str, int] = {}
+        self._indexes: dict[checked.Loop, list[Binder]] = {}
+        self.extremes: dict[checked.Expr, int] = {}
+        """The slot of each expression that the join being lowered computes once."""
 
     def add(self, item: Item) -> int:
         self.result.items.append(item)
@@ -115,6 +120,8 @@ class Lowerer:
         return None if expr is None else self.expr(expr)
 
     def expr(self, expr: checked.Expr) -> Expr:
+        if expr in self.extremes:
+            return Expr("bound", number=self.extremes[expr])
         if expr.type.is_set:
             return (
                 Expr("named", number=self.set_item(expr))
@@ -125,7 +132,7 @@ class Lowerer:
             case checked.Literal():
                 return Expr("literal", literal=expr.value)
             case checked.Bound():
-                return Expr("bound", number=self._slot(expr.binder))
+                return Expr("bound", number=self.slot(expr.binder))
             case checked.Entry(declaration=array):
                 op, indices = "input" if isinstance(array, Input) else "variable", expr.indices
                 operands = list(map(self.expr, indices))
@@ -138,6 +145,8 @@ class Lowerer:
         raise NeedsPython(f"the extern `{expr.declaration.name}` is a Python function")
 
     def _call(self, call: checked.Call) -> Expr:
+        if whole := _repacked(call):
+            return self.expr(whole)
         name, operands = call.operator, list(map(self.expr, call.arguments))
         are_numbers = all(each.type in NUMBERS for each in call.arguments)
 
@@ -182,22 +191,36 @@ class Lowerer:
 
     def _aggregate(self, aggregate: checked.Aggregate) -> Expr:
         name = _AGGREGATES.get(aggregate.operator, aggregate.operator)
-        loop, body = self.loop(aggregate.loop), self.expr(guarded_body(aggregate))
+        loop = self.loop(aggregate.loop, joins.of_aggregate(aggregate), not is_closed(aggregate))
+        body = self.expr(guarded_body(aggregate))
         may_stop = aggregate.type == BOOL and self.safety.never_fails(aggregate)
         return Expr(name, [body], loop=loop, is_constant=body.is_constant, may_stop_early=may_stop)
 
-    def _slot(self, binder: checked.Binder) -> int:
-        slot = self._slots.setdefault(binder, len(self._slots))
+    def slot(self, owner: object) -> int:
+        slot = self._slots.setdefault(owner, len(self._slots))
         self.result.slots = len(self._slots)
         return slot
 
-    def loop(self, loop: checked.Loop) -> list[Binder]:
+    def loop(
+        self, loop: checked.Loop, found: Sequence[joins.Join] = (), is_nested: bool = False
+    ) -> list[Binder]:
+        """`found` are its joins, if they come from more than its `where`."""
         if len(loop.binders) > _DEEPEST_LOOP:
             raise NeedsPython("a quantifier has too many binders for the core")
+        if found:
+            return self._binders(loop, found, is_nested)
+        # An index is lowered for its array and for its statement, which share its joins' indexes.
+        if loop not in self._indexes:
+            self._indexes[loop] = self._binders(loop, joins.of_loop(loop), is_nested)
+        return self._indexes[loop]
+
+    def _binders(
+        self, loop: checked.Loop, found: Sequence[joins.Join], is_nested: bool
+    ) -> list[Binder]:
         hoisted = self._hoisted(loop)
-        binders = []
-        for binder, conditions in zip(loop.binders, loop.filters):
-            slot, members = self._slot(binder), self.expr(binder.set)
+        binders: list[Binder] = []
+        for binder, conditions, join in zip(loop.binders, loop.filters, found):
+            slot, members = self.slot(binder), self.expr(binder.set)
             if own := [self.expr(each) for each, owner in hoisted.items() if owner is binder]:
                 kept = Expr(
                     "members",
@@ -208,11 +231,16 @@ class Lowerer:
             limits, filters, tests = [], [], []
             for condition in (each for each in conditions if each not in hoisted):
                 tests.append(self.expr(condition))
-                if limit := as_limit(condition, binder):
-                    limits.append(Limit(self.expr(limit[1]), *_LIMITS[limit[0]]))
+                if limit := join.limits.get(condition):
+                    limits.append(Limit(self.expr(limit.value), *_LIMITS[limit.operator]))
                 else:
                     filters.append(tests[-1])
-            binders.append(Binder(slot, members, limits, filters, tests))
+            # A filter pays only if it spares an inner loop, or would be tested many times.
+            idle = {*hoisted, *join.limits}
+            if not (is_nested or binders):
+                idle |= set(conditions) if len(loop.binders) > 1 else {s.filter for s in join.steps}
+            lookup = lower_join(self, binder, members, join, idle)
+            binders.append(Binder(slot, members, limits, filters, tests, lookup))
         return binders
 
     def _hoisted(self, loop: checked.Loop) -> dict[checked.Expr, checked.Binder]:
@@ -232,6 +260,20 @@ class Lowerer:
                 if len(read := free_binders(condition)) == 1 and read <= set(loop.binders):
                     hoisted[condition] = read.pop()
         return hoisted
+
+
+def _repacked(call: checked.Call) -> checked.Expr | None:
+    """The bound tuple, if the call only puts its parts together again, as `x[a, b]` may."""
+    wholes = set()
+    for place, part in enumerate(call.arguments if call.operator == "tuple" else ()):
+        match part:
+            case checked.Call(
+                operator="item", arguments=(checked.Bound() as whole, checked.Literal() as at, _)
+            ) if at.value == place and len(whole.type.items) == len(call.arguments):
+                wholes.add(whole)
+            case _:
+                return None
+    return wholes.pop() if len(wholes) == 1 else None
 
 
 def _join(left: Any, right: Any) -> str:

@@ -43,6 +43,83 @@ class Limit(NamedTuple):
     below: int | None
 
 
+class JoinNeed(Enum):
+    """As in `check/probes.py`. A member for which a `FILTER` is false is dropped."""
+
+    VALUE = 0
+    ORDERED = 1
+    NUMBER = 2
+    FILTER = 3
+
+
+class JoinProbe(NamedTuple):
+    expr: Expr
+    need: JoinNeed
+    step: int
+    loop: Sequence[Binder] = ()
+    """The later binder that it reads."""
+
+
+class JoinSide(Enum):
+    EQUAL = 0
+    LOWER = 1
+    UPPER = 2
+
+
+class JoinEnd(NamedTuple):
+    key: int
+    side: JoinSide
+    is_strict: bool
+    value: Expr
+
+
+class JoinSearch(NamedTuple):
+    """The members whose keys fit all the ends, for some binding of the loop."""
+
+    loop: Sequence[Binder]
+    ends: Sequence[JoinEnd]
+
+
+class Join(NamedTuple):
+    """What a binder does for each outer row: if the probes hold, it tries what any search finds."""
+
+    item: int
+    """Its index. Without one, the set is a range, and the member is the one search's one key."""
+    probes: Sequence[JoinProbe]
+    extreme_slots: Sequence[int]
+    searches: Sequence[JoinSearch]
+
+    def items(self) -> Iterator[int]:
+        yield from [self.item] if self.item >= 0 else []
+        yield from items_of(*(probe.expr for probe in self.probes))
+        for search in self.searches:
+            yield from items_of(*search.loop, *(end.value for end in search.ends))
+
+
+class JoinKey(NamedTuple):
+    expr: Expr
+    is_equated: bool
+
+
+class JoinPlan(NamedTuple):
+    """How a join's index is built, by one pass over the binder's set."""
+
+    slot: int
+    probes: Sequence[JoinProbe]
+    later_probes: Sequence[JoinProbe]
+    extremes: Sequence[Expr]
+    """Parts of the ends that read no bound name."""
+    keys: Sequence[Sequence[JoinKey]]
+    """For each search."""
+    has_only_limits: bool
+    """Whether the binder's limits say as much, so that a range needs no index."""
+
+    def items(self) -> Iterator[int]:
+        for probe in (*self.probes, *self.later_probes):
+            yield from items_of(probe.expr, *probe.loop)
+        yield from items_of(*self.extremes, *(key.expr for keys in self.keys for key in keys))
+
+
 class Binder(NamedTuple):
     slot: int
     set: Expr
@@ -51,12 +128,13 @@ class Binder(NamedTuple):
     """The conditions that are no limits."""
     conditions: Sequence[Expr] = ()
     """All in their written order, for a set that is no range."""
+    join: Join | None = None
 
     def items(self) -> Iterator[int]:
-        return items_of(self.set, *self.conditions)
+        return items_of(self.set, *self.conditions, self.join)
 
 
-def items_of(*parts: Expr | Binder | None) -> Iterator[int]:
+def items_of(*parts: Expr | Binder | Join | JoinPlan | None) -> Iterator[int]:
     """The items that these read."""
     return (item for part in parts if part for item in part.items())
 
@@ -77,10 +155,11 @@ class Kind(Enum):
     DATA_SET = 0
     SET = 1
     INDEX = 2
-    INPUT = 3
-    VARIABLE = 4
-    SCORES = 5
-    PREDICTIONS = 6
+    JOIN = 3
+    INPUT = 4
+    VARIABLE = 5
+    SCORES = 6
+    PREDICTIONS = 7
 
 
 class Type(Enum):
@@ -104,13 +183,14 @@ class Item:
     values: int = -1
     """The set that its entries belong to."""
     axes: Sequence[int] = ()
-    """Sets: an index's own, a score's after `on`, or the components of a set of tuples."""
+    """Sets: an index's or a join's own, a score's after `on`, or those of a set's tuples."""
     loop: Sequence[Binder] = ()
     """Of an index that has a `where`."""
     definition: Expr | None = None
     """A set's members, or the default of an input or a score."""
     weight: Expr | None = None
     outside: Expr | None = None
+    plan: JoinPlan | None = None
     arrays: Sequence[tuple[str, int]] = ()
     """That a set may be read off, each with the depth at which it is indexed by the set."""
     convert: Callable[[Any], Any] | None = None
@@ -122,7 +202,7 @@ class Item:
     lists_tuples: bool = False
 
     def needs(self) -> set[int]:
-        own = items_of(*self.loop, self.definition, self.weight)
+        own = items_of(*self.loop, self.definition, self.weight, self.plan)
         return {self.index, self.values, *self.axes, *own} - {-1}
 
 
@@ -133,6 +213,8 @@ class Rule:
     penalty: Expr | None
     name: int
     """Among `rule_names`, if its violations are reported."""
+    statement: int
+    """The rules of one statement share its limit on groundings."""
     is_checkable: bool
     """Whether running it on one assignment meets every fault that any assignment could."""
     is_cached: bool = False
@@ -200,8 +282,6 @@ class Lowered:
     slots: int = 0
     functions: list[Callable[..., Any]] = field(default_factory=list)
     rule_names: list[str] = field(default_factory=list)
-    nests: list[list[list[int]]] = field(default_factory=list)
-    """For each statement and each of its binders, sets whose sizes multiply to its groundings."""
     labels: list[tuple[int, str]] = field(default_factory=list)
     """A variable's set, and a literal compared with it, which draws a warning if no member."""
     opened: Callable[[Any], Any] | None = None

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 
 from ccm.constraints.regular import column_of
+from ccm.language.check import joins
 from ccm.language.check import program as checked
-from ccm.language.check.loops import as_limit, is_closed
+from ccm.language.check.loops import is_closed
 from ccm.language.check.patterns import determinise
 from ccm.language.check.program import Loop, unguarded_entries, variable_at_constant_index
 from ccm.language.check.types import BOOL
@@ -17,6 +18,7 @@ from ccm.language.lowering.lowered import Expr, Item, Kind, Lowered, Stage, Type
 
 _WIDEST_TABLE = 6
 _LONGEST_LIST = 2**31
+_DERIVED = (Kind.SET, Kind.INDEX, Kind.JOIN)
 
 
 def lower(program: checked.Program, bound: Collection[str], converter: Converter) -> Lowered:
@@ -29,7 +31,6 @@ def lower(program: checked.Program, bound: Collection[str], converter: Converter
     result.mesos = [_meso(lowerer, meso) for meso in program.mesos]
     for term in program.terms:
         result.objectives.append(lowered.Objective(lowerer.expr(term)))
-        result.nests.append(list(_nests(lowerer, Loop(), [term])))
     for constraint in program.constraints:
         _add_constraint(lowerer, constraint)
     _assign_stages(result, bound)
@@ -55,7 +56,7 @@ def _score(lowerer: Lowerer, score: checked.Score) -> lowered.Score:
         is_direct = is_direct and variable is not None and axis.values is variable.values
     return lowered.Score(
         lowerer.add(table),
-        lowerer.loop(score.index + score.repeat),
+        lowerer.loop(score.index + score.repeat if score.repeat.binders else score.index),
         [lowerer.expr(axis.expr) for axis in score.axes],
         lowerer.optional(None if is_uniform else score.weight),
         is_direct,
@@ -96,13 +97,12 @@ def _add_constraint(lowerer: Lowerer, constraint: checked.Constraint) -> None:
     if constraint.is_soft and constraint.name:
         name = len(result.rule_names)
         result.rule_names.append(constraint.name)
-    nests: list[list[int]] = []
+    statement = len(result.rules)
     for clause in constraint.clauses:
-        loop, formula = lowerer.loop(clause.loop), lowerer.expr(clause.formula)
+        loop = lowerer.loop(clause.loop, joins.of_clause(clause, constraint.penalty))
+        formula = lowerer.expr(clause.formula)
         is_checkable = lowerer.safety.shows_its_faults(clause.formula)
-        result.rules.append(lowered.Rule(loop, formula, penalty, name, is_checkable))
-        nests += _nests(lowerer, clause.loop, [clause.formula])
-    result.nests.append(nests)
+        result.rules.append(lowered.Rule(loop, formula, penalty, name, statement, is_checkable))
     for each in constraint.globals:
         if each.operator == "clusters":
             raise NeedsPython("the core does not take `clusters`")
@@ -115,27 +115,11 @@ def _add_constraint(lowerer: Lowerer, constraint: checked.Constraint) -> None:
         result.globals.append(lowered.Global(each.operator, variable, automaton, letter))
 
 
-def _nests(
-    lowerer: Lowerer, loop: Loop, inside: Iterable[checked.Expr], outer: tuple[int, ...] = ()
-) -> Iterator[list[int]]:
-    """A binder whose set depends on others, or is narrowed from both ends, counts as one value."""
-    for binder, conditions in zip(loop.binders, loop.filters):
-        signs = "".join(limit[0] for each in conditions if (limit := as_limit(each, binder)))
-        if is_closed(binder.set) and "==" not in signs and not ("<" in signs and ">" in signs):
-            outer = (*outer, lowerer.set_item(binder.set))
-            yield list(outer)
-    for expr in inside:
-        if isinstance(expr, checked.Aggregate):
-            yield from _nests(lowerer, expr.loop, [*filter(None, [expr.guard]), expr.body], outer)
-        else:
-            yield from _nests(lowerer, Loop(), expr.children, outer)
-
-
 def _assign_stages(program: Lowered, bound: Collection[str]) -> None:
     items = program.items
     shared: set[int] = set()
     for number, item in enumerate(items):
-        is_fixed = item.kind in (Kind.SET, Kind.INDEX) or _is_bound(item, bound)
+        is_fixed = item.kind in _DERIVED or _is_bound(item, bound)
         if is_fixed and item.needs() <= shared:
             shared.add(number)
 
@@ -159,7 +143,7 @@ def _assign_stages(program: Lowered, bound: Collection[str]) -> None:
     for number, item in enumerate(items):
         if number in shared or number in keys:
             item.stage = Stage.SHARED if number in shared else Stage.KEY
-        elif item.kind in (Kind.SET, Kind.INDEX, Kind.VARIABLE) and is_cached(item.needs()):
+        elif item.kind in (*_DERIVED, Kind.VARIABLE) and is_cached(item.needs()):
             item.stage = Stage.SHAPE
     # Mesos give each instance domains of its own.
     for rule in () if program.mesos else program.rules:
