@@ -15,8 +15,10 @@ constexpr double formula_node = 15;
 constexpr double cell = 1;  // of a table, in a loop over all of them
 constexpr double bucket = 60;
 constexpr double prefix = 120;  // one state of the search over counts
+constexpr double edge = 20;     // of a graph that is contracted or split
 constexpr double search_node = 300;
-constexpr double usual_sweeps = 10;  // of message passing
+constexpr double linear_solve = 1e6;  // the least that a call of HiGHS takes
+constexpr double usual_sweeps = 10;   // of message passing
 
 // How long the decoders may try before the LP takes over. It is about what the LP would cost: a
 // fixed overhead, a share for each option, factor and cell of a rule over two variables, and much
@@ -42,6 +44,12 @@ constexpr int scanned_members = 4;
 constexpr double dense_slots(double entries) {
     return 4096 + 8 * entries;
 }
+
+// A part of a clustering that will not shrink is branched on for so long, and then goes to HiGHS.
+constexpr double branching_on_clusters = 1e9;
+
+// A decoder that has a candidate stops after this share of a time limit, to have time to report it.
+constexpr double share_of_time_limit = 0.9;
 
 // An exact decoder may cost this much even so, since branch and cut often costs more.
 constexpr double overdraft = 1e7;

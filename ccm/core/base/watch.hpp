@@ -47,14 +47,15 @@ class Watch {
         return deadline_ < infinity ? seconds_now() - (deadline_ - seconds_) : 0;
     }
 
-  private:
-    static constexpr double poll_interval = 5e4;
-
+    // For one who waits rather than works.
     void poll() {
         next_poll_ = spent_ + poll_interval;
         if (on_poll_) on_poll_();
         if (deadline_ < infinity && seconds_now() > deadline_) throw OutOfTime();
     }
+
+  private:
+    static constexpr double poll_interval = 5e4;
 
     std::function<void()> on_poll_;
     double seconds_ = infinity;

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,7 @@ class Session:
         self.cost, self.extent = np.empty(0), np.empty(0)
         self.magnifier = 1.0
         self.terms = 0
+        self.must_stop: Callable[[], bool] | None = None
 
     def __enter__(self) -> Session:
         return self
@@ -118,7 +120,7 @@ class Session:
             highs.run()
         else:
             highs.HandleUserInterrupt = True
-            stoppable(highs.run, highs.cancelSolve)
+            stoppable(highs.run, highs.cancelSolve, self.must_stop)
             highs.HandleUserInterrupt = False
         return str(highs.getModelStatus().name)
 

@@ -9,11 +9,18 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-def stoppable(run: Callable[[], T], cancel: Callable[[], object]) -> T:
-    """`run()`. If the wait for it is interrupted, `cancel()` must make it return soon."""
+def stoppable(
+    run: Callable[[], T], cancel: Callable[[], object], must_stop: Callable[[], bool] | None = None
+) -> T:
+    """`run()`. `cancel()` must make it return soon, and is called if the wait for it is
+    interrupted, or once `must_stop()`.
+    """
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(run)
         try:
+            while must_stop and not wait([running], timeout=0.05).done:
+                if must_stop():
+                    cancel()
             return running.result()
         finally:
             # A solver that has not quite started misses the first request.
