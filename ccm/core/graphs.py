@@ -67,9 +67,6 @@ class FactorGraphs:
                 self.is_whole[np.delete(block.instance, rows)] = False
             self._add(block.origin, handed)
         for constraint in problem.global_constraints:
-            if constraint.signature.takes_pairs:
-                self.is_whole[constraint.instance] = False
-                continue
             self._add(constraint.origin, self._global(constraint))
 
     def _add(self, origin: Origin, block: native.Block) -> None:
@@ -88,13 +85,14 @@ class FactorGraphs:
     def _global(self, constraint: GlobalConstraint) -> native.Block:
         handed, lengths = native.Block(self._variables), constraint.lengths
         instances = (getattr(constraint, "covered", lengths) > 0).nonzero()[0]
+        places = "ends" if constraint.signature.takes_pairs else "places"
         handed.add_globals(
             constraint.name,
             instances,
             lengths[instances],
             constraint.ids,
             constraint.meanings(),
-            getattr(constraint, "places", _NO_ROWS) if len(constraint.ids) else _NO_ROWS,
+            getattr(constraint, places, _NO_ROWS).ravel() if len(constraint.ids) else _NO_ROWS,
             getattr(constraint, "automaton", None),
         )
         return handed

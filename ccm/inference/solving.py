@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from ccm.core.engine import Engine, Handoff
+from ccm.core.transitivity import with_clusters
 from ccm.data.sets import Instance
 from ccm.errors import CCMError
 from ccm.ground.context import Context
@@ -19,7 +20,9 @@ from ccm.result import Result
 def engine_of(context: Context, is_bound: bool = True) -> Engine:
     key = "engine" if is_bound else "unbound engine"
     if key not in context.caches:
-        context.caches[key] = Engine(context.program, context.bound if is_bound else {})
+        context.caches[key] = Engine(
+            with_clusters(context.program), context.bound if is_bound else {}
+        )
     return context.caches[key]
 
 

@@ -52,10 +52,6 @@ def test_generated_models_in_chunks(seed):
 def test_every_solver(solver):
     if solver == "cpsat":
         pytest.importorskip("ortools")
-    if solver == "dp":
-        with pytest.raises(ccm.SolverError, match="cannot take `same`"):
-            ccm.parse(MODEL).solve(DATA, solver=solver)
-        return
     result = ccm.parse(MODEL).solve(DATA, solver=solver)
     allowed = {tuple(each.values["link"]): each.objective for each in judge.solutions(MODEL, DATA)}
     assert result.objective == allowed[tuple(result["link"])]

@@ -266,12 +266,16 @@ class Engine {
 
     nb::object result_of(const Job& job, const Request& request, const Session& session) {
         const Answer& answer = job.solution.answer;
-        const bool is_optimal = answer.status == Status::optimal;
+        const bool is_feasible = answer.status == Status::feasible;
+        const bool has_values = is_feasible || answer.status == Status::optimal;
+        const auto signed_float = [&](double score) {
+            return nb::float_((session.program.minimize ? -1 : 1) * score + 0.0);
+        };
         nb::dict values;
         nb::dict violations;
         nb::object objective = nb::none();
-        if (is_optimal) {
-            objective = nb::float_((session.program.minimize ? -1 : 1) * answer.objective + 0.0);
+        if (has_values) {
+            objective = signed_float(answer.objective);
             for (int array = 0; const Item& item : session.program.items) {
                 if (item.kind == ItemKind::variable) {
                     const std::vector<int>& axes = session.program.items[item.index].axes;
@@ -289,7 +293,11 @@ class Engine {
             PyObject* own = dict.is_none() ? nullptr : PyDict_GetItem(dict.ptr(), id_.ptr());
             if (own != nullptr) id = nb::borrow(own);
         }
-        return result_(is_optimal ? optimal_ : infeasible_, objective, values, violations,
+        if (is_feasible) {
+            return result_("feasible", objective, values, violations, signed_float(answer.bound),
+                           name_of(answer.method), id);
+        }
+        return result_(has_values ? optimal_ : infeasible_, objective, values, violations,
                        objective, name_of(answer.method), id);
     }
 

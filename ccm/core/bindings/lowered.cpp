@@ -112,7 +112,11 @@ class Copier {
         return {.kind = &global_named(field<std::string>(from, "name")),
                 .variable = field<int>(from, "variable"),
                 .automaton = read_automaton(from.attr("automaton")),
-                .letter = field<int>(from, "letter")};
+                .letter = field<int>(from, "letter"),
+                .loop = loop(from),
+                .ordered = from.attr("ordered").is_none()
+                               ? std::nullopt
+                               : std::optional(enum_field<Type>(from, "ordered"))};
     }
 
     Label label(nb::handle from) { return {nb::cast<int>(from[0]), session_->to_value(from[1])}; }

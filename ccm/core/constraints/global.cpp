@@ -12,14 +12,23 @@ Global::Global(Nodes nodes_, Meaning meaning, const Domains& domains) : nodes(st
     for (const int variable : nodes.variables) {
         first_.push_back(first_.back() + domains.size[variable]);
     }
-    const auto all_within = [&](std::int64_t least, std::int64_t end) {
-        return std::all_of(nodes.meanings.begin(), nodes.meanings.end(),
-                           [&](std::int64_t each) { return least <= each && each < end; });
+    const auto within = [](const std::vector<std::int64_t>& all, int least, int end) {
+        return std::ranges::all_of(all, [&](auto each) { return least <= each && each < end; });
     };
-    const bool fits = meaning == Meaning::place ? nodes.places.size() == nodes.variables.size()
-                      : meaning == Meaning::node
-                          ? all_within(-1, size())
-                          : nodes.automaton != nullptr && all_within(0, nodes.automaton->letters);
+    const bool fits = [&] {
+        switch (meaning) {
+            case Meaning::node:
+                return within(nodes.meanings, -1, size());
+            case Meaning::place:
+                return std::ssize(nodes.places) == size();
+            case Meaning::letter:
+                return nodes.automaton && within(nodes.meanings, 0, nodes.automaton->letters);
+            case Meaning::link:
+                return within(nodes.meanings, 0, 2) && std::ssize(nodes.places) == 2 * size() &&
+                       within(nodes.places, 0, 2 * size());
+        }
+        return false;
+    }();
     if (!fits || nodes.meanings.size() != first_.back()) {
         throw std::invalid_argument("the parts of a global constraint do not fit together");
     }

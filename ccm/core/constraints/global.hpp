@@ -28,13 +28,14 @@ enum class Meaning : std::uint8_t {
     node,    // the node whose index is that value, or -1
     place,   // an integer on the line on which the nodes stand
     letter,  // of its automaton
+    link,    // 1 if the node's two places are linked, and else 0
 };
 
 // A variable array in index order. Node k is the variable `variables[k]`.
 struct Nodes {
     std::vector<int> variables;
     std::vector<std::int64_t> meanings;  // of each option of each node
-    std::vector<std::int64_t> places;    // of the nodes, for `Meaning::place`
+    std::vector<std::int64_t> places;    // of the nodes, for `Meaning::place`; two each for `link`
     std::shared_ptr<const Automaton> automaton;
 };
 

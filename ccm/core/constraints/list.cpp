@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "constraints/circuit.hpp"
+#include "constraints/clusters.hpp"
 #include "constraints/projective.hpp"
 #include "constraints/regular.hpp"
 #include "constraints/tree.hpp"
@@ -21,10 +22,8 @@ constexpr GlobalKind kind(std::string_view name) {
 }
 
 constexpr std::array kinds{
-    kind<Tree>("tree"),
-    kind<Projective>("projective"),
-    kind<Circuit>("circuit"),
-    kind<Regular>("pattern"),
+    kind<Tree>("tree"),       kind<Projective>("projective"), kind<Circuit>("circuit"),
+    kind<Regular>("pattern"), kind<Clusters>("clusters"),
 };
 
 }  // namespace

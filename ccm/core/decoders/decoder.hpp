@@ -49,6 +49,7 @@ enum class Query : std::uint8_t { best, ranking, marginals };
 struct Plan {
     double cost = 0;        // the least time in which it is worth trying
     bool may_fail = false;  // to find the best, however long it has
+    bool is_final = false;  // nothing does better, in the core or past it, so it has no allowance
     std::vector<const Table*> tables_left;
     std::vector<const Factor*> factors_left;
 
@@ -75,6 +76,7 @@ class Decoder {
         component_ = &component;
         plan_.tables_left.clear();
         plan_.factors_left.clear();
+        plan_.is_final = false;
         return prepare(query, watch);
     }
 
@@ -83,6 +85,9 @@ class Decoder {
     // The best objective, which is -inf if nothing is allowed. A decoder that has to search gives
     // nothing once the watch has spent `limit`.
     virtual std::optional<double> best(std::span<int> choice, Watch& watch, double limit) = 0;
+
+    // If `best` gave nothing but left an allowed choice: how much better any other can be.
+    [[nodiscard]] virtual double gap() const { return infinity; }
 
     // The allowed assignments, best first. Gives false if rounding might have upset their order.
     virtual bool rank(std::span<int> /*choice*/, const Visit& /*visit*/, Watch& /*watch*/) {

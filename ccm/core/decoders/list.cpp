@@ -1,3 +1,4 @@
+#include "decoders/clustering.hpp"
 #include "decoders/decoder.hpp"
 #include "decoders/eisner.hpp"
 #include "decoders/elimination.hpp"
@@ -9,6 +10,7 @@ namespace ccm {
 
 std::vector<std::unique_ptr<Decoder>> make_decoders() {
     std::vector<std::unique_ptr<Decoder>> decoders;
+    decoders.push_back(std::make_unique<Clustering>());
     decoders.push_back(std::make_unique<Independent>());
     decoders.push_back(std::make_unique<Elimination>());
     decoders.push_back(std::make_unique<MessagePassing>());

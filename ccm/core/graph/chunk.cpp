@@ -208,6 +208,9 @@ void Block::add_globals(const GlobalKind& kind, Numbers instances, Numbers lengt
             const Numbers own = take(meanings, variables_->domains.size[variable]);
             nodes.meanings.insert(nodes.meanings.end(), own.begin(), own.end());
             if (kind.meaning == Meaning::place) nodes.places.push_back(take(places, 1)[0]);
+            for (int end = 0; kind.meaning == Meaning::link && end < 2; ++end) {
+                nodes.places.push_back(take(places, 1)[0]);
+            }
         }
         require(std::adjacent_find(nodes.variables.begin(), nodes.variables.end(),
                                    std::greater_equal<>()) == nodes.variables.end(),

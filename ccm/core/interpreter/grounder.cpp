@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/costs.hpp"
+#include "interpreter/pairs.hpp"
 
 namespace ccm {
 
@@ -275,6 +276,10 @@ void Grounder::add(const Score& score) {
 }
 
 void Grounder::add(const GlobalStatement& global) {
+    if (global.kind->meaning == Meaning::link) {
+        factors_->wide.push_back(global.kind->make(linked_nodes(global, *this), *domains_));
+        return;
+    }
     const Instance& instance = evaluator_->instance();
     const Item& array = instance.item(global.variable);
     const Datum& index = instance[array.index];

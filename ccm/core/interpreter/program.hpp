@@ -164,6 +164,8 @@ struct GlobalStatement {
     int variable = 0;
     std::shared_ptr<const Automaton> automaton;
     int letter = 0;
+    Loop loop;
+    std::optional<Type> ordered;
 };
 
 struct Label {

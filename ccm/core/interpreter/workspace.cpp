@@ -4,6 +4,7 @@
 
 #include "base/costs.hpp"
 #include "interpreter/mesos.hpp"
+#include "interpreter/pairs.hpp"
 
 namespace ccm {
 namespace {
@@ -140,6 +141,7 @@ const Factors& Workspace::cached_rules(const Instance& instance) {
     grounder_.open(*made);
     ground_statements(instance, true);
     grounder_.close();
+    recognise_transitivity(*made, grounder_);
     if (!shape.rules.compare_exchange_strong(known, made.get())) return *known;
     template_bytes_ += grounder_.terms().charged();
     shape.rules_owner = std::move(made);
@@ -165,6 +167,7 @@ void Workspace::ground_own(const Instance& instance) {
     for (const Meso& meso : program.mesos) add_rewards(meso, grounder_);
     ground_statements(instance, false);
     grounder_.close();
+    recognise_transitivity(own_, grounder_);
 }
 
 void Workspace::count_violations(const Instance& instance, Solution& solution) {
@@ -195,7 +198,8 @@ void Workspace::solve(const Instance& instance, Solution& solution, Watch& watch
         const double before = watch.spent();
         solution.answer = solver_.solve(graph_, solution.choice, watch);
         if (watch.spent() > before + costs::heavy_work) solver_ = Solver();
-        if (solution.answer.status != Status::optimal) return;
+        const Status status = solution.answer.status;
+        if (status != Status::optimal && status != Status::feasible) return;
         assign(instance, solution.choice);
     }
     count_violations(instance, solution);

@@ -16,7 +16,8 @@
 
 namespace ccm {
 
-enum class Status : std::uint8_t { optimal, infeasible, open };
+// `feasible` is an allowed answer at the time limit, and `open` is for the LP to go on with.
+enum class Status : std::uint8_t { optimal, infeasible, feasible, open };
 
 class BestFirst {
   public:

@@ -1,10 +1,11 @@
 #include "search/solver.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "base/costs.hpp"
-#include "constraints/global.hpp"
+#include "constraints/clusters.hpp"
 
 namespace ccm {
 namespace {
@@ -44,6 +45,7 @@ std::span<Decoder* const> Solver::fitting(const Component& component, Query quer
     fitting_.clear();
     for (const auto& decoder : decoders_) {
         if (!decoder->fit(component, query, watch)) continue;
+        if (decoder->plan().is_final) return fitting_ = {decoder.get()};
         const auto merit = [](const Decoder* d) {
             return std::pair(d->plan().left_out(), d->plan().cost);
         };
@@ -88,7 +90,11 @@ void Solver::allow(const FactorGraph& graph, Watch& watch) {
         // The LP needs a flow or many cuts for a global constraint.
         for (const auto& factor : part->wide) {
             const auto nodes = static_cast<double>(factor->variables.size());
-            if (is_global(*factor)) score_cells += nodes * nodes;
+            if (dynamic_cast<const Clusters*>(factor.get()) != nullptr) {
+                score_cells += nodes * std::sqrt(nodes) / 10;  // a row for each triangle
+            } else if (is_global(*factor)) {
+                score_cells += nodes * nodes;
+            }
         }
     }
     taken_in_.assign(factors, 0);
@@ -215,6 +221,11 @@ bool Solver::overdraw(std::span<Decoder* const> decoders, const Watch& watch) {
 Status Solver::settle(const Component& component, std::span<int> choice, Answer& answer,
                       Watch& watch) {
     const std::span<Decoder* const> decoders = fitting(component, Query::best, watch);
+    if (!decoders.empty() && decoders[0]->plan().is_final) {
+        answer.method = decoders[0]->name();
+        const Status status = search_.run(component, *decoders[0], choice, watch, infinity);
+        return status == Status::open && decoders[0]->gap() < infinity ? Status::feasible : status;
+    }
     double turn = decoders.size() == 1 ? infinity : costs::first_turn;
     while (true) {
         const double left = std::max(limit_ - watch.spent(), 0.0);
@@ -247,6 +258,14 @@ Answer Solver::solve(const FactorGraph& graph, std::span<int> choice, Watch& wat
             const Status status = settle(component, choice, answer, watch);
             if (status == Status::infeasible) return infeasible(answer.method);
             if (status == Status::optimal) continue;
+            if (status == Status::feasible) {
+                answer.objective = graph.objective(choice);
+                answer.bound = bound_before(graph, choice, round) + fitting_[0]->gap();
+                if (answer.objective > -infinity && watch.seconds() < infinity) {
+                    answer.status = status;
+                }
+                return answer;
+            }
             for (std::size_t k = 0; k < previous_.size(); ++k)
                 choice[graph.variables[k]] = previous_[k];
             const double objective = graph.objective(choice);

@@ -265,6 +265,12 @@ class Global(NamedTuple):
     automaton: Automaton | None
     letter: int
     """The function from a value to the automaton's column."""
+    loop: Sequence[Binder] = ()
+    """For `clusters` in place of rules: the entries that it covers, if not all."""
+    ordered: Type | None = None
+    """It then equals those rules only if the members are all integers (`INT`), or with `MEMBER`,
+    all integers or all strings.
+    """
 
 
 @dataclass

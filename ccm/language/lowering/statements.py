@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 
 from ccm.constraints.regular import column_of
 from ccm.language.check import joins
@@ -13,12 +14,20 @@ from ccm.language.check.patterns import determinise
 from ccm.language.check.program import Loop, unguarded_entries, variable_at_constant_index
 from ccm.language.check.types import BOOL
 from ccm.language.lowering import lowered
-from ccm.language.lowering.expressions import Converter, Lowerer, NeedsPython
+from ccm.language.lowering.expressions import Converter, Lowerer
 from ccm.language.lowering.lowered import Expr, Item, Kind, Lowered, Stage, Type, items_of
 
 _WIDEST_TABLE = 6
 _LONGEST_LIST = 2**31
 _DERIVED = (Kind.SET, Kind.INDEX, Kind.JOIN)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Transitive(checked.Global):
+    """`clusters` in place of rules that say the same. See `lowered.Global` for the fields."""
+
+    entries: Loop
+    ordered: Type
 
 
 def lower(program: checked.Program, bound: Collection[str], converter: Converter) -> Lowered:
@@ -104,15 +113,16 @@ def _add_constraint(lowerer: Lowerer, constraint: checked.Constraint) -> None:
         is_checkable = lowerer.safety.shows_its_faults(clause.formula)
         result.rules.append(lowered.Rule(loop, formula, penalty, name, statement, is_checkable))
     for each in constraint.globals:
-        if each.operator == "clusters":
-            raise NeedsPython("the core does not take `clusters`")
         automaton, letter = None, 0
         if each.pattern:
             automaton = determinise(each.pattern, lowerer.program.limits, each.span)
             column = functools.partial(column_of, automaton)
             letter = lowerer.function(f"pattern {len(result.globals)}", column)
         variable = lowerer.item(each.variable)
-        result.globals.append(lowered.Global(each.operator, variable, automaton, letter))
+        made = lowered.Global(each.operator, variable, automaton, letter)
+        if isinstance(each, Transitive):
+            made = made._replace(loop=lowerer.loop(each.entries), ordered=each.ordered)
+        result.globals.append(made)
 
 
 def _assign_stages(program: Lowered, bound: Collection[str]) -> None:
