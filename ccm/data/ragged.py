@@ -41,6 +41,14 @@ def pick(values: Array, rows: Array) -> Array:
     return values[rows] if values.ndim else values
 
 
+def find(ordered: Array, values: Array) -> Array:
+    """The place of each value in a sorted array, or -1."""
+    if not len(ordered):
+        return np.full(values.shape, -1)
+    places = np.minimum(ordered.searchsorted(values), len(ordered) - 1)
+    return np.where(ordered[places] == values, places, -1)
+
+
 def any_negative(values: Array) -> bool:
     # On short arrays this is several times quicker than `min` or `any`.
     return bool(np.count_nonzero(values < 0))

@@ -187,7 +187,7 @@ class _Gold:
         tally, culprits = RuleTally(constraint), set()
         # As a hard rule it needs no penalty, which may be still to learn.
         hard = replace(constraint, penalty=None, learned=False)
-        for block in constraint_blocks(self.grounder, hard):
+        for block in constraint_blocks(self.grounder, hard, every=True):
             culprits.update(self._count_block(block, tally))
         for written in constraint.globals:
             grounded = ground_global(self.grounder, written, Origin.of(constraint))

@@ -27,12 +27,12 @@ from ccm.language.check.program import Entry, Input, Var
 if TYPE_CHECKING:
     from ccm.ground.expressions import Grounder
 
-_WORTH_HOISTING = 1_000
+WORTH_HOISTING = 1_000
 
 
 def ground_entry(grounder: Grounder, entry: Entry, frame: Frame) -> Node:
     outer = frame.parent
-    if outer and frame.size > _WORTH_HOISTING + 2 * outer.size and frame.binder not in entry.uses:
+    if outer and frame.size > WORTH_HOISTING + 2 * outer.size and frame.binder not in entry.uses:
         # The entry ignores the innermost binder, so it is ground once for each outer row. If that
         # fails, the faulty row may be one that `where` removed, so the inner rows decide.
         with contextlib.suppress(CCMError):

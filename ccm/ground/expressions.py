@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import unicodedata
 from collections.abc import Sequence
@@ -15,10 +16,10 @@ from ccm.data.ragged import Array
 from ccm.data.sets import GivenSet, Instance, read_set
 from ccm.data.values import Kind, Symbols, kind_of, refuse
 from ccm.errors import CCMError, DataError, Fault, ModelError, show, suggestion
-from ccm.ground import guards, loops
+from ccm.ground import guards
 from ccm.ground.budget import Budget
 from ccm.ground.context import Context
-from ccm.ground.entries import InputArray, ground_entry
+from ccm.ground.entries import WORTH_HOISTING, InputArray, ground_entry
 from ccm.ground.evaluate import supports
 from ccm.ground.evaluate.bounds import bounds, may_be_infinite
 from ccm.ground.evaluate.domains import Domains
@@ -26,10 +27,11 @@ from ccm.ground.evaluate.nodes import Apply, Const, Node, Pick, Reduce, interlea
 from ccm.ground.evaluate.operations import OPERATIONS, Operation, external
 from ccm.ground.frame import Frame
 from ccm.ground.indexes import Index
+from ccm.ground.loops import Grid
 from ccm.ground.sets import ground_set
 from ccm.ground.variables import VariableArray
-from ccm.language.check import types
-from ccm.language.check.loops import guarded_body
+from ccm.language.check import joins, types
+from ccm.language.check.loops import guarded_body, is_closed
 from ccm.language.check.program import (
     Aggregate,
     Bound,
@@ -97,6 +99,10 @@ class Grounder:
         other.budget = Budget(self.limits, title, span, self.budget.deadline)
         return other
 
+    def for_probes(self) -> Grounder | None:
+        """The grounder that evaluates the probes and keys of a join; None to make no look-ups."""
+        return self.for_statement(self.budget.title, self.budget.span)
+
     def _copy(self) -> Grounder:
         other = object.__new__(type(self))
         other.__dict__.update(self.__dict__)
@@ -108,7 +114,7 @@ class Grounder:
         return self.given_sets[declared]
 
     def expand(self, loop: Loop, frame: Frame) -> Frame:
-        return loops.expand(self, loop, frame)
+        return Grid(self, loop, joins.of_loop(loop)).expand(frame)
 
     def node(self, expr: Expr, frame: Frame, kind: Kind | None = None) -> Node:
         """The expression in each row of the frame, as a value of that kind."""
@@ -316,7 +322,11 @@ class Grounder:
 
     def _aggregate(self, aggregate: Aggregate, frame: Frame) -> Node:
         name = _REDUCTIONS.get(aggregate.operator, aggregate.operator)
-        inner = self.expand(aggregate.loop, frame)
+        is_repeated = frame.size > WORTH_HOISTING + self.root.size and aggregate.is_constant
+        if is_repeated and is_closed(aggregate):
+            with contextlib.suppress(CCMError):  # The fault may be in an instance with no row here.
+                return self.node(aggregate, self.root).take(frame.instance)
+        inner = Grid(self, aggregate.loop, joins.of_aggregate(aggregate), aggregate).expand(frame)
         counts = np.bincount(inner.rows_in(frame), minlength=frame.size)
         if name in ("min", "max"):
             refuse(counts == 0, f"`{name}` of nothing has no value")

@@ -13,22 +13,33 @@ from ccm.data.containers import describe, opened
 from ccm.data.ragged import Array
 from ccm.data.values import Kind
 from ccm.errors import DataError, Fault
-from ccm.ground import loops
 from ccm.ground.blocks import Block, Origin
 from ccm.ground.budget import TooWide
 from ccm.ground.evaluate.nodes import Apply, Const, Merge, Node, Reduce, call
 from ccm.ground.evaluate.operations import multiply
 from ccm.ground.expressions import Grounder
 from ccm.ground.frame import Frame
+from ccm.ground.loops import Grid
+from ccm.language.check import joins
 from ccm.language.check.patterns import determinise
 from ccm.language.check.program import Clause, Constraint, Expr, Global
 
 
-def constraint_blocks(grounder: Grounder, constraint: Constraint) -> Iterator[Block]:
+def constraint_blocks(
+    grounder: Grounder, constraint: Constraint, every: bool = False
+) -> Iterator[Block]:
+    """Groundings that hold by a false constant antecedent may be left out, unless `every` is set.
+
+    A learned penalty needs them all too, since it starts from the share that the gold keeps.
+    """
     title = f"the constraint `{constraint.name}`" if constraint.name else "this constraint"
     grounder = grounder.for_statement(title, constraint.span)
     for clause in constraint.clauses:
-        for frame in loops.slices(grounder, clause.loop, grounder.root):
+        if every or constraint.learned:
+            found = joins.of_loop(clause.loop)
+        else:
+            found = joins.of_clause(clause, constraint.penalty)
+        for frame in Grid(grounder, clause.loop, found, clause.formula).slices(grounder.root):
             yield from _clause_blocks(grounder, constraint, clause, frame)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,9 +10,10 @@ import numpy as np
 from ccm.data import ragged
 from ccm.data.members import Listed, Ranges, Sets
 from ccm.data.ragged import Array
-from ccm.errors import DataError, show
+from ccm.errors import CCMError, DataError, show
 from ccm.ground.evaluate.operations import OPERATIONS
 from ccm.ground.frame import Frame
+from ccm.language.check.loops import is_closed
 from ccm.language.check.program import Aggregate, Call, Expr, Literal, Named, Set
 
 if TYPE_CHECKING:
@@ -19,7 +21,11 @@ if TYPE_CHECKING:
 
 
 def ground_set(grounder: Grounder, expr: Expr, frame: Frame) -> Sets:
-    symbols = grounder.symbols
+    symbols, root = grounder.symbols, grounder.root
+    is_built = isinstance(expr, Aggregate) or (isinstance(expr, Call) and expr.operator == "union")
+    if is_built and frame.size > root.size and is_closed(expr):
+        with contextlib.suppress(CCMError):  # The fault may be in an instance with no row here.
+            return ground_set(grounder, expr, root).take(frame.instance)
     match expr:
         case Named(declaration=Set() as declared):
             sets = _declared(grounder, declared)

@@ -63,7 +63,7 @@ class Implications:
         found = self._formula(condition, truth)
         if len(found) == 1:
             return found[0], ()
-        are_narrow = all(len(tests) > 1 or _is_equality(tests[0]) for tests in found)
+        are_narrow = all(len(tests) > 1 or is_equality(tests[0]) for tests in found)
         return self._hull(found), found if are_narrow else ()
 
     def _formula(self, formula: Expr, truth: bool) -> Alternatives:
@@ -105,7 +105,7 @@ class Implications:
     def _hull(self, found: Alternatives) -> tuple[Test, ...]:
         """The tests that all alternatives share, and the loosest end that each puts on a key."""
         common = [test for test in found[0] if all(test in tests for tests in found)]
-        settled = {test.key for test in common if isinstance(test, Match) and _is_equality(test)}
+        settled = {test.key for test in common if isinstance(test, Match) and is_equality(test)}
         keys = dict.fromkeys(t.key for t in found[0] if isinstance(t, Match))
         for key in (key for key in keys if key not in settled and key.type != BOOL):
             for side, loosest in (("<", "max"), (">", "min")):
@@ -221,7 +221,7 @@ def _is_formula(expr: Expr) -> bool:
     return isinstance(expr, Call) and expr.type == BOOL and expr.operator != "if"
 
 
-def _is_equality(test: Test) -> bool:
+def is_equality(test: Test) -> bool:
     return isinstance(test, Membership) or test.operator == "=="
 
 

@@ -7,7 +7,7 @@ implied by its condition, which is still tested on whatever the look-up gives. S
 ignore any test, and must keep the order of the set.
 
 **Faults.** The cross product raises the first fault that it meets, so a look-up may not skip one.
-For one outer row, a member may be skipped by a step's `filter`, `tests` or `alternatives` if
+For one outer row, a member may be skipped by a step's filters, `tests` or `alternatives` if
 
 1. the probes of that step and of all earlier ones hold for that member, for that row, and for
    every member of any later binder that they read; and
@@ -30,7 +30,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
-from ccm.language.check.implied import MIRRORED, Alternatives, Implications, Match, Test
+from ccm.language.check.implied import (
+    MIRRORED,
+    Alternatives,
+    Implications,
+    Match,
+    Test,
+    is_equality,
+)
 from ccm.language.check.loops import guarded_body, never_fails
 from ccm.language.check.operators import negation
 from ccm.language.check.probes import Inseparable, Need, Probe, Prober
@@ -53,10 +60,14 @@ class Step:
     """A member that meets the condition passes all of these."""
     alternatives: Alternatives = ()
     """If there are any, it also passes all the tests of one of them: `u == n or v == n`."""
+    row_filter: Expr | None = None
+    """The condition, if it is constant and reads only what is bound earlier."""
+    condition: Expr | None = None
+    """What is written in the model."""
 
     @property
     def skips(self) -> bool:
-        return bool(self.filter or self.tests or self.alternatives)
+        return bool(self.filter or self.row_filter or self.tests or self.alternatives)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +81,8 @@ class Join:
     It needs no probe, and no second test.
     """
     steps: tuple[Step, ...]
+    obstacle: Expr | None = None
+    """A constant condition that no probes can clear, and that stands before any look-up."""
 
 
 _Condition = tuple[Expr, bool | Need]
@@ -148,17 +161,20 @@ def _joins(loop: Loop, antecedents: Sequence[_Condition]) -> tuple[Join, ...]:
         for inner, filters in zip(loop.binders[depth:], loop.filters[depth:]):
             conditions += [] if inner is binder else [(inner.set, Need.VALUE)]
             conditions += [part for each in filters for part in _conjuncts(each, True)]
-        steps = list(_steps(binder, loop.binders[depth + 1 :], [*conditions, *antecedents]))
+        steps, obstacle = _steps(binder, loop.binders[depth + 1 :], [*conditions, *antecedents])
         while steps and not steps[-1].skips:
             steps.pop()
         limits = {each: match for each in loop.filters[depth] if (match := _limit(each, binder))}
-        joins.append(Join(limits, tuple(steps)))
+        joins.append(Join(limits, tuple(steps), obstacle))
     return tuple(joins)
 
 
-def _steps(binder: Binder, later: Sequence[Binder], order: Sequence[_Condition]) -> Iterator[Step]:
+def _steps(
+    binder: Binder, later: Sequence[Binder], order: Sequence[_Condition]
+) -> tuple[list[Step], Expr | None]:
     """A step for each condition, up to the first whose faults no probes can rule out."""
     prober = Prober(binder, later)
+    steps: list[Step] = []
     for expr, wanted in order:
         try:
             if isinstance(wanted, Need):
@@ -166,16 +182,23 @@ def _steps(binder: Binder, later: Sequence[Binder], order: Sequence[_Condition])
             else:
                 prober.require_formula(expr)
         except Inseparable:
-            return
-        if isinstance(wanted, Need) or not expr.is_constant:
-            step = Step(prober.collect())
-        elif prober.is_own(expr):
-            step = Step(prober.collect(), expr if wanted else negation(expr, expr.span))
-        else:
-            tests, alternatives = Implications(prober).of(expr, wanted)
-            step = Step(prober.collect(), None, tests, alternatives)
-        if step.probes or step.skips:
-            yield step
+            is_joined = any(s.alternatives or any(map(is_equality, s.tests)) for s in steps)
+            return steps, expr if expr.is_constant and not is_joined else None
+        step = Step(prober.collect()) if isinstance(wanted, Need) else _step(prober, expr, wanted)
+        steps += [step] if step.probes or step.skips else []
+    return steps, None
+
+
+def _step(prober: Prober, condition: Expr, truth: bool) -> Step:
+    formula = condition if truth else negation(condition, condition.span)
+    if not condition.is_constant:
+        return Step(prober.collect())
+    if prober.is_own(condition):
+        return Step(prober.collect(), filter=formula, condition=condition)
+    if prober.is_outer(condition):
+        return Step(prober.collect(), row_filter=formula, condition=condition)
+    tests, alternatives = Implications(prober).of(condition, truth)
+    return Step(prober.collect(), tests=tests, alternatives=alternatives, condition=condition)
 
 
 def _limit(condition: Expr, binder: Binder) -> Match | None:

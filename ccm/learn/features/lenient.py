@@ -37,13 +37,18 @@ class LenientGrounder(Grounder):
 
     _results: dict[Hashable, Array]
     """For a function and its constant arguments: the result for each symbol, or -1."""
+    _strict: Grounder
 
     @classmethod
     def sharing(cls, grounder: Grounder) -> LenientGrounder:
         """A lenient view of a grounder's chunk, which shares its sets, inputs and symbols."""
         lenient = object.__new__(cls)
-        lenient.__dict__.update(grounder.__dict__, _results={})
+        lenient.__dict__.update(grounder.__dict__, _results={}, _strict=grounder)
         return lenient
+
+    def for_probes(self) -> Grounder | None:
+        # The two agree where the strict one has a value, except on an extern of `none`.
+        return None if self.context.functions else self._strict.for_probes()
 
     def apply(self, operation: Operation, arguments: Sequence[Node], span: Span | None) -> Node:
         """Caches string functions, which a window of features applies to each word many times."""
