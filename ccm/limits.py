@@ -20,16 +20,19 @@ class Limits:
     max_expansion: int = 50_000
     """Operations in one expression once its `def`s are opened."""
     max_groundings: int = 200_000_000
-    """Combinations of bound values that one statement goes through."""
+    """Combinations of bound values that one statement goes through, less those that joins skip."""
     max_cells: int = 25_000_000
     """Entries of one range, table or tabulated function."""
     max_states: int = 10_000
     """States of a `pattern`'s automaton."""
 
-    def require(self, limit: str, size: float, what: str, span: Span | None = None) -> None:
+    def require(
+        self, limit: str, size: float, what: str, span: Span | None = None, advice: str = ""
+    ) -> None:
         """Raise if `size` is past the named limit; `what` says whose size it is."""
         allowed = getattr(self, limit)
         if size > allowed:
             raise LimitError(
-                f"{what} is too large: {size:,.0f} is past the limit {limit} = {allowed:,}", span
+                f"{what} is too large: {size:,.0f} is past the limit {limit} = {allowed:,}{advice}",
+                span,
             )

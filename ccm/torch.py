@@ -206,8 +206,14 @@ class _Batch:
         total = torch.as_tensor(values, dtype=dtype, device=like.device)
         for name, pieces in self.sources.items():
             entries = torch.cat([t.reshape(-1)[places].to(total) for t, places in pieces])
+            sparse = ground.sparse_layout(name)
             # A score on one Boolean may leave out the entries of `false`.
-            own = slice(None) if len(entries) == len(gradients[name]) else slice(1, None, 2)
+            step = (
+                1 if len(entries) == (sparse.full.total if sparse else len(gradients[name])) else 2
+            )
+            own = slice(step - 1, None, step)
+            if sparse:
+                entries = entries[sparse.full_slots[own] // step]
             owners = torch.as_tensor(ground.owners(name)[own], device=total.device)
             total = _Attach.apply(total, entries, total.new_tensor(gradients[name][own]), owners)
         return total

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from ccm.cli.terminal import aligned
 from ccm.data.nesting import flatten
@@ -35,6 +36,8 @@ class _Array:
     titles: tuple[str, ...]
     members: list[list[Any]]
     entries: list[Any]
+    places: list[list[Any]] | None = None
+    """The indices of each entry, if there is not one for every combination of `members`."""
 
 
 def headline(result: Result) -> str:
@@ -70,14 +73,14 @@ def probability_tables(
     grounder = Grounder(context_of(model), batch.prepare(context_of(model), [data], common))
     for declared in grounder.program.variables:
         layout, labels = ground_index(grounder, declared).layout, marginals.labels[declared.name]
-        rows = marginals[declared.name].reshape(layout.total, len(labels)).tolist()
+        rows = flatten(layout, [marginals.to_dict()["marginals"][declared.name]])
         yield aligned(
             [
                 ["", *map(_cell, labels)],
                 *(
                     [layout.place(slot), *(f"{p:.3f}" for p in row)]
                     for slot, row in enumerate(rows)
-                    if not math.isnan(sum(row))
+                    if row is not None
                 ),
             ]
         )
@@ -87,7 +90,13 @@ def _array(grounder: Grounder, declared: Var | Input, values: Mapping[str, Any])
     layout = ground_index(grounder, declared).layout
     titles = tuple(dimension.title for dimension in layout.dimensions)
     members = [dimension.sets.members(0, layout.symbols) for dimension in layout.dimensions]
-    return _Array(declared.name, titles, members, flatten(layout, [values[declared.name]]))
+    if layout.cells and not layout.cells.fits.all():
+        positions = zip(*(each.tolist() for each in layout.positions(np.arange(layout.total))[1]))
+        places = [[each[k] for each, k in zip(members, at)] for at in positions]
+        return _Array(
+            declared.name, titles, members, flatten(layout, [values[declared.name]]), places
+        )
+    return _Array(declared.name, titles, members, flatten(layout.full, [values[declared.name]]))
 
 
 def _words(grounder: Grounder, instance: Instance) -> Iterator[_Array]:
@@ -116,7 +125,7 @@ def _side_by_side(arrays: list[_Array]) -> str:
 
 def _grid(array: _Array) -> str | None:
     """Rows by columns, for two axes whose columns fit a screen."""
-    if len(array.members) != 2:
+    if len(array.members) != 2 or array.places is not None:
         return None
     rows, columns = array.members
     entries = iter(array.entries)
@@ -127,7 +136,7 @@ def _grid(array: _Array) -> str | None:
 
 def _listing(array: _Array) -> str:
     """One entry on each line; of Booleans, only those that are true."""
-    pairs = zip(product(*array.members), array.entries)
+    pairs = zip(product(*array.members) if array.places is None else array.places, array.entries)
     rows = [[*map(_cell, at), _cell(v)] for at, v in pairs if v is not None and v is not False]
     rest = "\n(the others are false)" if any(entry is False for entry in array.entries) else ""
     return aligned([[*array.titles, array.name], *rows]) + rest

@@ -53,13 +53,13 @@ class Clusters(GlobalConstraint):
         """The value at each end of each node, (nodes, 2)."""
         index = self.array.index
         layout, instance = index.layout, self.instance
-        slots = index.slots[self.ids - self.array.first] - layout.offsets[instance]
+        positions = layout.positions(index.slots[self.ids - self.array.first])[1]
         sets = layout.dimensions[0].sets
         members = sets.flatten(layout.instances)
-        first, sizes = ragged.starts(layout.sizes[0])[instance], layout.sizes[0][instance]
+        first = ragged.starts(layout.sizes[0])[instance]
         if len(layout.dimensions) == 2:
-            return members[first[:, None] + np.stack(np.divmod(slots, sizes), axis=1)]
-        pairs = layout.symbols.unpack(members[first + slots])
+            return members[first[:, None] + np.stack(positions, axis=1)]
+        pairs = layout.symbols.unpack(members[first + positions[0]])
         return layout.symbols.pack([end for pair in pairs for end in pair]).reshape(-1, 2)
 
     @cached_property

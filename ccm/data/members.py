@@ -41,6 +41,9 @@ class Ranges:
         first, count = symbols.item(self.first, row), symbols.item(self.count, row)
         return list(range(first, first + count))
 
+    def member(self, row: int, position: int, symbols: Symbols) -> Any:
+        return symbols.item(self.first, row) + int(position)
+
     def position(self, values: Array, symbols: Symbols) -> Array:
         """Where each row's value stands in its set, or -1."""
         offset = _as_numbers(values, symbols)
@@ -136,6 +139,9 @@ class Listed:
     def members(self, row: int, symbols: Symbols) -> list[Any]:
         first, count = symbols.item(self.first, row), symbols.item(self.count, row)
         return symbols.unpack(self.pool.members[first : first + count])
+
+    def member(self, row: int, position: int, symbols: Symbols) -> Any:
+        return symbols.item(self.pool.members, symbols.item(self.first, row) + position)
 
     def position(self, values: Array, symbols: Symbols) -> Array:
         if self.pool.members.dtype == CODE:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from itertools import accumulate, chain
+from dataclasses import replace
+from itertools import accumulate, chain, pairwise
 from typing import Any
 
 import numpy as np
 
 from ccm.data import ragged
 from ccm.data.containers import describe, opened
-from ccm.data.layout import Dimension, Layout
+from ccm.data.layout import Cells, Dimension, Layout
 from ccm.data.members import Ranges
 from ccm.errors import DataError, counted, show, suggestion
 
@@ -18,10 +19,41 @@ from ccm.errors import DataError, counted, show, suggestion
 def flatten(layout: Layout, tables: Sequence[Any], depth: int | None = None) -> list[Any]:
     """The parts of each instance's table at that depth, by default the last; None if missing."""
     depth = len(layout.dimensions) if depth is None else depth
-    level = list(tables)
-    for reached in range(depth):
+    cells = layout.cells
+    level = _kept_parts(layout, cells, tables) if cells else list(tables)
+    for reached in range(cells.depth if cells else 0, depth):
         level = list(chain.from_iterable(as_lists(layout, level, reached)))
     return level
+
+
+def _kept_parts(layout: Layout, cells: Cells, tables: Sequence[Any]) -> list[Any]:
+    """What the tables hold in each cell. Objects cost as much as their keys."""
+    among, found = cells.among, []
+    readers = [_LevelReader(layout.full, depth) for depth in range(cells.depth)]
+    is_keyed = any(d.given and d.given.has_keys for d in among.dimensions)
+    ends = pairwise([0, *cells.counts.cumsum().tolist()])
+    for instance, (table, (start, end)) in enumerate(zip(tables, ends)):
+        shape = tuple(int(size[instance]) for size in among.sizes)
+        wanted = cells.kept[start:end] - among.offsets[instance]
+        if isinstance(table, np.ndarray) and table.shape[: cells.depth] == shape and not is_keyed:
+            found += table[np.unravel_index(wanted, shape)].tolist() if len(wanted) else []
+            continue
+        parts, listed = {} if table is None else {0: table}, {}
+        for depth, (reader, length) in enumerate(zip(readers, shape)):
+            outer, parts, first = parts, {}, int(among.count_to(depth)[:instance].sum())
+            for number, part in outer.items():
+                row = reader.read(opened(part), first + number, instance, length)
+                if isinstance(row, list) and depth + 1 == cells.depth:
+                    listed[number] = row
+                    continue
+                items = enumerate(row) if isinstance(row, list) else row.items()
+                parts.update((number * length + k, item) for k, item in items if item is not None)
+        rows, places = (each.tolist() for each in np.divmod(wanted, max(shape[-1], 1)))
+        found += (
+            listed[row][k] if row in listed else parts.get(slot)
+            for slot, row, k in zip(wanted.tolist(), rows, places)
+        )
+    return found
 
 
 def as_lists(layout: Layout, level: list[Any], depth: int) -> list[list[Any]]:
@@ -38,9 +70,13 @@ def as_lists(layout: Layout, level: list[Any], depth: int) -> list[list[Any]]:
             return level
     reader, instances = _LevelReader(layout, depth), ragged.owners(counts).tolist()
     return [
-        [None] * length if item is None else reader.read(opened(item), number, instance, length)
+        _listed({} if item is None else reader.read(opened(item), number, instance, length), length)
         for number, (item, instance, length) in enumerate(zip(level, instances, lengths))
     ]
+
+
+def _listed(row: list[Any] | dict[int, Any], length: int) -> list[Any]:
+    return row if isinstance(row, list) else list(map(row.get, range(length)))
 
 
 class _LevelReader:
@@ -50,7 +86,10 @@ class _LevelReader:
         self.dimension = layout.dimensions[depth]
         self.positions: dict[int, dict[Any, int]] = {}
 
-    def read(self, item: Any, number: int, instance: int, length: int) -> list[Any]:
+    def read(
+        self, item: Any, number: int, instance: int, length: int
+    ) -> list[Any] | dict[int, Any]:
+        """A list as it is, and an object by the positions of its keys."""
         title, given = self.dimension.title, self.dimension.given
         source = given.read_off[instance] if given else None
         advice = (
@@ -58,7 +97,7 @@ class _LevelReader:
         )
         keyed = given is not None and given.is_keyed(instance)
         if isinstance(item, Mapping):
-            return self.by_keys(item, number, instance, length, advice if keyed else "")
+            return self.by_keys(item, number, instance, advice if keyed else "")
         if not isinstance(item, list):
             problem = f"needs a list or an object over `{title}`, not {describe(item)}"
         elif keyed and length:
@@ -74,10 +113,10 @@ class _LevelReader:
         raise DataError(f"`{self.layout.place(number, self.depth)}` {problem}")
 
     def by_keys(
-        self, item: Mapping[Any, Any], number: int, instance: int, length: int, advice: str
-    ) -> list[Any]:
+        self, item: Mapping[Any, Any], number: int, instance: int, advice: str
+    ) -> dict[int, Any]:
         positions = self.positions_in(0 if self.dimension.sets.is_shared else instance)
-        row = [None] * length
+        row = {}
         for key, value in item.items():
             if key not in positions:
                 raise DataError(
@@ -98,6 +137,8 @@ class _LevelReader:
 
 def nest(layout: Layout, entries: list[Any]) -> list[Any]:
     """Each instance's table: objects over sets of strings, otherwise lists."""
+    if layout.cells:
+        return _nest_cells(layout, layout.cells, entries)
     level = entries
     for depth in reversed(range(len(layout.dimensions))):
         counts, ends = layout.count_to(depth), list(accumulate(layout.lengths[depth]))
@@ -107,6 +148,39 @@ def nest(layout: Layout, entries: list[Any]) -> list[Any]:
             owners = np.arange(layout.instances).repeat(counts).tolist()
             level = [dict(zip(keys[k], row)) if keys[k] else row for k, row in zip(owners, level)]
     return level
+
+
+def objects(layout: Layout, entries: list[Any]) -> list[Any]:
+    """Each instance's table as nested objects, with only the entries that have slots."""
+    tables: list[dict[Any, Any]] = [{} for _ in range(layout.instances)]
+    instance, positions = layout.positions(np.arange(layout.total))
+    keys = []
+    for dimension, sizes, position in zip(layout.dimensions, layout.sizes, positions):
+        is_shared = dimension.sets.is_shared
+        members = dimension.sets.flatten(1 if is_shared else layout.instances)
+        places = position if is_shared else ragged.starts(sizes)[instance] + position
+        keys.append(layout.symbols.unpack(members[places]))
+    for number, entry, *path, last in zip(instance.tolist(), entries, *keys):
+        table = tables[number]
+        for key in path:
+            table = table.setdefault(key, {})
+        table[last] = entry
+    return tables
+
+
+def _nest_cells(layout: Layout, cells: Cells, entries: list[Any]) -> list[Any]:
+    """The full form for each instance that it fits, and objects for the others."""
+    tables = [None] * layout.instances if cells.fits.all() else objects(layout, entries)
+    for instance in cells.fits.nonzero()[0].tolist():
+        own = [replace(d, sets=d.sets.take(np.array([instance]))) for d in layout.dimensions]
+        single, first = Layout(layout.name, own, 1, layout.symbols), layout.offsets[instance]
+        mine = slice(first, first + layout.counts[instance])
+        flat = [None] * single.total
+        slots = layout.full_slots[mine] - layout.full.offsets[instance]
+        for slot, entry in zip(slots.tolist(), entries[mine]):
+            flat[slot] = entry
+        [tables[instance]] = nest(single, flat)
+    return tables
 
 
 def _keys(dimension: Dimension, layout: Layout) -> list[list[str]]:

@@ -13,6 +13,8 @@ import numpy as np
 
 Array = np.ndarray[Any, Any]
 
+_WORTH_PACKING = 10_000
+
 
 def starts(counts: Array) -> Array:
     """The first element of each segment."""
@@ -91,6 +93,8 @@ def group(*columns: Array) -> tuple[Array, Array]:
 
     Gives the first row of each group, and each row's group.
     """
+    if len(columns[0]) > _WORTH_PACKING and (packed := _packed(columns)) is not None:
+        columns = (packed,)
     order = np.lexsort(columns[::-1])
     is_new = np.zeros(len(order), bool)
     is_new[:1] = True
@@ -100,6 +104,20 @@ def group(*columns: Array) -> tuple[Array, Array]:
     groups = np.empty(len(order), np.intp)
     groups[order] = is_new.cumsum() - 1
     return order[is_new], groups
+
+
+def _packed(columns: Sequence[Array]) -> Array | None:
+    """One integer for each row that sorts as the row does, and more quickly; None if too wide."""
+    packed, room = np.zeros(len(columns[0]), np.int64), 2**62
+    for column in columns:
+        if column.dtype.kind != "i":
+            return None
+        least = int(column.min())
+        size = int(column.max()) - least + 1
+        if not (room := room // size):
+            return None
+        packed = packed * size + (column.astype(np.int64) - least)
+    return packed
 
 
 def total(rows: Array, weights: Array, size: int) -> Array:

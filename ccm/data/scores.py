@@ -44,7 +44,7 @@ def read_scores(
 
 def _from_arrays(layout: Layout, tables: Sequence[Any], boolean: bool) -> Array | None:
     """The quick way, for NumPy arrays of just the right shapes; None for anything else."""
-    if set(map(type, tables)) != {np.ndarray}:
+    if set(map(type, tables)) != {np.ndarray} or layout.cells:
         return None
     if any(dimension.given and dimension.given.has_keys for dimension in layout.dimensions):
         return None

@@ -157,7 +157,9 @@ def _given(declared: Set, given: Any, program: Program) -> Members:
         wanted = "a list of tuples" if declared.components else "a count or a list"
         raise DataError(f"the set `{name}` needs {wanted}, not {describe(given)}")
     members = tuple(given)
-    if set(map(type, members)) != {str} or declared.components:
+    if _are_plain_tuples(given, len(declared.components)):
+        members = tuple(map(tuple, given))
+    elif set(map(type, members)) != {str} or declared.components:
         members = tuple(map(frozen, given))
         width = len(declared.components)
         for member in members:
@@ -168,6 +170,16 @@ def _given(declared: Set, given: Any, program: Program) -> Members:
         repeated = Counter(members).most_common(1)[0][0]
         raise DataError(f"the set `{name}` lists {show(repeated)} more than once")
     return members
+
+
+def _are_plain_tuples(given: list[Any], width: int) -> bool:
+    """The quick check, for lists or tuples of strings and of integers."""
+    if not (width and set(map(type, given)) <= {list, tuple} and set(map(len, given)) == {width}):
+        return False
+    parts = list(chain.from_iterable(given))
+    if not set(map(type, parts)) <= {int, str}:
+        return False
+    return all(abs(part) < LARGEST_INTEGER for part in set(parts) if type(part) is int)
 
 
 def _is_member(value: Any, width: int) -> bool:

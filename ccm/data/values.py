@@ -48,6 +48,7 @@ class Symbols:
         self.values: list[Any] = []
         self.codes: dict[Any, int] = {}
         self.has_reals = False
+        self._parts: dict[tuple[int, int], tuple[Array, Array]] = {}
         self._lock = threading.Lock()
 
     def intern(self, values: Sequence[Any]) -> Array:
@@ -101,6 +102,35 @@ class Symbols:
         """The arrays, all widened to the widest kind among them."""
         kind = max(map(kind_of, arrays))
         return [self.widen(values, kind) for values in arrays]
+
+    def parts(self, tuples: Array, place: int, width: int) -> Array | None:
+        """That part of each tuple of that width, if all are integers or all are strings.
+
+        Each tuple is opened once, and after that its part comes from a table.
+        """
+        sorts, table = self._parts.get(
+            (place, width), (np.zeros(0, np.int8), np.zeros(0, np.int64))
+        )
+        if len(sorts) < len(self.values):
+            more = 0, 2 * len(self.values) - len(sorts)
+            sorts, table = self._parts[place, width] = np.pad(sorts, more), np.pad(table, more)
+        found = sorts[tuples]
+        if not found.all():
+            is_new = np.zeros(len(sorts), bool)
+            is_new[tuples[found == 0]] = True
+            new = is_new.nonzero()[0].astype(CODE)
+            wholes = self.unpack(new)
+            parts = [w[place] if type(w) is tuple and len(w) == width else None for w in wholes]
+            if set(map(type, parts)) not in ({int}, {str}):
+                return None
+            packed = self.pack(parts)
+            if packed.dtype.kind == "f" or (packed.dtype == CODE) != isinstance(parts[0], str):
+                return None  # Integers too large for an array of them.
+            table[new], sorts[new] = packed, kind_of(packed)
+            found = sorts[tuples]
+        if found.min() != found.max():
+            return None
+        return table[tuples].astype(CODE) if found[0] == Kind.SYMBOL else table[tuples]
 
     def map(self, function: Callable[..., Any], *arguments: Array) -> Array:
         """Call a Python function once for each distinct row of the arguments."""

@@ -36,8 +36,8 @@ class Budget:
         if time.monotonic() > self.deadline:
             raise OutOfTime
 
-    def hold(self, cells: float) -> None:
+    def hold(self, cells: float, advice: str = "") -> None:
         """Ask to have this many rows in memory at once."""
         if cells > _COMFORTABLE and self.can_split:
             raise TooWide
-        self.limits.require("max_cells", cells, self.title, self.span)
+        self.limits.require("max_cells", cells, self.title, self.span, advice)

@@ -31,7 +31,7 @@ from ccm.ground.loops import Grid
 from ccm.ground.sets import ground_set
 from ccm.ground.variables import VariableArray
 from ccm.language.check import joins, types
-from ccm.language.check.loops import guarded_body, is_closed
+from ccm.language.check.loops import guarded_body, is_closed, repacked
 from ccm.language.check.program import (
     Aggregate,
     Bound,
@@ -217,6 +217,8 @@ class Grounder:
                 return self._membership(call, frame)
             case "position":
                 return self._position(call, frame)
+            case "tuple" if whole := repacked(call):
+                return self.node(whole, frame)
             case "size":
                 return Const(ground_set(self, operands[0], frame).count, frame.size)
             case "alldifferent" if not operands:

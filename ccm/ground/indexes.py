@@ -9,14 +9,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ccm.data.layout import Dimension, Layout
+from ccm.data.layout import Cells, Dimension, Layout
 from ccm.data.ragged import Array
+from ccm.errors import LimitError
 from ccm.ground.frame import Frame
 from ccm.ground.sets import ground_set
+from ccm.language.check.advice import CANDIDATE_PAIRS
 from ccm.language.check.program import Expr, Input, Meso, Named, Score, Set, Var
 
 if TYPE_CHECKING:
     from ccm.ground.expressions import Grounder
+
+SPARSE_FROM = 10_000
+"""An index is sparse if its combinations exceed its entries `SPARSITY` times, and by this many."""
+SPARSITY = 4
+_MOST_COMBINATIONS = 2.0**56
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +32,7 @@ class Index:
 
     layout: Layout
     kept: Array | None
-    """The slot of each entry; None if all are kept."""
+    """The slot of each entry; None if all are kept, as they are in a sparse layout."""
     frame: Frame | None
 
     @property
@@ -62,14 +69,45 @@ def ground_index(grounder: Grounder, declared: Input | Var | Score | Meso) -> In
 
 def _index(grounder: Grounder, declared: Input | Var | Score | Meso) -> Index:
     loop = declared.index
-    layout = Layout(declared.name, [], grounder.root.size, grounder.symbols)
-    layout = extended(grounder, layout, [binder.set for binder in loop.binders])
+    dimensions = [_dimension(grounder, binder.set) for binder in loop.binders]
+    layout = Layout(declared.name, dimensions, grounder.root.size, grounder.symbols)
+    combinations, most = _size(layout), grounder.limits.max_cells
+    may_be_sparse = loop.is_filtered and len(dimensions) > 1 and combinations < _MOST_COMBINATIONS
+    if dimensions and not may_be_sparse:
+        grounder.budget.hold(combinations, f"; {CANDIDATE_PAIRS}" if len(dimensions) > 1 else "")
     if not loop.is_filtered:
         needs_rows = isinstance(declared, Score | Meso)
         return Index(layout, None, grounder.expand(loop, grounder.root) if needs_rows else None)
     frame = grounder.expand(loop, grounder.root)
     kept = layout.slots(frame.instance, [frame.column(binder) for binder in loop.binders])
-    return Index(layout, kept, frame)
+    if not may_be_sparse or combinations <= min(SPARSITY * len(kept) + SPARSE_FROM, most):
+        return Index(layout, kept, frame)
+    cells = Cells(layout, kept, most)
+    if isinstance(declared, Var):
+        _require_keys(declared, cells)
+    return Index(replace(layout, cells=cells), None, frame)
+
+
+def _require_keys(variable: Var, cells: Cells) -> None:
+    """Values that are too many for their full form must make objects that JSON can hold."""
+    for instance in np.flatnonzero(~cells.fits).tolist():
+        for dimension in cells.among.dimensions:
+            members = dimension.sets.members(instance, cells.among.symbols)
+            if set(map(type, members)) not in ({int}, {str}):
+                raise LimitError(
+                    f"the values of `{variable.name}` would have "
+                    f"{cells.among.counts[instance]:,} places, past the limit max_cells = "
+                    f"{cells.most_places:,}, and the members of `{dimension.title}` cannot be the "
+                    f"keys of an object; {CANDIDATE_PAIRS} as its index",
+                    variable.span,
+                )
+
+
+def _size(layout: Layout) -> float:
+    """The number of slots, which may be past the range of integers."""
+    cells = layout.cells
+    factors = [cells.counts, *layout.sizes[cells.depth :]] if cells else layout.sizes
+    return float(np.multiply.reduce(factors, dtype=float).sum())
 
 
 def extended(grounder: Grounder, layout: Layout, sets: Sequence[Expr]) -> Layout:
@@ -78,7 +116,7 @@ def extended(grounder: Grounder, layout: Layout, sets: Sequence[Expr]) -> Layout
         layout, dimensions=[*layout.dimensions, *(_dimension(grounder, s) for s in sets)]
     )
     if layout.sizes:
-        grounder.budget.hold(np.multiply.reduce(layout.sizes, dtype=float).sum())
+        grounder.budget.hold(_size(layout))
     return layout
 
 

@@ -80,7 +80,12 @@ class Grid:
         """All rows at once."""
         for depth in range(len(self.loop.binders)):
             level, total = self._level(depth, frame)
-            if total <= SLICE or not level.filters or self.grounder.budget.can_split:
+            budget = self.grounder.budget
+            if (
+                total <= min(SLICE, budget.limits.max_cells)
+                or not level.filters
+                or budget.can_split
+            ):
                 self._hold(total, frame)
                 frame = level.rows(self.grounder)
             else:
@@ -150,11 +155,13 @@ class Grid:
         done = [condition for condition in join.limits if condition not in level.filters]
         if not any(step.skips and step.condition not in done for step in join.steps):
             return None
-        work = total * self._inner_size(depth) - WORTH_A_LOOK_UP
-        if work <= 0 or not (grounder := self.grounder.for_probes()):
+        budget, work = self.grounder.budget, total * self._inner_size(depth)
+        is_needed = work > min(budget.limits.max_cells, budget.limits.max_groundings - budget.spent)
+        largest = work if is_needed else (work - WORTH_A_LOOK_UP) / COST_OF_SORTING
+        if largest <= 0 or not (grounder := self.grounder.for_probes()):
             return None
         table = table_of(grounder, level.binder, join.steps, sets, frame)
-        if table is None or table.size > min(work / COST_OF_SORTING, grounder.limits.max_cells):
+        if table is None or table.size > min(largest, grounder.limits.max_cells):
             return None
         found = look_up(grounder, level.binder, join.steps, table, sets, frame)
         return found if found.count.sum() < total else None

@@ -6,7 +6,7 @@ A result keeps only the data that the sets depend on. They are ground when it is
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,14 +22,23 @@ from ccm.language.check.program import Expr, Input, Program, Set, arrays_indexed
 from ccm.result import Result
 
 
-class Square:
-    """An array with two indices, whose values show its members."""
+class Square(NamedTuple):
+    """An array with two indices."""
+
+    members: list[Any] | None
+    """Needed if its values are objects, which may have only the entries that exist."""
 
     def clusters(self, values: Any) -> Any:
-        rows = entries(values)
-        linked = np.array([entries(row) for row in rows], bool).reshape(len(rows), len(rows))
-        numbers = _numbered(np.argwhere(linked), len(rows))
-        return dict(zip(values, numbers)) if isinstance(values, dict) else numbers
+        if self.members is None:
+            linked = np.array(values, bool).reshape(len(values), len(values))
+            return _numbered(np.argwhere(linked), len(values))
+        # JSON spells every key as a string.
+        position = {
+            key: k for k, member in enumerate(self.members) for key in (member, str(member))
+        }
+        ends = [(position[u], position[v]) for u, row in values.items() for v in row if row[v]]
+        numbers = _numbered(np.array(ends, np.intp).reshape(-1, 2), len(self.members))
+        return dict(zip(self.members, numbers)) if isinstance(self.members[0], str) else numbers
 
 
 class Edges(NamedTuple):
@@ -65,20 +74,22 @@ class PairArrays:
             for variable in program.variables
             if not why_not_pairs(variable)
         }
-        listed = [sets[0] for sets in self.sets.values() if len(sets) == 1]
-        self._keys = tuple(set().union(*(_keys_read(each, program) for each in listed)))
-        self._of_bound_data = _Pairings(self, {})
+        self._keys = {name: _keys_read(sets[0], program) for name, sets in self.sets.items()}
+        self._of_lists = _Pairings(self, {}, ())
 
     def attach(self, result: Result, data: Instance, common: Instance | None = None) -> None:
         """Let the result answer `clusters`, even if the caller goes on to change the data."""
-        kept = {}
-        for key, fallback in self._keys:
+        kept, values = {}, result.values
+        named = [
+            n for n, sets in self.sets.items() if len(sets) == 1 or type(values.get(n)) is dict
+        ]
+        for key, fallback in (each for name in named for each in self._keys[name]):
             if fallback is not None and data.get(fallback) is not None:
                 continue
             source = data if key in data else common
             if source and key in source and source[key] is not self.context.bound.get(key):
                 kept[key] = copy.copy(source[key])
-        pairings = _Pairings(self, kept) if kept else self._of_bound_data
+        pairings = _Pairings(self, kept, named) if named else self._of_lists
         result._pairings = pairings  # noqa: SLF001
 
     def members(self, name: str, data: Instance) -> list[Any]:
@@ -139,8 +150,9 @@ def _keys_read(expr: Expr, program: Program) -> set[tuple[str, str | None]]:
 class _Pairings(Mapping[str, Square | Edges]):
     """For one instance, by the variable's name. It is pickled as a dict, without the model."""
 
-    def __init__(self, arrays: PairArrays, data: Instance) -> None:
-        self._arrays, self._data = arrays, data
+    def __init__(self, arrays: PairArrays, data: Instance, named: Collection[str]) -> None:
+        """`data` has what the members of the `named` arrays depend on."""
+        self._arrays, self._data, self._named = arrays, data, named
         self._known: dict[str, Edges] = {}
 
     def __iter__(self) -> Iterator[str]:
@@ -154,7 +166,7 @@ class _Pairings(Mapping[str, Square | Edges]):
 
     def __getitem__(self, name: str) -> Square | Edges:
         if len(self._arrays.sets[name]) == 2:
-            return Square()
+            return Square(self._arrays.members(name, self._data) if name in self._named else None)
         if name not in self._known:
             self._known[name] = self._arrays.edges(name, self._data)
         return self._known[name]

@@ -14,7 +14,7 @@ from ccm.data.options import require_whole
 from ccm.data.ragged import Array
 from ccm.data.sets import Instance
 from ccm.data.values import kind_of
-from ccm.errors import DataError, Fault, suggestion
+from ccm.errors import DataError, Fault, LimitError, suggestion
 from ccm.ground.budget import OutOfTime
 from ccm.ground.build import Values
 from ccm.ground.context import Context
@@ -51,8 +51,13 @@ class Marginals:
     def __getitem__(self, name: str) -> Array:
         if not self.feasible:
             raise KeyError("there are no marginals, since the instance is infeasible")
+        if name not in self._nested:
+            raise KeyError(f"there is no variable `{name}`{suggestion(name, self._nested)}")
         if name not in self._arrays:
-            raise KeyError(f"there is no variable `{name}`{suggestion(name, self._arrays)}")
+            raise LimitError(
+                f"an array of the marginals of `{name}` would be past the limit max_cells; "
+                "`to_dict()` has those of the entries that exist"
+            )
         return self._arrays[name]
 
     def to_dict(self) -> dict[str, Any]:
@@ -112,11 +117,13 @@ def marginals(
     for variable, array in problem.variables.items() if result.feasible else ():
         labels = result.labels[variable.name] = array.values.members(0, problem.domains.symbols)
         rows, layout = _rows(problem, array, found.options, len(labels)), array.index.layout
-        table = np.full((layout.total, len(labels)), math.nan)
-        table[array.index.slots] = rows
+        result._nested[variable.name] = array.nested(rows.tolist())[0]
+        if layout.cells and not layout.cells.fits.all():
+            continue
+        table = np.full((layout.full.total, len(labels)), math.nan)
+        table[layout.full_slots[array.index.slots]] = rows
         shape = [int(size[0]) for size in layout.sizes]
         result._arrays[variable.name] = table.reshape(*shape, len(labels))
-        result._nested[variable.name] = array.nested(rows.tolist())[0]
     return result
 
 

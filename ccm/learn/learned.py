@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from ccm.data import ragged
-from ccm.data.nesting import nest
+from ccm.data.nesting import nest, objects
 from ccm.data.ragged import Array
 from ccm.errors import DataError, show
 from ccm.ground.expressions import Grounder
@@ -161,6 +161,12 @@ class LearnedScore(LearnedTable):
         for part, rows, features in self.encoded(grounder, table, index.frame):
             entries[index.slots[rows]] = np.hstack([c.scores(features) for c in part.classifiers])
         flat = entries.reshape(-1)
+        if layout.cells:
+            # `Model.predict` gives arrays wherever they are within the limit.
+            if layout.instances > 1 or layout.full.total > grounder.limits.max_cells:
+                return objects(index.layout, entries.reshape(-1, *map(len, self.axes)).tolist())
+            flat = np.zeros(layout.full.total)
+            flat[layout.full_slots], layout = entries.reshape(-1), layout.full
         shapes = zip(*(size.tolist() for size in layout.sizes))
         spans = zip(layout.offsets.tolist(), layout.counts.tolist(), shapes)
         return [flat[start : start + count].reshape(shape) for start, count, shape in spans]

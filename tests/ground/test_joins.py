@@ -158,3 +158,75 @@ def test_look_ups_change_neither_groundings_nor_faults(seed, monkeypatch):
             patch.setattr(Grounder, "for_probes", lambda _: None)
             expected = broken(model, instances, seed)
         assert joined == expected
+
+
+BIG = """
+set T = 0..n-1  set W = 0..3  set P = {(i, j) for i, j in T where i <= j and j - i < 3}
+input block[T]: str  input time[T]: real  input known[T]: bool  input key[T]: int
+var y[T]: bool  var x[P]: bool
+"""
+
+
+def big_instance(n):
+    return {
+        "n": n,
+        "block": [f"b{i // 3}" for i in range(n)],
+        "time": np.arange(n) * 7 % n / 2,
+        "known": [i % 2 == 0 for i in range(n)],
+        "key": [None if i % 2 else i // 4 for i in range(n)],
+    }
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "forall (a, b) in P, (c, d) in P where a < d and b == c: x[a, b] -> x[c, d]",
+        "forall i, j in T where i < j and upper(block[i]) == upper(block[j]): y[i] -> y[j]",
+        "forall i, j, k in T where i < j < k and block[i] == block[j] == block[k]: y[i] or y[k]",
+        "forall i, j in T where abs(time[i] - time[j]) <= 1: y[i] -> y[j]",
+        "forall i, j in T where i < j and block[j - 1] == block[i]: y[i] -> y[j]",
+        "forall i, j in T where known[i] and known[j] and key[i] == key[j]: y[i] -> y[j]",
+        "forall i in T: count(y[j] for j in T where known[i] and known[j] and key[i]==key[j]) < 2",
+        "forall i in T, j in 0..i where i - j < 3: y[i] -> y[j]",
+        "forall a, b in T: y[a] and ((a, b) in P or (b, a) in P) -> y[b] penalty 1",
+        "forall t in T: count(x[i, j] for (i, j) in P where i <= t <= j) <= 1",
+        "forall t in T: count(y[i] for i in T, w in W where i <= t <= i + w) <= 1",
+        "forall t in T: count(x[u, v] and (u == t or v == t) for (u, v) in P) <= 1",
+        "forall t in T: sum(if u == t then x[u, v] else 0 for (u, v) in P) <= 1",
+        "forall t in T: sum(x[u, v] * (t == v) for (u, v) in P) <= 1",
+        "forall p, q in P where p == q: x[p] -> x[q]",
+        "forall (i, j), (k, l) in P where (i < k or i == k and j < l) and k <= j: not x[k, l]",
+        "forall (i, j), (k, l) in P where not (j < k or l < i): x[i, j] -> x[k, l]",
+        "forall (i, j), (k, l) in P where max(i, k) <= min(j, l): x[i, j] -> x[k, l]",
+    ],
+)
+def test_limits_count_the_groundings_that_result(rule):
+    n = 400
+    model = ccm.parse(
+        f"input n: int {BIG} constraint: {rule}", limits=ccm.Limits(max_groundings=50 * n)
+    )
+    assert broken(model, [big_instance(n)], 0) != "a fault"
+
+
+@pytest.mark.parametrize(
+    ("rule", "advice"),
+    [
+        ("forall i, j in T: y[i] -> y[j]", r"join its binders .* `set Pairs"),
+        ("forall i in T: count(y[j] for j in T where j != i) < 3", "join its binders"),
+        (
+            "forall i, j in T where i // (j + 1) > 0 and j + 1 == i: y[i]",
+            r"`i // \(j \+ 1\) > 0` is",
+        ),
+        ("forall i, j, k in T: x[i, j] and x[j, k] -> x[i, k]", r"`constraint: clusters\(x\)`"),
+    ],
+)
+def test_a_refusal_names_the_statement_and_gives_advice(rule, advice):
+    model = ccm.parse(f"input n: int {BIG} constraint wide: {rule}")
+    with pytest.raises(ccm.LimitError, match=f"`wide` is too large.*{advice}"):
+        model.compile(big_instance(30_000))
+
+
+def test_a_missing_input_is_reported_rather_than_the_size_that_follows_from_it():
+    rule = "constraint: forall i, j in T where block[i] == block[j]: y[i] -> y[j]"
+    with pytest.raises(ccm.DataError, match="the data has no input `block`"):
+        ccm.parse(f"input n: int {BIG} {rule}").compile({"n": 20_000})

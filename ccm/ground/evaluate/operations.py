@@ -19,6 +19,7 @@ from ccm.language.functions import FUNCTIONS, NEGATIVE_LOGARITHM, Function, quot
 
 TOLERANCE = 1e-9
 _INTEGER = np.dtype(np.int64)
+_WORTH_A_TABLE = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,6 +155,12 @@ def _item(whole: Any, position: int, length: int) -> Any:
     return whole[position]
 
 
+def _items(symbols: Symbols, wholes: Array, position: Array, length: Array) -> Array:
+    is_plain = wholes.dtype == CODE and wholes.size > _WORTH_A_TABLE and not position.ndim
+    parts = symbols.parts(wholes, int(position), int(length)) if is_plain else None
+    return symbols.map(_item, wholes, position, length) if parts is None else parts
+
+
 def _plus(*values: Any) -> Any:
     if all(isinstance(value, str) for value in values):
         return "".join(values)
@@ -231,7 +238,7 @@ _ALL = (
     python("as formula", _truth, _BOOL),
     python("plus", _plus),
     python("tuple", lambda *components: components),
-    python("item", _item),
+    Operation("item", _items, may_fail=True),
     python("join", lambda *texts: "".join(require(text, STR) for text in texts)),
 )
 # A built-in function is called once for each distinct argument, unless it has an array form above.

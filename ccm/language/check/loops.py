@@ -70,6 +70,18 @@ def as_limit(condition: Expr, binder: Binder) -> tuple[str, Expr] | None:
     return None
 
 
+def repacked(call: Call) -> Bound | None:
+    """The member of a binder `(a, b)`, if this tuple is `(a, b)` again."""
+    wholes = []
+    for place, part in enumerate(call.arguments):
+        match part:
+            case Call(operator="item", arguments=(Bound() as whole, Literal() as position, _)):
+                if position.value == place and len(whole.type.items) == len(call.arguments):
+                    wholes.append(whole)
+    is_one = len(wholes) == len(call.arguments) and len({each.binder for each in wholes}) == 1
+    return wholes[0] if is_one else None
+
+
 def guarded_body(aggregate: Aggregate) -> Expr:
     """The body, with a `where` on variables written into it."""
     guard, body, span = aggregate.guard, aggregate.body, aggregate.span

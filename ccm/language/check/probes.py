@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from ccm.language.check import types
-from ccm.language.check.loops import free_binders, is_closed
+from ccm.language.check.loops import free_binders, is_closed, repacked
 from ccm.language.check.program import Binder, Bound, Call, Entry, Expr, Literal, Named, Set, Var
 from ccm.language.check.types import BOOL, INT, STR
 from ccm.language.functions import FUNCTIONS
@@ -168,12 +168,8 @@ def _runs_over(given: Expr, axis: Expr) -> bool:
     match given:
         case Bound():
             return _signature(given.binder.set) == _signature(axis) and isinstance(axis, Named)
-        case Call(operator="tuple", arguments=(Call(operator="item") as first, *_) as parts):
-            whole, width = first.arguments[0], ("literal", int, len(parts))
-            again = [
-                ("item", _signature(whole), ("literal", int, k), width) for k in range(len(parts))
-            ]
-            return list(map(_signature, parts)) == again and _runs_over(whole, axis)
+        case Call(operator="tuple") if whole := repacked(given):
+            return _runs_over(whole, axis)
         case Call(operator="item", arguments=(Bound() as whole, Literal() as place, _)):
             match whole.binder.set:
                 case Named(declaration=Set(components=components)) if components:

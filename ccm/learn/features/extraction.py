@@ -265,9 +265,16 @@ def _read_vectors(declared: Input, layout: Layout, instances: Sequence[Any]) -> 
 def _vector_entries(layout: Layout, tables: list[Any]) -> list[Any]:
     shapes = [tuple(int(size[k]) for size in layout.sizes) for k in range(len(tables))]
     keyed = any(dimension.given and dimension.given.has_keys for dimension in layout.dimensions)
-    if keyed or not all(
-        isinstance(table, np.ndarray) and table.ndim and table.size and table.shape[:-1] == shape
-        for table, shape in zip(tables, shapes)
+    if (
+        keyed
+        or layout.cells
+        or not all(
+            isinstance(table, np.ndarray)
+            and table.ndim
+            and table.size
+            and table.shape[:-1] == shape
+            for table, shape in zip(tables, shapes)
+        )
     ):
         return flatten(layout, tables)
     return [row for table in tables for row in table.reshape(-1, table.shape[-1])]

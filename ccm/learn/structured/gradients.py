@@ -12,6 +12,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from ccm.data import ragged
+from ccm.data.layout import Layout
 from ccm.data.ragged import Array
 from ccm.data.sets import Instance
 from ccm.ground.blocks import Block
@@ -142,6 +143,11 @@ class GoldBatch:
         if name in self._sites:
             return ragged.owners(self._sites[name].layout.counts)
         return np.arange(self.size)
+
+    def sparse_layout(self, name: str) -> Layout | None:
+        """That of a gradient which has only the entries that its index's `where` keeps."""
+        site = self._sites.get(name)
+        return site.layout if site and site.layout.cells else None
 
     def _is_learned_rule(self, block: Block) -> bool:
         return block.is_soft_rule and block.origin.title in self._penalties
