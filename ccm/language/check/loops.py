@@ -9,7 +9,6 @@ from ccm.language.check.program import Aggregate, Binder, Bound, Call, Expr, Lit
 from ccm.language.check.scope import Scope
 from ccm.language.syntax.tree import Node
 
-_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "=="}
 _NEVER_FAIL = {"==", "same", "<", "<=", ">", ">=", "not", "and", "or", "iff", "+", "neg", "item"}
 
 
@@ -57,17 +56,6 @@ def never_fails(expr: Expr) -> bool:
     if isinstance(expr, Call):
         return expr.operator in _NEVER_FAIL and all(map(never_fails, expr.arguments))
     return isinstance(expr, Bound | Literal)
-
-
-def as_limit(condition: Expr, binder: Binder) -> tuple[str, Expr] | None:
-    """The condition as `binder <operator> limit`, if it has that form."""
-    if isinstance(condition, Call) and condition.operator in _MIRRORED and never_fails(condition):
-        left, right = condition.arguments
-        forms = (left, condition.operator, right), (right, _MIRRORED[condition.operator], left)
-        for subject, operator, limit in forms:
-            if isinstance(subject, Bound) and subject.binder is binder and binder not in limit.uses:
-                return operator, limit
-    return None
 
 
 def repacked(call: Call) -> Bound | None:
