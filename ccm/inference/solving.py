@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from ccm.core.engine import Engine, Handoff
-from ccm.core.transitivity import with_clusters
+from ccm.core.transitivity.rewriting import UNFORESEEN, with_clusters
 from ccm.data.sets import Instance
 from ccm.errors import CCMError
 from ccm.ground.context import Context
@@ -17,12 +17,11 @@ from ccm.inference.batch import Request
 from ccm.result import Result
 
 
-def engine_of(context: Context, is_bound: bool = True) -> Engine:
-    key = "engine" if is_bound else "unbound engine"
+def engine_of(context: Context, is_bound: bool = True, as_written: bool = False) -> Engine:
+    key = "engine" + " unbound" * (not is_bound) + " as written" * as_written
     if key not in context.caches:
-        context.caches[key] = Engine(
-            with_clusters(context.program), context.bound if is_bound else {}
-        )
+        program = context.program if as_written else with_clusters(context.program)
+        context.caches[key] = Engine(program, context.bound if is_bound else {})
     return context.caches[key]
 
 
@@ -70,16 +69,16 @@ def _for_the_core(
 
 def _look_over(context: Context, data: Any, request: Request, handoff: Handoff) -> Result | Handoff:
     """Warn if there is cause. Gives the result if the core has one, or can get one."""
-    if handoff.overrides:
-        engine, common = (
-            engine_of(context, is_bound=False).native,
-            {**context.bound, **(request.common or {})},
-        )
-        assert engine
-        found = engine.solve(data, common, request.given, request.seconds)
+    for as_written in (False, True):
+        if not (handoff.reason == UNFORESEEN if as_written else handoff.overrides):
+            continue
+        engine = engine_of(context, is_bound=False, as_written=as_written)
+        common = {**context.bound, **(request.common or {})}
+        assert engine.native
+        found = engine.native.solve(data, common, request.given, request.seconds)
         if isinstance(found, Result):
             return found
-        engine_of(context, is_bound=False).pass_over({**common, **data})
+        engine.pass_over({**common, **data})
         handoff = found
     if handoff.result is None:
         timing.note(handoff.reason or "the core's search ran long, so the LP took over")

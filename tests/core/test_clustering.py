@@ -11,7 +11,7 @@ from core import routes
 from test_differential import assert_best
 
 import ccm
-from ccm.core.transitivity import with_clusters
+from ccm.core.transitivity.rewriting import with_clusters
 from ccm.model import context_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::ccm.CCMWarning")

@@ -23,6 +23,13 @@ Enum enum_field(nb::handle object, const char* name) {
     return static_cast<Enum>(field<int>(object.attr(name), "value"));
 }
 
+std::optional<Transitivity> transitivity(nb::handle from) {
+    if (from.is_none()) return std::nullopt;
+    return Transitivity{.orders = field<std::string>(from, "orders"),
+                        .needs_cliques = field<bool>(from, "needs_cliques"),
+                        .takes_strings = field<bool>(from, "takes_strings")};
+}
+
 class Copier {
   public:
     explicit Copier(Session& session) : session_(&session) {}
@@ -113,10 +120,7 @@ class Copier {
                 .variable = field<int>(from, "variable"),
                 .automaton = read_automaton(from.attr("automaton")),
                 .letter = field<int>(from, "letter"),
-                .loop = loop(from),
-                .ordered = from.attr("ordered").is_none()
-                               ? std::nullopt
-                               : std::optional(enum_field<Type>(from, "ordered"))};
+                .reading = transitivity(from.attr("reading"))};
     }
 
     Label label(nb::handle from) { return {nb::cast<int>(from[0]), session_->to_value(from[1])}; }

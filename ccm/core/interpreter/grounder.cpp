@@ -277,7 +277,7 @@ void Grounder::add(const Score& score) {
 
 void Grounder::add(const GlobalStatement& global) {
     if (global.kind->meaning == Meaning::link) {
-        factors_->wide.push_back(global.kind->make(linked_nodes(global, *this), *domains_));
+        factors_->wide.push_back(ground_clusters(global, *this));
         return;
     }
     const Instance& instance = evaluator_->instance();

@@ -2,41 +2,15 @@
 
 #include <algorithm>
 #include <array>
+#include <string>
+#include <utility>
 
 #include "base/costs.hpp"
+#include "constraints/clusters.hpp"
 #include "constraints/transitivity.hpp"
 
 namespace ccm {
 namespace {
-
-// Visits the slot and the indices of each entry that the loop binds, or of all if it is empty.
-void for_each_entry(int array, const Loop& loop, Evaluator& evaluator,
-                    Callback<bool(std::int64_t, std::span<const Value>)> visit) {
-    const Instance& instance = evaluator.instance();
-    const std::vector<int>& axes = instance.item(instance.item(array).index).axes;
-    const Datum& index = instance[instance.item(array).index];
-    std::vector<Value> indices(axes.size());
-    if (!loop.empty()) {
-        evaluator.start_statement();
-        evaluator.for_each(loop, [&] {
-            for (std::size_t k = 0; k < axes.size(); ++k)
-                indices[k] = evaluator.bound(loop[k].slot);
-            return visit(evaluator.current_slot(array, loop), indices);
-        });
-        return;
-    }
-    for (std::size_t slot = 0; slot < index.slots; ++slot) {
-        if (!index.keeps(slot)) continue;
-        evaluator.watch().spend(costs::grounding);
-        std::int64_t rest = index.place_of(slot);
-        for (std::size_t k = axes.size(); k-- > 0;) {
-            const Set& members = instance.set(axes[k]);
-            indices[k] = members[rest % members.size()];
-            rest /= members.size();
-        }
-        if (!visit(static_cast<std::int64_t>(slot), indices)) return;
-    }
-}
 
 // Numbers the members in the order of their first mention. They need not compare with each other.
 class Members {
@@ -55,6 +29,9 @@ class Members {
         return index_.insert(hash);
     }
 
+    [[nodiscard]] int size() const { return static_cast<int>(first_.size()) - 1; }
+    [[nodiscard]] Value operator[](int member) const { return values_[first_[member]]; }
+
   private:
     HashIndex index_;
     std::vector<Value> values_;
@@ -63,56 +40,111 @@ class Members {
 
 // An entry's ends are its last two indices or components, and any earlier ones say which graph it
 // is in. There are no nodes unless the array has such indices, and values that are 0 or 1.
-Nodes pair_nodes(int array, const Loop& loop, Grounder& grounder) {
+Nodes pair_nodes(int array, Members& members, Grounder& grounder) {
     Evaluator& evaluator = grounder.evaluator();
     const Instance& instance = evaluator.instance();
+    const std::vector<int>& axes = instance.item(instance.item(array).index).axes;
+    const Datum& index = instance[instance.item(array).index];
     const Set& values = instance.set(instance.item(array).values);
-    if (values.size() > 2) return {};
-    std::array<std::int64_t, 2> meanings{};
     for (std::int64_t k = 0; k < values.size(); ++k) {
-        const Value value = values[k];
-        if (!value.is_whole() || value.bits < 0 || value.bits > 1) return {};
-        meanings[k] = value.bits;
+        if (!values[k].is_whole() || values[k].bits < 0 || values[k].bits > 1) return {};
     }
     Nodes nodes;
-    Members members;
     std::vector<Value> parts;
-    bool has_pairs = true;
-    for_each_entry(array, loop, evaluator, [&](std::int64_t slot, auto indices) {
-        parts.assign(indices.begin(), indices.end());
+    for (std::size_t slot = 0; slot < index.slots; ++slot) {
+        if (!index.keeps(slot)) continue;
+        evaluator.watch().spend(2 * costs::grounding);
+        parts.resize(axes.size());
+        std::int64_t rest = index.place_of(slot);
+        for (std::size_t k = axes.size(); k-- > 0;) {
+            const Set& axis = instance.set(axes[k]);
+            parts[k] = axis[rest % axis.size()];
+            rest /= axis.size();
+        }
         if (parts.size() == 1 && parts[0].kind == Kind::tuple) {
             const auto components = evaluator.host().tuples.components(parts[0]);
             parts.resize(components.size());
             for (std::size_t k = 0; k < parts.size(); ++k) parts[k] = components[k];
         }
-        if (parts.size() < 2) return has_pairs = false;
+        if (parts.size() < 2) return {};
         const auto graph = std::span(parts).first(parts.size() - 2);
         for (const Value end : std::span(parts).last(2)) {
             nodes.places.push_back(members.number(graph, end));
         }
-        const int variable = instance.variable(array, slot);
+        const int variable = instance.variable(array, static_cast<std::int64_t>(slot));
         nodes.variables.push_back(variable);
         for (int option = 0; option < grounder.domains().size[variable]; ++option) {
-            nodes.meanings.push_back(meanings[grounder.position(variable, option)]);
+            nodes.meanings.push_back(values[grounder.position(variable, option)].bits);
         }
-        return true;
+    }
+    return nodes;
+}
+
+// `transitivity/rewriting.py` knows this reason, and tries again with the rules as written.
+[[noreturn]] void unforeseen() {
+    throw Declined(
+        "the members or pairs are not of a kind for which the rules were found transitive");
+}
+
+// Each member's place in their order. It checks the sets that the rules could run over too.
+std::vector<int> ranks(const Members& members, const GlobalStatement& global,
+                       Evaluator& evaluator) {
+    const Instance& instance = evaluator.instance();
+    std::vector<int> sets = instance.item(instance.item(global.variable).index).axes;
+    if (sets.size() == 1) sets = instance.item(sets[0]).axes;
+    bool are_integers = true;
+    bool are_strings = global.reading->takes_strings;
+    for (const int set : sets) {
+        are_integers = are_integers && instance.set(set).has_only_integers();
+        are_strings = are_strings && instance.set(set).has_only_strings();
+    }
+    std::vector<int> order;
+    for (int member = 0; member < members.size(); ++member) {
+        are_integers = are_integers && members[member].kind == Kind::integer;
+        are_strings = are_strings && members[member].is_string();
+        order.push_back(member);
+    }
+    if (!are_integers && !are_strings) unforeseen();
+    std::ranges::sort(order, [&](int a, int b) {
+        if (are_integers) return members[a].bits < members[b].bits;
+        return !evaluator.call(Host::precedes, std::array{members[b], members[a]}).truth();
     });
-    return has_pairs ? nodes : Nodes{};
+    std::vector<int> rank(order.size());
+    for (int place = 0; const int member : order) rank[member] = place++;
+    return rank;
 }
 
 }  // namespace
 
-Nodes linked_nodes(const GlobalStatement& global, Grounder& grounder) {
+std::unique_ptr<Factor> ground_clusters(const GlobalStatement& global, Grounder& grounder) {
     const Instance& instance = grounder.evaluator().instance();
-    const int index = instance.item(global.variable).index;
-    if (const Set& members = instance.set(instance.item(index).axes.at(0));
-        global.ordered && !members.has_only_integers() &&
-        (*global.ordered == Type::integer || !members.has_only_strings())) {
-        throw Declined("a transitive rule is over members that are not all integers or strings");
+    const Domains& domains = grounder.domains();
+    Members members;
+    Nodes all = pair_nodes(global.variable, members, grounder);
+    const std::size_t entries = instance[instance.item(global.variable).index].entries;
+    if (all.variables.size() != entries) faulty();
+    if (!global.reading) return std::make_unique<Clusters>(std::move(all), domains);
+    const std::vector<int> rank = ranks(members, global, grounder.evaluator());
+    Nodes covered;
+    const std::int64_t* ends = all.places.data();
+    const std::int64_t* meanings = all.meanings.data();
+    for (const int variable : all.variables) {
+        const char order = ends[0] == ends[1] ? '=' : rank[ends[0]] < rank[ends[1]] ? '<' : '>';
+        if (global.reading->orders.find(order) != std::string::npos) {
+            covered.variables.push_back(variable);
+            covered.places.insert(covered.places.end(), ends, ends + 2);
+            covered.meanings.insert(covered.meanings.end(), meanings,
+                                    meanings + domains.size[variable]);
+        } else if (global.reading->needs_cliques) {
+            unforeseen();
+        }
+        ends += 2;
+        meanings += domains.size[variable];
     }
-    Nodes nodes = pair_nodes(global.variable, global.loop, grounder);
-    if (global.loop.empty() && nodes.variables.size() != instance[index].entries) faulty();
-    return nodes;
+    auto made =
+        std::make_unique<Clusters>(std::move(covered), domains, global.reading->needs_cliques);
+    if (made->needs_cliques && made->pairs.size() != entries) unforeseen();
+    return made;
 }
 
 void recognise_transitivity(Factors& factors, Grounder& grounder) {
@@ -127,7 +159,8 @@ void recognise_transitivity(Factors& factors, Grounder& grounder) {
                    table.scope[2] < end;
         };
         if (std::ranges::none_of(factors.tables, may_be_triangle)) continue;
-        replace_transitive_rules(factors, pair_nodes(array, {}, grounder), grounder.domains(),
+        Members members;
+        replace_transitive_rules(factors, pair_nodes(array, members, grounder), grounder.domains(),
                                  grounder.evaluator().watch());
     }
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "base/operations.hpp"
@@ -159,13 +160,18 @@ struct Meso {
     std::optional<Expr> weight;
 };
 
+struct Transitivity {
+    std::string orders;
+    bool needs_cliques = false;
+    bool takes_strings = false;
+};
+
 struct GlobalStatement {
     const GlobalKind* kind = nullptr;
     int variable = 0;
     std::shared_ptr<const Automaton> automaton;
     int letter = 0;
-    Loop loop;
-    std::optional<Type> ordered;
+    std::optional<Transitivity> reading;
 };
 
 struct Label {

@@ -259,18 +259,27 @@ class Meso(NamedTuple):
     weight: Expr | None
 
 
+class Transitivity(NamedTuple):
+    """What `clusters` means in the place of rules. The members must be all integers, or if it
+    `takes_strings`, all strings; the core declines any other instance.
+    """
+
+    orders: str
+    """Some of `<`, `=` and `>`: it covers the entries `[a, b]` whose ends compare so."""
+    needs_cliques: bool
+    """Whether a pair with no entry must be apart. Every entry must then be covered, and no two may
+    have the same ends.
+    """
+    takes_strings: bool
+
+
 class Global(NamedTuple):
     name: str
     variable: int
     automaton: Automaton | None
     letter: int
     """The function from a value to the automaton's column."""
-    loop: Sequence[Binder] = ()
-    """For `clusters` in place of rules: the entries that it covers, if not all."""
-    ordered: Type | None = None
-    """It then equals those rules only if the members are all integers (`INT`), or with `MEMBER`,
-    all integers or all strings.
-    """
+    reading: Transitivity | None = None
 
 
 @dataclass

@@ -24,10 +24,9 @@ _DERIVED = (Kind.SET, Kind.INDEX, Kind.JOIN)
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Transitive(checked.Global):
-    """`clusters` in place of rules that say the same. See `lowered.Global` for the fields."""
+    """`clusters` in the place of rules that say the same."""
 
-    entries: Loop
-    ordered: Type
+    reading: lowered.Transitivity
 
 
 def lower(program: checked.Program, bound: Collection[str], converter: Converter) -> Lowered:
@@ -119,10 +118,8 @@ def _add_constraint(lowerer: Lowerer, constraint: checked.Constraint) -> None:
             column = functools.partial(column_of, automaton)
             letter = lowerer.function(f"pattern {len(result.globals)}", column)
         variable = lowerer.item(each.variable)
-        made = lowered.Global(each.operator, variable, automaton, letter)
-        if isinstance(each, Transitive):
-            made = made._replace(loop=lowerer.loop(each.entries), ordered=each.ordered)
-        result.globals.append(made)
+        reading = each.reading if isinstance(each, Transitive) else None
+        result.globals.append(lowered.Global(each.operator, variable, automaton, letter, reading))
 
 
 def _assign_stages(program: Lowered, bound: Collection[str]) -> None:
