@@ -5,6 +5,8 @@ import random
 
 import numpy as np
 import pytest
+from core.routes import arrays, bound, core, error_or_result
+from judge import solutions
 
 import ccm
 from ccm.core.engine import Engine
@@ -113,10 +115,9 @@ def random_model(rng):
     )
 
 
-@pytest.mark.parametrize("first", range(0, 300, 100))
-def test_a_join_is_its_cross_product(first, monkeypatch):
+def test_a_join_has_the_groundings_and_the_faults_of_its_cross_product(monkeypatch):
     faults = 0
-    for seed in range(first, first + 100):
+    for seed in range(200):
         rng = random.Random(seed)
         text, data = random_model(rng), instance(rng)
         model = ccm.parse(text)
@@ -125,4 +126,126 @@ def test_a_join_is_its_cross_product(first, monkeypatch):
             patch.setattr(expressions, "lower_join", lambda *_: None)
             assert joined == outcome(model, data), (seed, text)
         faults += joined is None
-    assert 5 < faults < 60
+        if joined and "var" not in text and "Mixed" not in text.removeprefix(HEAD):
+            assert joined[0] == solutions(text, data)[0].objective, (seed, text)
+    assert 20 < faults < 80
+
+
+N = 300
+SPANS = [(i, j) for i in range(N) for j in range(i, min(i + 4, N))]
+random.Random(0).shuffle(SPANS)
+FIRST, LAST = np.array(SPANS).T
+i, j, k, m, t, u = FIRST[:, None], LAST[:, None], FIRST, LAST, np.arange(N)[:, None], np.arange(N)
+TWO = "(i, j) in S, (k, m) in S where "
+NARROW = {
+    TWO + "j == k": j == k,
+    TWO + "j == k or i == m": (j == k) | (i == m),
+    TWO + "j - i == m - k and abs(i - k) <= 3": (j - i == m - k) & (abs(i - k) <= 3),
+    TWO + "i < k <= j < m": (i < k) & (k <= j) & (j < m),
+    TWO + "k <= j and i <= m": (k <= j) & (i <= m),
+    TWO + "(i < k or i == k and j < m) and k <= j": ((i < k) | (i == k) & (j < m)) & (k <= j),
+    TWO + "name[j] == name[k] and name[i] < name[m]": (j == k) & (i < m),
+    TWO + "time[j] == time[k] + 0.1": j == k + 1,
+    "t in T, (k, m) in S where k <= t <= m": (k <= t) & (t <= m),
+    "t in T, u in T where (t, u) in S": (t <= u) & (u < t + 4),
+    "t in T, u in T where u > 0 and name[u - 1] == name[t]": u == t + 1,
+    "t in T, u in 0..t where t - u < 8": (u <= t) & (t - u < 8),
+    "t in T, u in T, w in 0..2 where u <= t <= u + w": np.array(
+        [(u <= t) & (t <= u + w) for w in range(3)]
+    ),
+}
+
+
+@pytest.mark.parametrize("loop", NARROW)
+def test_a_join_goes_through_little_more_than_its_groundings(loop):
+    text = f"""set T  set S: (T, T)  input name[T]: str  input time[T]: real
+    constraint each: forall {loop}: false penalty 1"""
+    data = {"T": N, "S": SPANS, "name": [f"{n:03}" for n in range(N)], "time": u / 10}
+    groundings = NARROW[loop].sum()
+    model = ccm.parse(text, limits=ccm.Limits(max_groundings=3 * groundings + 2 * len(SPANS)))
+    assert core(model, data).violations == bound(model, data).violations == {"each": groundings}
+
+
+def test_the_limit_counts_the_groundings_that_result():
+    text = "set T  input k[T]: int  maximize count(k[i] == k[j] for i, j in T)"
+    model = ccm.parse(text, limits=ccm.Limits(max_groundings=1000))
+    assert core(model, {"k": list(range(400))}).objective == 400
+    with pytest.raises(ccm.LimitError, match="max_groundings"):
+        model.solve({"k": [0] * 400})
+
+
+@pytest.mark.parametrize(
+    "members",
+    [
+        [(0, 2**29 - 1), (0, 2**29), (-1, 0), (2**40, 1), ("a", 1), (1, "a")],
+        [(1, 2, 2**19 - 1), (1, 2, 2**19), (1, "a", 3), (0, 0, 0)],
+        [(1, 2, 3, 4), (1, 2, 3, 2**14), (4, 3, 2, 1)],
+        [(n, 1, 2, 3, 4) for n in range(300)],
+    ],
+)
+def test_tuples_of_any_size_keep_their_parts(members):
+    names = ", ".join("abcde"[: len(members[0])])
+    text = f"""set V  set S: ({", ".join("V" * len(members[0]))})
+    set Again = {{({names}) for ({names}) in S where ({names}) in S}}
+    var pick[0..1]: Again  score s[n in 0..1] on pick[n]"""
+    order = np.arange(len(members))
+    data = {"V": list({part for each in members for part in each}), "S": members}
+    result = core(ccm.parse(text), data | {"s": np.array([order, -order])})
+    assert result["pick"] == [list(members[-1]), list(members[0])]
+
+
+def test_a_tuple_equals_its_other_spellings_and_keeps_its_own():
+    text = """set S = {(1 < 2, 2.0), (1, 2), (0, 0.5)}  var x: S
+    constraint: x == (1, 2)  maximize size(S)"""
+    result = core(ccm.parse(text), {})
+    assert (result.objective, repr(result["x"])) == (2, "[True, 2.0]")
+
+
+SPARSE = """
+set L  set R  set Pairs: (L, R)
+input cost[a in L, b in R where (a, b) in Pairs]: real = 0
+var x[a in L, b in R where (a, b) in Pairs]: bool
+score s[a in L, b in R where (a, b) in Pairs] on x[a, b]
+maximize -sum(cost[a, b] * x[a, b] for (a, b) in Pairs)
+constraint: forall a in L: count(x[a, b] for b in R where (a, b) in Pairs) <= 1
+"""
+
+
+def sparse_instance(size, name):
+    """The data, and for each record that gains from a partner, the best one."""
+    rng = np.random.default_rng(size)
+    names = [name(n) for n in range(size)]
+    gains = {a: {names[b]: rng.normal() for b in rng.integers(size, size=3)} for a in names[1:]}
+    data = {
+        "L": size if name is int else names,
+        "R": size if name is int else names,
+        "Pairs": [(a, b) for a, row in gains.items() for b in row],
+        "s": {str(a): {str(b): gain + 1 for b, gain in row.items()} for a, row in gains.items()},
+        "cost": {a: dict.fromkeys(row, 1.0) for a, row in gains.items()},
+    }
+    return data, {a: max(row, key=row.get) for a, row in gains.items() if max(row.values()) > 0}
+
+
+@pytest.mark.parametrize("name", [int, "r{}".format])
+def test_past_max_cells_a_sparse_array_gives_only_its_entries(name):
+    data, best = sparse_instance(1000, name)
+    expected = {}
+    for a, b in data["Pairs"]:
+        expected.setdefault(a, {})[b] = best.get(a) == b
+    assert core(ccm.parse(SPARSE, limits=ccm.Limits(max_cells=20_000)), data)["x"] == expected
+
+
+@pytest.mark.parametrize("name", [int, "r{}".format])
+def test_a_sparse_array_is_read_and_written_as_on_arrays(name):
+    model, (data, _) = ccm.parse(SPARSE), sparse_instance(90, name)
+    full = np.random.default_rng(0).normal(size=(90, 90, 2))
+    scores = [data["s"], full, full[..., 0].T, full.astype("f4"), full.tolist(), list(full[..., 0])]
+    for table in scores:
+        found, expected = core(model, data | {"s": table}), arrays(model, data | {"s": table})
+        assert found.values == expected.values
+        assert found.objective == pytest.approx(expected.objective)
+    a, b = data["Pairs"][0]
+    assert core(model, data, given={"x": {a: {b: True}}})["x"][a][b] is True
+    for faulty in ({str(a): {}}, {str(a): {"07": 1.0}}, {str(a): {str(b): "high"}}):
+        broken = data | {"s": data["s"] | faulty}
+        assert error_or_result(ccm.Model.solve, model, broken)[0] is ccm.DataError

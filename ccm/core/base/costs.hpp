@@ -99,7 +99,8 @@ constexpr double heavy_work = 1e8;
 // k-best lists a relaxation's answers, and gives up if fewer than one in so many is allowed.
 constexpr std::size_t listed_for_a_rank = 1000;
 
-// A model's symbols, tables and ground templates are dropped once they take this much memory.
+// A model's symbols, tables and ground templates are dropped once they take this much memory,
+// beyond what its bound data needs.
 constexpr std::size_t cache_bytes = std::size_t{128} << 20U;
 
 // A batch hands its results over after this much work, so that they keep coming.

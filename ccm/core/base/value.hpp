@@ -72,8 +72,10 @@ inline bool same(Value a, Value b) {
 // Values that are the `same` hash alike.
 inline std::uint64_t hash_of(Value value, std::uint64_t seed = 0) {
     const Value plain = value.canonical();
-    return mix(seed + static_cast<std::uint64_t>(plain.kind),
-               static_cast<std::uint64_t>(plain.bits));
+    // Twice, so that the high bits, where a packed tuple's later parts are, reach the low ones.
+    return mix(
+        mix(seed + static_cast<std::uint64_t>(plain.kind), static_cast<std::uint64_t>(plain.bits)),
+        0);
 }
 
 }  // namespace ccm

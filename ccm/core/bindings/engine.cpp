@@ -11,6 +11,7 @@
 #include "base/costs.hpp"
 #include "bindings/crew.hpp"
 #include "bindings/reader.hpp"
+#include "bindings/writer.hpp"
 
 namespace ccm {
 namespace {
@@ -55,33 +56,6 @@ void guarded(Job& job, Callback<void()> stage) {
     }
 }
 
-// One variable array's values, as lists or, over a set of strings, as dicts.
-nb::object nested(const Session& session, const Job& job, int array, std::span<const int> axes,
-                  std::int64_t place) {
-    const Instance& instance = job.instance;
-    if (axes.empty()) {
-        const std::int64_t slot = instance[instance.item(array).index].slot_at(place);
-        if (slot < 0) return nb::none();
-        return session.to_python(job.solution.values[instance.variable(array, slot)],
-                                 session.sources[array].lists_tuples);
-    }
-    const Set& members = instance.set(axes[0]);
-    const auto part = [&](std::int64_t k) {
-        return nested(session, job, array, axes.subspan(1), place * members.size() + k);
-    };
-    if (members.size() > 0 && members.has_only_strings()) {
-        nb::dict table;
-        for (std::int64_t k = 0; k < members.size(); ++k)
-            table[session.to_python(members[k])] = part(k);
-        return table;
-    }
-    nb::object list = nb::steal(PyList_New(members.size()));
-    if (!list.is_valid()) throw nb::python_error();
-    for (std::int64_t k = 0; k < members.size(); ++k)
-        PyList_SET_ITEM(list.ptr(), k, part(k).release().ptr());
-    return list;
-}
-
 class Engine {
   public:
     Engine(nb::object lowered, nb::dict bound, nb::dict keys, nb::object result, nb::object handoff)
@@ -100,20 +74,21 @@ class Engine {
     }
 
     nb::object solve(nb::handle data, nb::handle common, nb::handle given, double seconds) {
-        const std::shared_ptr<Session> session = fresh_session();
-        const Session::Lease workspace(*session);
+        const std::shared_ptr<Session> session = open_session();
         const Request request{common, given, seconds};
         CallerWatch caller;
         std::vector<Job> jobs = std::move(spare_);
         if (jobs.empty()) jobs.resize(1);
-        nb::object outcome = solve_alone(jobs[0], data, request, *session, *workspace, caller);
+        nb::object outcome =
+            solve_alone(jobs[0], data, request, *session, *Session::Lease(*session), caller);
         spare_ = std::move(jobs);
+        trim(session);
         return outcome;
     }
 
     nb::tuple solve_many(const nb::tuple& instances, nb::handle common, nb::handle given,
                          double seconds, std::size_t threads) {
-        const std::shared_ptr<Session> session = fresh_session();
+        const std::shared_ptr<Session> session = open_session();
         Batch batch{instances, {common, given, seconds}, std::move(spare_), {}, 0};
         threads = std::min(threads, instances.size());
         threads > 1 ? solve_together(batch, *session, threads) : solve_in_turn(batch, *session);
@@ -121,6 +96,7 @@ class Engine {
         if (batch.work > costs::batch * static_cast<double>(instances.size()) / 1000)
             batch.jobs.clear();
         spare_ = std::move(batch.jobs);
+        trim(session);
         return nb::make_tuple(batch.outcomes, batch.work / costs::batch);
     }
 
@@ -190,9 +166,16 @@ class Engine {
         }
     }
 
-    std::shared_ptr<Session> fresh_session() {
-        if (session_->bytes() > costs::cache_bytes) session_ = std::make_shared<Session>(lowered_);
+    std::shared_ptr<Session> open_session() {
+        if (!session_) session_ = std::make_shared<Session>(lowered_);
         return session_;
+    }
+
+    // After a call, so that a huge instance leaves nothing behind.
+    void trim(const std::shared_ptr<Session>& session) {
+        if (!session->is_overgrown() || session != session_) return;
+        session_.reset();
+        spare_.clear();
     }
 
     // `keys_` has None for a key that needs no look, and for bound data, the one object that the
@@ -278,8 +261,8 @@ class Engine {
             objective = signed_float(answer.objective);
             for (int array = 0; const Item& item : session.program.items) {
                 if (item.kind == ItemKind::variable) {
-                    const std::vector<int>& axes = session.program.items[item.index].axes;
-                    values[session.sources[array].name] = nested(session, job, array, axes, 0);
+                    values[session.sources[array].name] =
+                        write_array(session, job.instance, array, job.solution.values);
                 }
                 ++array;
             }

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <cstring>
 #include <limits>
 #include <optional>
-#include <string_view>
+
+#include "bindings/buffer.hpp"
 
 namespace ccm {
 namespace {
@@ -16,59 +16,6 @@ constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 bool is_sequence(nb::handle object) {
     return PyList_CheckExact(object.ptr()) || PyTuple_CheckExact(object.ptr());
 }
-
-// A NumPy array's memory, for as long as this lives.
-class Buffer {
-  public:
-    explicit Buffer(nb::handle array)
-        : is_open_(PyObject_GetBuffer(array.ptr(), &view_, PyBUF_RECORDS_RO) == 0) {
-        if (!is_open_) PyErr_Clear();
-    }
-    Buffer(const Buffer&) = delete;
-    Buffer& operator=(const Buffer&) = delete;
-    ~Buffer() {
-        if (is_open_) PyBuffer_Release(&view_);
-    }
-
-    [[nodiscard]] std::span<const Py_ssize_t> shape() const {
-        return {view_.shape, static_cast<std::size_t>(is_open_ ? view_.ndim : 0)};
-    }
-
-    [[nodiscard]] bool holds(std::string_view format) const {
-        return is_open_ && view_.format == format;
-    }
-
-    // Writes the last of every `step` places of `out`, in row-major order.
-    template <class Float>
-    void copy(double* out, std::size_t step) const {
-        if (sizeof(Float) == sizeof(double) && step == 1 &&
-            PyBuffer_IsContiguous(&view_, 'C') != 0) {
-            if (view_.len > 0) std::memcpy(out, view_.buf, static_cast<std::size_t>(view_.len));
-        } else {
-            copy<Float>(static_cast<const char*>(view_.buf), 0, out, step);
-        }
-    }
-
-  private:
-    template <class Float>
-    double* copy(const char* from, int axis, double* out, std::size_t step) const {
-        for (Py_ssize_t k = 0; k < view_.shape[axis]; ++k) {
-            const char* part = from + k * view_.strides[axis];
-            if (axis + 1 < view_.ndim) {
-                out = copy<Float>(part, axis + 1, out, step);
-                continue;
-            }
-            Float number = 0;
-            std::memcpy(&number, part, sizeof number);
-            out[step - 1] = number;
-            out += step;
-        }
-        return out;
-    }
-
-    Py_buffer view_{};
-    bool is_open_;
-};
 
 // NaN is refused here, since from now on it stands for a missing entry.
 double score_of(nb::handle entry, const Session& session) {
@@ -89,17 +36,6 @@ double score_of(nb::handle entry, const Session& session) {
             Session::attempt(as_float, is_plain ? nb::borrow(entry) : session.opened(entry)).ptr());
     }
     return std::isnan(score) ? infinity : score;
-}
-
-// The usual row of a JSON table. Gives false unless it is a list of just so many floats.
-bool read_floats(nb::handle list, std::span<double> out) {
-    if (PyList_GET_SIZE(list.ptr()) != std::ssize(out)) return false;
-    for (Py_ssize_t k = 0; double& score : out) {
-        PyObject* entry = PyList_GET_ITEM(list.ptr(), k++);
-        if (!PyFloat_Check(entry) || std::isnan(PyFloat_AS_DOUBLE(entry))) return false;
-        score = PyFloat_AS_DOUBLE(entry);
-    }
-    return true;
 }
 
 // Of a string that is a small integer as JSON writes it.
@@ -233,7 +169,7 @@ bool Reader::read_off(int item, Datum& datum) {
         if (table.is_none()) continue;
         for (int reached = 0; reached <= depth; ++reached) {
             if (session_->is_array(table)) {
-                const Buffer buffer(table);
+                const ArrayBuffer buffer(table);
                 const std::span<const Py_ssize_t> shape = buffer.shape();
                 const auto axis = static_cast<std::size_t>(depth - reached);
                 if (axis >= shape.size() || std::count(shape.data(), &shape[axis], 0) > 0)
@@ -286,11 +222,11 @@ void Reader::read_input(int item, Value fallback, Datum& datum) {
          [&](nb::handle entry, std::size_t slot) { datum.values[slot] = read_entry(item, entry); });
 }
 
-// Gives false unless it is an array with just that shape. Booleans may leave their axis
-// out.
-bool Reader::read_buffer(nb::handle array, std::span<const int> axes, double* out,
-                         bool is_boolean) {
-    const Buffer buffer(array);
+// Gives false unless it is an array with just that shape. Booleans may leave their axis out.
+// `index` is that of the first axes if it is sparse, and otherwise -1.
+bool Reader::read_buffer(nb::handle array, std::span<const int> axes, double* out, bool is_boolean,
+                         int index) {
+    const ArrayBuffer buffer(array);
     const std::span<const Py_ssize_t> shape = buffer.shape();
     const bool is_short = is_boolean && shape.size() + 1 == axes.size();
     if (shape.empty() || (shape.size() != axes.size() && !is_short)) return false;
@@ -302,31 +238,43 @@ bool Reader::read_buffer(nb::handle array, std::span<const int> axes, double* ou
     }
     if (!buffer.holds("d") && !buffer.holds("f")) {
         const nb::object floats = session_->as_floats(array);
-        return !floats.is_none() && read_buffer(floats, axes, out, is_boolean);
+        return !floats.is_none() && read_buffer(floats, axes, out, is_boolean, index);
     }
+    if (index >= 0 && is_short) cells = (*instance_)[index].slots;
     if (cells == 0) return true;
     if (is_short) std::fill_n(out, 2 * cells, 0.0);
     const std::size_t step = is_short ? 2 : 1;
-    buffer.holds("d") ? buffer.copy<double>(out, step) : buffer.copy<float>(out, step);
+    if (index < 0) {
+        buffer.holds("d") ? buffer.copy<double>(out, step) : buffer.copy<float>(out, step);
+        return true;
+    }
+    const auto depth = static_cast<int>(instance_->item(index).axes.size());
+    buffer.holds("d") ? buffer.gather<double>((*instance_)[index], depth, out, step)
+                      : buffer.gather<float>((*instance_)[index], depth, out, step);
     return true;
 }
 
-// As `read_buffer`, for a whole table with a sparse index.
-bool Reader::gather_buffer(nb::handle array, int item, bool is_boolean,
-                           std::vector<double>& scores) {
-    const Datum& index = (*instance_)[instance_->item(item).index];
-    const std::size_t cells = scores.size() / (index.slots + 1);
-    if (static_cast<double>(index.places) * static_cast<double>(cells) >
-        instance_->program->most_cells) {
-        return false;
+// The usual JSON table: full lists of floats. It runs no Python code. Gives the end of what it
+// wrote, or null for any other table. With a `step` of 2, each number is the score of `true`.
+double* Reader::read_lists(nb::handle list, std::span<const int> axes, double* out,
+                           std::size_t step) const {
+    const Datum& axis = *instance_->data[axes[0]];
+    const std::int64_t size = axis.set.size();
+    if (!PyList_CheckExact(list.ptr()) || PyList_GET_SIZE(list.ptr()) != size || axis.is_keyed) {
+        return nullptr;
     }
-    std::vector<double> all(index.places * cells);
-    if (!read_buffer(array, session_->sources[item].all_axes, all.data(), is_boolean)) return false;
-    scores.resize(index.slots * cells);
-    for (std::size_t slot = 0; slot < index.slots; ++slot) {
-        std::copy_n(all.data() + index.place_of(slot) * cells, cells, scores.data() + slot * cells);
+    for (std::int64_t k = 0; k < size && out != nullptr; ++k) {
+        PyObject* part = PyList_GET_ITEM(list.ptr(), k);
+        if (axes.size() > 1) {
+            out = read_lists(part, axes.subspan(1), out, step);
+            continue;
+        }
+        if (!PyFloat_CheckExact(part) || std::isnan(PyFloat_AS_DOUBLE(part))) return nullptr;
+        out[0] = 0;
+        out[step - 1] = PyFloat_AS_DOUBLE(part);
+        out += step;
     }
-    return true;
+    return out;
 }
 
 void Reader::read_scores(int item, Value fallback, Datum& datum) {
@@ -345,13 +293,19 @@ void Reader::read_scores(int item, Value fallback, Datum& datum) {
     if (missing == infinity) faulty();
     std::vector<double>& scores = datum.scores;
     const std::size_t cells = cells_below(table.axes);
-    // The entries that a sparse index leaves out are all read into a spare slot at the end.
-    scores.resize((index.slots + (index.is_sparse ? 1 : 0)) * cells);
-    if (!index.is_sparse && session_->is_array(given) &&
-        read_buffer(given, axes, scores.data(), is_boolean)) {
-        return;
+    scores.resize(index.slots * cells);
+    if (session_->is_array(given)) {
+        const int sparse = index.is_sparse ? table.index : -1;
+        if (read_buffer(given, axes, scores.data(), is_boolean, sparse)) return;
+    } else if (!index.is_sparse && !scores.empty()) {
+        if (is_boolean && axes.size() > 1 &&
+            read_lists(given, axes.first(axes.size() - 1), scores.data(), 2) != nullptr)
+            return;
+        if (read_lists(given, axes, scores.data(), 1) != nullptr) return;
     }
 
+    // The entries that a sparse index leaves out are all read into a spare slot at the end.
+    if (index.is_sparse) scores.resize(scores.size() + cells);
     std::fill(scores.begin(), scores.end(), not_a_number);
     bool has_pairs = false;
     const auto leaf = [&](nb::handle entry, std::size_t at) {
@@ -370,20 +324,16 @@ void Reader::read_scores(int item, Value fallback, Datum& datum) {
             return true;
         }
         if (rest.size() == 1 && PyList_CheckExact(part.ptr())) {
-            const Datum& axis = (*instance_)[rest[0]];
-            const auto size = static_cast<std::size_t>(axis.set.size());
-            return !axis.is_keyed &&
-                   read_floats(part, std::span(scores).subspan(slot * size, size));
+            return read_lists(part, rest, scores.data() + slot * cells_below(rest), 1) != nullptr;
         }
         if (!session_->is_array(part) || is_boolean) return false;
         const std::span<double> own =
             std::span(scores).subspan(slot * cells_below(rest), cells_below(rest));
-        if (!read_buffer(part, rest, own.data(), false)) return false;
+        if (!read_buffer(part, rest, own.data(), false, -1)) return false;
         for (double& score : own) score = std::isnan(score) ? infinity : score;
         return true;
     };
     if (index.is_sparse) {
-        if (session_->is_array(given) && gather_buffer(given, item, is_boolean, scores)) return;
         walk(
             given, axes.first(axes.size() - table.axes.size()), 0,
             [&](nb::handle part, std::size_t place) {

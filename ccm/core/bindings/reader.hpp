@@ -4,7 +4,6 @@
 #include <array>
 #include <cstddef>
 #include <span>
-#include <vector>
 
 #include "base/callback.hpp"
 #include "bindings/session.hpp"
@@ -41,8 +40,10 @@ class Reader {
     Value read_entry(int array, nb::handle entry);
     void read_input(int item, Value fallback, Datum& datum);
     void read_scores(int item, Value fallback, Datum& datum);
-    bool read_buffer(nb::handle array, std::span<const int> axes, double* out, bool is_boolean);
-    bool gather_buffer(nb::handle array, int item, bool is_boolean, std::vector<double>& scores);
+    bool read_buffer(nb::handle array, std::span<const int> axes, double* out, bool is_boolean,
+                     int index);
+    double* read_lists(nb::handle list, std::span<const int> axes, double* out,
+                       std::size_t step) const;
     void read_predictions(int item, Datum& datum);
 
     Session* session_;

@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 
+#include "base/costs.hpp"
 #include "bindings/gil.hpp"
 
 namespace ccm {
@@ -46,8 +47,11 @@ Session::Session(nb::handle lowered)
     loader_ = std::make_unique<Loader>(program);
 }
 
-std::size_t Session::bytes() const {
-    return bytes_ + tuples.bytes() + loader_->bytes();
+bool Session::is_overgrown() {
+    const std::size_t bytes = bytes_ + tuples.bytes() + loader_->bytes();
+    // What the first call makes of bound data would only be made again by the next, however large.
+    if (!lasting_bytes_) lasting_bytes_ = loader_->is_mostly_shared() ? bytes : 0;
+    return bytes > *lasting_bytes_ + costs::cache_bytes;
 }
 
 Value Session::symbol(nb::handle text) {
@@ -98,12 +102,8 @@ Value Session::to_value(nb::handle object, int depth) {
     return to_value(plain, depth + 1);
 }
 
-nb::object Session::to_python(Value value, bool lists_tuples) const {
+nb::object Session::made_in_python(Value value, bool lists_tuples) const {
     switch (value.kind) {
-        case Kind::symbol:
-            return symbols_[value.bits];
-        case Kind::boolean:
-            return nb::bool_(value.bits != 0);
         case Kind::integer:
             return nb::int_(value.bits);
         case Kind::real:

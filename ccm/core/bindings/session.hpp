@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -50,7 +51,12 @@ class Session final : public Host {
 
     // Lists become tuples. Anything that is no value of the language is `faulty`.
     Value to_value(nb::handle object, int depth = 0);
-    [[nodiscard]] nb::object to_python(Value value, bool lists_tuples = false) const;
+
+    [[nodiscard]] nb::object to_python(Value value, bool lists_tuples = false) const {
+        if (value.kind == Kind::symbol) return symbols_[value.bits];
+        if (value.kind == Kind::boolean) return nb::borrow(value.bits != 0 ? Py_True : Py_False);
+        return made_in_python(value, lists_tuples);
+    }
 
     // Calls Python. An exception there makes the data `faulty`, unless it is Ctrl-C or the like.
     template <class... Arguments>
@@ -76,7 +82,9 @@ class Session final : public Host {
         return attempt(as_floats_, array);
     }
 
-    [[nodiscard]] std::size_t bytes() const;
+    // Asked after each call.
+    bool is_overgrown();
+
     [[nodiscard]] Loader& loader() { return *loader_; }
 
     Program program;
@@ -88,6 +96,7 @@ class Session final : public Host {
 
   private:
     Value symbol(nb::handle text);
+    [[nodiscard]] nb::object made_in_python(Value value, bool lists_tuples) const;
 
     nb::object opened_;
     nb::object as_floats_;
@@ -98,6 +107,7 @@ class Session final : public Host {
     std::vector<nb::object> symbols_;
     nb::dict codes_;
     std::size_t bytes_ = 0;
+    std::optional<std::size_t> lasting_bytes_;
     std::unique_ptr<Loader> loader_;
     std::vector<std::unique_ptr<Workspace>> idle_;
 };

@@ -150,6 +150,14 @@ void load_item(int number, Evaluator& evaluator, Loader::Read read, Datum& datum
                        (!item.needs_integers || datum.set.has_only_integers());
 }
 
+// Whether a result can hold its values: in full, or else keyed by members.
+bool fits_a_result(int index, const Instance& instance) {
+    if (static_cast<double>(instance[index].places) <= instance.program->most_cells) return true;
+    return std::ranges::all_of(instance.item(index).axes, [&](int axis) {
+        return instance.set(axis).has_only_strings() || instance.set(axis).has_only_integers();
+    });
+}
+
 void declare_variables(const Instance& instance, GroundTemplate& made) {
     const std::vector<Item>& items = instance.program->items;
     made.first_variable.assign(items.size(), 0);
@@ -158,9 +166,7 @@ void declare_variables(const Instance& instance, GroundTemplate& made) {
         made.first_variable[number] = static_cast<int>(made.domains.size.size());
         const std::int64_t options = instance.set(items[number].values).size();
         const std::size_t entries = instance[items[number].index].entries;
-        if (static_cast<double>(instance[items[number].index].places) >
-            instance.program->most_cells)
-            too_large();
+        if (!fits_a_result(items[number].index, instance)) too_large();
         if (options == 0 && entries > 0) throw Declined("a variable has no values");
         if (static_cast<double>(options) > instance.program->most_cells ||
             static_cast<double>(made.domains.size.size() + entries) > costs::most_groundings) {
@@ -258,6 +264,12 @@ Loader::Loader(const Program& program) : program_(&program) {
     }
 }
 
+bool Loader::is_mostly_shared() const {
+    std::int64_t members = 0;
+    for (const Datum& datum : shared_) members += datum.set.size();
+    return members > own_members_;
+}
+
 void Loader::point_to(Stage stage, const std::vector<Datum>& store, Instance& instance) const {
     for (const int item : items_of(stage)) instance.data[item] = &store[item];
 }
@@ -303,7 +315,8 @@ void Loader::find_template(Instance& instance, Evaluator& evaluator, Read read) 
         return;
     }
     auto made = std::make_unique<GroundTemplate>();
-    made->key = key_;
+    made->key = std::exchange(key_, {});
+    for (const int item : items_of(Stage::key)) own_members_ += instance.data[item]->set.size();
     instance.ground_template = made.get();
     load_stage(Stage::shape, made->data, instance, evaluator, read);
     declare_variables(instance, *made);

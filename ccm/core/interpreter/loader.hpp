@@ -25,6 +25,9 @@ class Loader {
 
     [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
+    // Whether the bound data's sets are larger than those that instances have brought.
+    [[nodiscard]] bool is_mostly_shared() const;
+
   private:
     void load_stage(Stage stage, std::vector<Datum>& store, Instance& instance,
                     Evaluator& evaluator, Read read) const;
@@ -42,6 +45,7 @@ class Loader {
     HashIndex template_index_;
     std::vector<Value> key_;
     std::size_t bytes_ = 0;
+    std::int64_t own_members_ = 0;
 };
 
 }  // namespace ccm

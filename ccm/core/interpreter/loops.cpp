@@ -92,7 +92,8 @@ void Evaluator::build_lookups(const Item& item, JoinIndex& index) {
 void Evaluator::build_index(const Item& item, JoinIndex& index) {
     index.is_built = false;
     const Datum& set = *instance_->data[item.axes[0]];
-    if (set.set.size() <= costs::scanned_members) return;
+    const auto size = static_cast<double>(set.set.size());
+    if (size <= costs::scanned_members || size > costs::most_groundings) return;
     if (item.plan->has_only_limits && set.set.is_range()) return;
     index.is_built = succeeds([&] { build_lookups(item, index); });
 }
