@@ -14,6 +14,7 @@ from __future__ import annotations
 import heapq
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice, pairwise
 from typing import TYPE_CHECKING
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 Neighbours = dict[int, set[int]]
 
 _PATHS_FOR_AN_ENTRY = 4
+_STEPS_FOR_AN_ENTRY, _MOST_STEPS = 300, 300_000
 
 
 class Clusters(GlobalConstraint):
@@ -104,6 +106,25 @@ class Clusters(GlobalConstraint):
         u, v = (end + members * np.arange(len(chosen))[:, None] for end in ends.T)
         cluster = graphs.components(u[is_true], v[is_true], members * len(chosen))
         return (~is_true & (cluster[u] == cluster[v])).sum(axis=1)
+
+    @cached_property
+    def as_cycles(self) -> tuple[Array, Array, Clusters]:
+        """The same, as the rule that no chordless cycle has exactly one false entry.
+
+        Gives the variables of all cycles, each one's length, and the constraint that is left on
+        the connected components which have too many. A loop, or a pair's two directions, is one.
+        """
+        component = graphs.components(self._ends[:, 0], self._ends[:, 1], len(self._owner))
+        nodes_in: dict[int, list[int]] = defaultdict(list)
+        for node, label in enumerate(component[self._ends[:, 0]].tolist()):
+            nodes_in[label].append(node)
+        cycles, is_left = [], np.zeros(len(self.ids), bool)
+        for nodes in nodes_in.values():
+            found = _chordless_cycles(dict(zip(nodes, self._ends[nodes].tolist())))
+            is_left[nodes] = found is None
+            cycles += found or []
+        ids = self.ids[[node for cycle in cycles for node in cycle]]
+        return ids, np.array(list(map(len, cycles)), np.intp), replace(self, ids=self.ids[is_left])
 
     def add_rows(self, encoder: Encoder) -> None:
         builder, site = encoder.builder, encoder.site(self.origin, self.instance)
@@ -180,6 +201,33 @@ def _neighbours(edges: Array) -> Neighbours:
         neighbours[u].add(v)
         neighbours[v].add(u)
     return neighbours
+
+
+def _chordless_cycles(ends: dict[int, list[int]]) -> list[list[int]] | None:
+    """The nodes of each, or None if listing them takes too long."""
+    cycles: list[list[int]] = []
+    between: dict[int, dict[int, int]] = defaultdict(dict)
+    for node, (u, v) in ends.items():
+        if u == v or v in between[u]:
+            cycles.append([node] if u == v else [node, between[u][v]])
+        else:
+            between[u][v] = between[v][u] = node
+    steps = min(_STEPS_FOR_AN_ENTRY * len(ends), _MOST_STEPS)
+    # A path starts at its least member, and has no chord.
+    paths = [[u, v] for u in between for v in between[u] if u < v]
+    while paths:
+        first, *inner, last = path = paths.pop()
+        if (steps := steps - len(between[last]) * len(path)) < 0:
+            return None
+        for member, node in between[last].items():
+            if member <= first or member in inner or not between[member].keys().isdisjoint(inner):
+                continue
+            if first not in between[member]:
+                paths.append([*path, member])
+            elif path[1] < member:
+                sides = (between[u][v] for u, v in pairwise([member, *path]))
+                cycles.append([*sides, node])
+    return cycles
 
 
 def _eliminate(neighbours: Neighbours) -> Iterator[tuple[int, set[int]]]:

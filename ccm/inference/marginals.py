@@ -10,9 +10,11 @@ from functools import cached_property
 
 import numpy as np
 
+from ccm.constraints import Clusters
 from ccm.data import ragged
 from ccm.data.ragged import Array
 from ccm.ground.blocks import Block
+from ccm.ground.evaluate.nodes import Const, Read, Reduce, call
 from ccm.ground.problem import Problem
 from ccm.inference import pipeline
 from ccm.inference.outcome import Outcome
@@ -38,10 +40,25 @@ def expectations(
     Without `sample`, an instance that no exact method takes has a `log_z` of NaN. Such an
     instance, like an infeasible one, has probabilities of 0.
     """
+    problem = _with_cycle_rules(problem)
     summed = sum_out(problem, blocks)
     if summed.exact.all():
         return summed
     return _Remainder(problem, blocks, summed, seed if sample else None).finish()
+
+
+def _with_cycle_rules(problem: Problem) -> Problem:
+    """`clusters` as rules over a few entries each, which split into parts and can be summed out."""
+    for whole in [each for each in problem.global_constraints if isinstance(each, Clusters)]:
+        ids, lengths, rest = whole.as_cycles
+        kept = [each for each in problem.global_constraints if each is not whole]
+        problem = replace(problem, global_constraints=[*kept, rest] if len(rest.ids) else kept)
+        if len(lengths):
+            false = Reduce("+", call("not", Read(ids, whole.array.dtype)), lengths)
+            rule = call("not", call("==", false, Const(1, len(lengths))))
+            instance = problem.domains.instance[ids[ragged.starts(lengths)]]
+            problem = problem.plus(Block(whole.origin, rule, instance))
+    return problem
 
 
 class _Remainder:

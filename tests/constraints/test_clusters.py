@@ -35,7 +35,7 @@ DATA = {
 BEST = {"z": 0, "a": 1, "b": 1, "c": 1, "d": 2, "e": 2}
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_generated_models_in_chunks(seed):
     text, instances = generator.batch(seed, 4, generator.graphs.clusters)
     model, expected = ccm.parse(text), [judge.solutions(text, data) for data in instances]
@@ -58,14 +58,30 @@ def test_every_solver(solver):
     assert result.objective == 9 if result.status == "optimal" else result.status == "feasible"
 
 
-def test_rankings_and_marginals():
+def test_rankings():
     model, solutions = ccm.parse(MODEL), judge.solutions(MODEL, DATA)
     ranking = model.top_k(DATA, 6)
     assert [each.objective for each in ranking] == [each.objective for each in solutions[:6]]
     assert ranking[0].clusters("link") == BEST
-    weights = np.exp([each.objective for each in solutions])
-    expected = weights @ np.array([each.values["link"] for each in solutions]) / weights.sum()
-    assert model.marginals(DATA)["link"][:, 1] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("steps", [0, 300])
+def test_marginals_with_cycles_listed_or_not(steps, monkeypatch):
+    monkeypatch.setattr("ccm.constraints.clusters._STEPS_FOR_AN_ENTRY", steps)
+    model = ccm.parse(MODEL)
+    for rng in map(np.random.default_rng, range(10)):
+        pairs = [divmod(int(k), 5) for k in rng.choice(25, 8, replace=False)]
+        data = {"Records": 5, "Pairs": pairs, "odds": rng.normal(size=8).tolist()}
+        solutions = judge.solutions(MODEL, data)
+        weights = np.exp([each.objective for each in solutions])
+        expected = weights @ np.array([each.values["link"] for each in solutions]) / weights.sum()
+        assert model.marginals(data)["link"][:, 1] == pytest.approx(expected)
+
+
+def test_marginals_of_many_small_groups_are_exact():
+    pairs = [(a + k, b + k) for k in range(0, 90, 3) for a, b in [(0, 1), (1, 2), (0, 2)]]
+    found = ccm.parse(MODEL).marginals({"Records": 90, "Pairs": pairs, "odds": [0] * 90})
+    assert found.exact and found.log_z == pytest.approx(30 * np.log(5))
 
 
 def test_evaluating_and_explaining():

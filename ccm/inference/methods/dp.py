@@ -25,9 +25,6 @@ def solve(problem: Problem, outcome: Outcome, seconds: float) -> None:
         for number, block in enumerate(problem.coupling()):
             if len(graphs.taken.get(number, ())) < block.size:
                 raise _refusal(block.origin)
-        for constraint in problem.global_constraints:
-            if constraint.signature.takes_pairs:
-                raise _refusal(constraint.origin)
     chunk = graphs.chunk()
     cost, obstacle = chunk.direct_cost(wanted.nonzero()[0])
     if obstacle is not None:

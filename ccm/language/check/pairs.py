@@ -70,7 +70,9 @@ def _is_same(a: Expr, b: Expr) -> bool:
     match a, b:
         case Literal(), Literal():
             return bool(a.value == b.value)
-        case (Named(), Named()) | (Entry(), Entry()):
+        case Named(), Named():
+            return a.declaration is b.declaration
+        case Entry(), Entry():
             is_alike = a.declaration is b.declaration
         case Call(), Call():
             is_alike = a.operator == b.operator and len(a.children) == len(b.children)

@@ -24,7 +24,7 @@ FAMILIES = (
     graphs.pairs,
     graphs.edges,
 )
-BY_REMAINDER = {7: logic.ranks}
+BY_REMAINDER = {5: graphs.clusters, 7: logic.ranks}
 """By the seed modulo 16. A longer `FAMILIES` would change the models of seeds that tests pin."""
 
 
