@@ -28,7 +28,8 @@ def flatten(layout: Layout, tables: Sequence[Any], depth: int | None = None) -> 
 
 def _kept_parts(layout: Layout, cells: Cells, tables: Sequence[Any]) -> list[Any]:
     """What the tables hold in each cell. Objects cost as much as their keys."""
-    among, found = cells.among, []
+    among = cells.among
+    found: list[Any] = []
     readers = [_LevelReader(layout.full, depth) for depth in range(cells.depth)]
     is_keyed = any(d.given and d.given.has_keys for d in among.dimensions)
     ends = pairwise([0, *cells.counts.cumsum().tolist()])

@@ -215,7 +215,8 @@ class _Search:
             unsure.append(self._runs(np.ones_like(members.live), []).only(rows.unsure))
         always = [(step, test) for step in self.steps for test in step.tests]
         choices = [[[(s, t) for t in tests] for tests in s.alternatives] for s in self.steps]
-        for choice in [[[]], *filter(None, choices)]:
+        no_choice: list[list[tuple[Step, Test]]] = [[]]
+        for choice in [no_choice, *filter(None, choices)]:
             runs = [self._runs(members.live, [*always, *more]).only(rows.live) for more in choice]
             yield Candidates(self.values, [*runs, *unsure], self.ranges)
 
@@ -254,7 +255,8 @@ class _Search:
         if is_exact and all(term.magnitude < _LARGEST_EXACT for term in terms):
             if test.operator == "==":
                 return key.numbers, value.numbers
-            keys, margin = key.numbers, -(test.operator in ("<", ">"))
+            keys = key.numbers
+            margin: float = -(test.operator in ("<", ">"))
         else:
             keys, margin = key.numbers.astype(float), slack(max(c.magnitude for c in columns))
         low = None if test.operator.startswith("<") else value.numbers - margin

@@ -90,7 +90,7 @@ class PairArrays:
             if source and key in source and source[key] is not self.context.bound.get(key):
                 kept[key] = copy.copy(source[key])
         pairings = _Pairings(self, kept, named) if named else self._of_lists
-        result._pairings = pairings  # noqa: SLF001
+        result._pairings = pairings  # type: ignore[misc]  # noqa: SLF001
 
     def members(self, name: str, data: Instance) -> list[Any]:
         """Those whose clusters `Result.clusters` gives, in its order."""

@@ -201,6 +201,14 @@ def test_members_count_by_their_values(name, members):
     assert found == expected if isinstance(found, tuple) else found.values == expected.values
 
 
+@pytest.mark.parametrize("odd", [(2, 0), (1, 1), (1, 0)])
+def test_pairs_of_an_unforeseen_kind_get_the_rules_as_written(odd):
+    data = {"R": 4, "P": [(0, 1), (1, 2), odd, (2, 3), (1, 3)], "s": [2, 1, 0.5, 1.5, -1]}
+    assert_best(
+        routes.core(ccm.parse(SPARSE + CLIQUES), data), judge.solutions(SPARSE + CLIQUES, data)
+    )
+
+
 def test_a_faulty_rule_stays_faulty():
     text = DENSE["count"].replace(" outside false", "") + " or link[k, i]"
     with pytest.raises(ccm.ModelError, match=r"`link\[2, 0\]` does not exist"):

@@ -187,14 +187,4 @@ class Form:
 
 
 def _are_alike(one: Expr, other: Expr | None) -> bool:
-    """Whether two sets, such as `1..n`, are written alike."""
-    match one, other:
-        case (Named(), Named()) | (Entry(), Entry()):
-            is_alike = one.declaration is other.declaration
-        case Literal(), Literal():
-            is_alike = (one.type, one.value) == (other.type, other.value)
-        case Call(), Call():
-            is_alike = (one.operator, len(one.arguments)) == (other.operator, len(other.arguments))
-        case _:
-            return one is other
-    return is_alike and all(map(_are_alike, one.children, other.children))
+    return other is not None and one.spelling == other.spelling

@@ -7,7 +7,6 @@ from ccm.language.check.program import (
     Aggregate,
     Bound,
     Call,
-    Entry,
     Expr,
     Literal,
     Named,
@@ -27,7 +26,7 @@ def why_not_pairs(variable: Var) -> str:
     elif len(sets) != 2:
         return f"`{variable.name}` has neither two indices nor a set of pairs as its index"
     for other in sets[1:]:
-        if not _is_same(sets[0], other):
+        if sets[0].spelling != other.spelling:
             return f"`{variable.name}` pairs `{sets[0].span.text}` with `{other.span.text}`"
     return ""
 
@@ -63,19 +62,3 @@ def _sets_of(value: Expr) -> list[Expr]:
         case Call(operator="if", arguments=(_, then, otherwise)):
             return _sets_of(then) + _sets_of(otherwise)
     return []
-
-
-def _is_same(a: Expr, b: Expr) -> bool:
-    """Whether the two are written alike, once their `def`s are opened."""
-    match a, b:
-        case Literal(), Literal():
-            return bool(a.value == b.value)
-        case Named(), Named():
-            return a.declaration is b.declaration
-        case Entry(), Entry():
-            is_alike = a.declaration is b.declaration
-        case Call(), Call():
-            is_alike = a.operator == b.operator and len(a.children) == len(b.children)
-        case _:
-            return a is b
-    return is_alike and all(map(_is_same, a.children, b.children))

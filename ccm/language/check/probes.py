@@ -6,7 +6,7 @@ meets a number. So a pass over each set stands in for a pass over their cross pr
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 
@@ -50,7 +50,7 @@ class Prober:
     def __init__(self, binder: Binder, later: Sequence[Binder]) -> None:
         self.binder, self.later = binder, later
         self._probes: dict[Probe, None] = {}
-        self._exprs: dict[Hashable, Expr] = {}
+        self._exprs: dict[object, Expr] = {}
 
     def collect(self) -> tuple[Probe, ...]:
         """The probes required since the last call."""
@@ -71,7 +71,7 @@ class Prober:
 
     def shared(self, expr: Expr) -> Expr:
         """The first expression seen that is written like this one."""
-        return self._exprs.setdefault(_signature(expr), expr)
+        return self._exprs.setdefault(expr.spelling, expr)
 
     def require(self, expr: Expr, need: Need) -> None:
         """Add probes under which `expr` has such a value, or raise `Inseparable`."""
@@ -167,27 +167,11 @@ def _stays_inside(entry: Entry) -> bool:
 def _runs_over(given: Expr, axis: Expr) -> bool:
     match given:
         case Bound():
-            return _signature(given.binder.set) == _signature(axis) and isinstance(axis, Named)
+            return given.binder.set.spelling == axis.spelling and isinstance(axis, Named)
         case Call(operator="tuple") if whole := repacked(given):
             return _runs_over(whole, axis)
         case Call(operator="item", arguments=(Bound() as whole, Literal() as place, _)):
             match whole.binder.set:
                 case Named(declaration=Set(components=components)) if components:
-                    return _signature(components[place.value]) == _signature(axis)
+                    return components[place.value].spelling == axis.spelling
     return False
-
-
-def _signature(expr: Expr) -> Hashable:
-    """Equal for two expressions that are written alike."""
-    match expr:
-        case Literal():
-            return "literal", type(expr.value), expr.value
-        case Bound():
-            return expr.binder
-        case Named():
-            return expr.declaration
-        case Entry():
-            return expr.declaration, *map(_signature, expr.indices)
-        case Call():
-            return expr.operator, *map(_signature, expr.arguments)
-    return expr

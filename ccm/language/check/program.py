@@ -42,6 +42,23 @@ class Expr:
     def is_constant(self) -> bool:
         return not any(isinstance(used, Var) for used in self.uses)
 
+    @property
+    def spelling(self) -> object:
+        """Equal, and hashable, for expressions that are written alike once `def`s are opened."""
+        parts = (child.spelling for child in self.children)
+        match self:
+            case Literal():
+                return "literal", type(self.value), self.value
+            case Bound():
+                return self.binder
+            case Named():
+                return self.declaration
+            case Entry() | External():
+                return self.declaration, *parts
+            case Call():
+                return self.operator, *parts
+        return self
+
     def walk(self) -> Iterator[Expr]:
         yield self
         for child in self.children:

@@ -236,7 +236,7 @@ class Lowerer:
                 else:
                     filters.append(tests[-1])
             # A filter pays only if it spares an inner loop, or would be tested many times.
-            idle = {*hoisted, *join.limits}
+            idle: set[checked.Expr | None] = {*hoisted, *join.limits}
             if not (is_nested or binders):
                 idle |= set(conditions) if len(loop.binders) > 1 else {s.filter for s in join.steps}
             lookup = lower_join(self, binder, members, join, idle)

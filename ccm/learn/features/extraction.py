@@ -22,14 +22,11 @@ from ccm.ground.indexes import ground_index
 from ccm.language.check import types
 from ccm.language.check.program import (
     Aggregate,
-    Bound,
     Call,
     Entry,
     Expr,
-    External,
     Input,
     Learn,
-    Literal,
 )
 from ccm.learn.features import fingerprints
 from ccm.learn.features.fingerprints import KEY, NONE, Fingerprinter
@@ -188,7 +185,7 @@ class _Extractor:
         if frame is not self.frame:
             return self.fingerprint(self._values(expr, frame))
         # The same expression tends to recur in many tuples, so it is evaluated once.
-        if (signature := _signature(expr)) not in self.known:
+        if (signature := expr.spelling) not in self.known:
             self.known[signature] = self.fingerprint(self._values(expr, frame))
         return self.known[signature]
 
@@ -223,20 +220,6 @@ def _is_optional_real(expr: Expr) -> bool:
     if not (isinstance(expr, Call) and expr.operator == "if"):
         return False
     return any(b.type == types.REAL or _is_optional_real(b) for b in expr.arguments[1:])
-
-
-def _signature(expr: Expr) -> Hashable:
-    """Equal for expressions that are written alike."""
-    match expr:
-        case Literal():
-            return expr.type, expr.value
-        case Bound():
-            return expr.binder
-        case Entry() | External():
-            return expr.declaration, *map(_signature, expr.children)
-        case Call():
-            return expr.operator, *map(_signature, expr.arguments)
-    return expr
 
 
 def _read_vectors(declared: Input, layout: Layout, instances: Sequence[Any]) -> Array:
