@@ -18,7 +18,7 @@ from ccm.ground.context import Context
 from ccm.ground.expressions import Grounder
 from ccm.ground.sets import ground_set
 from ccm.language.check.pairs import end_sets, why_not_pairs
-from ccm.language.check.program import Expr, Input, Program, Set, arrays_indexed_by
+from ccm.language.check.program import Expr, Input, Named, Program, Set, arrays_indexed_by
 from ccm.result import Result
 
 
@@ -120,6 +120,10 @@ class PairArrays:
 
 
 def _members_of(expr: Expr, grounder: Grounder) -> list[Any]:
+    match expr:
+        case Named(declaration=Set(definition=None) as declared):  # It needs no grounding.
+            [members] = grounder.given_set(declared).members
+            return list(range(members) if isinstance(members, int) else members)
     return ground_set(grounder, expr, grounder.root).members(0, grounder.symbols)
 
 

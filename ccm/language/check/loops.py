@@ -5,7 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ccm.language.check import operators, types
-from ccm.language.check.program import Aggregate, Binder, Bound, Call, Expr, Literal, Loop, Target
+from ccm.language.check.program import (
+    Aggregate,
+    Binder,
+    Bound,
+    Call,
+    Entry,
+    Expr,
+    Literal,
+    Loop,
+    Named,
+    Set,
+    Target,
+)
 from ccm.language.check.scope import Scope
 from ccm.language.syntax.tree import Node
 
@@ -91,3 +103,24 @@ def free_binders(expr: Expr) -> set[Binder]:
 def is_closed(expr: Expr) -> bool:
     """Whether it reads no bound name from outside it."""
     return not free_binders(expr)
+
+
+def stays_inside(entry: Entry) -> bool:
+    """Whether each index is a member of the very set that its axis is."""
+    index = entry.declaration.index
+    return not index.is_filtered and all(
+        _runs_over(given, axis.set) for given, axis in zip(entry.indices, index.binders)
+    )
+
+
+def _runs_over(given: Expr, axis: Expr) -> bool:
+    match given:
+        case Bound():
+            return given.binder.set.spelling == axis.spelling and isinstance(axis, Named)
+        case Call(operator="tuple") if whole := repacked(given):
+            return _runs_over(whole, axis)
+        case Call(operator="item", arguments=(Bound() as whole, Literal() as place, _)):
+            match whole.binder.set:
+                case Named(declaration=Set(components=components)) if components:
+                    return components[place.value].spelling == axis.spelling
+    return False

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from enum import Enum
 
 from ccm.language.check import types
-from ccm.language.check.loops import free_binders, is_closed, repacked
-from ccm.language.check.program import Binder, Bound, Call, Entry, Expr, Literal, Named, Set, Var
+from ccm.language.check.loops import free_binders, is_closed, stays_inside
+from ccm.language.check.program import Binder, Bound, Call, Entry, Expr, Literal, Var
 from ccm.language.check.types import BOOL, INT, STR
 from ccm.language.functions import FUNCTIONS
 
@@ -142,7 +142,7 @@ class Prober:
     def _require_variable(self, entry: Entry, array: Var, need: Need) -> None:
         if not all(index.is_constant for index in entry.indices):
             raise Inseparable
-        if array.outside is None and not _stays_inside(entry):
+        if array.outside is None and not stays_inside(entry):
             raise Inseparable
         is_number = array.type == BOOL or _is_range(array.values)
         is_number = is_number and (array.outside is None or array.outside.type in (BOOL, INT))
@@ -154,24 +154,3 @@ class Prober:
 
 def _is_range(members: Expr) -> bool:
     return isinstance(members, Call) and members.operator == "range"
-
-
-def _stays_inside(entry: Entry) -> bool:
-    """Whether each index is a member of the very set that its axis is."""
-    index = entry.declaration.index
-    return not index.is_filtered and all(
-        _runs_over(given, axis.set) for given, axis in zip(entry.indices, index.binders)
-    )
-
-
-def _runs_over(given: Expr, axis: Expr) -> bool:
-    match given:
-        case Bound():
-            return given.binder.set.spelling == axis.spelling and isinstance(axis, Named)
-        case Call(operator="tuple") if whole := repacked(given):
-            return _runs_over(whole, axis)
-        case Call(operator="item", arguments=(Bound() as whole, Literal() as place, _)):
-            match whole.binder.set:
-                case Named(declaration=Set(components=components)) if components:
-                    return components[place.value].spelling == axis.spelling
-    return False

@@ -8,7 +8,7 @@ from typing import Any
 
 from ccm.language.check import joins
 from ccm.language.check import program as checked
-from ccm.language.check.loops import free_binders, guarded_body, is_closed, never_fails
+from ccm.language.check.loops import free_binders, guarded_body, is_closed, never_fails, repacked
 from ccm.language.check.program import Declaration, Input, Set, Var
 from ccm.language.check.types import BOOL, NUMBERS, STR, Type
 from ccm.language.functions import FUNCTIONS, require
@@ -145,7 +145,7 @@ class Lowerer:
         raise NeedsPython(f"the extern `{expr.declaration.name}` is a Python function")
 
     def _call(self, call: checked.Call) -> Expr:
-        if whole := _repacked(call):
+        if call.operator == "tuple" and (whole := repacked(call)):
             return self.expr(whole)
         name, operands = call.operator, list(map(self.expr, call.arguments))
         are_numbers = all(each.type in NUMBERS for each in call.arguments)
@@ -260,20 +260,6 @@ class Lowerer:
                 if len(read := free_binders(condition)) == 1 and read <= set(loop.binders):
                     hoisted[condition] = read.pop()
         return hoisted
-
-
-def _repacked(call: checked.Call) -> checked.Expr | None:
-    """The bound tuple, if the call only puts its parts together again, as `x[a, b]` may."""
-    wholes = set()
-    for place, part in enumerate(call.arguments if call.operator == "tuple" else ()):
-        match part:
-            case checked.Call(
-                operator="item", arguments=(checked.Bound() as whole, checked.Literal() as at, _)
-            ) if at.value == place and len(whole.type.items) == len(call.arguments):
-                wholes.add(whole)
-            case _:
-                return None
-    return wholes.pop() if len(wholes) == 1 else None
 
 
 def _join(left: Any, right: Any) -> str:

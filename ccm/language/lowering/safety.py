@@ -11,7 +11,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from ccm.language.check.loops import is_closed
+from ccm.language.check.loops import is_closed, stays_inside
 from ccm.language.check.program import (
     Aggregate,
     Bound,
@@ -67,7 +67,7 @@ class Safety:
             case Literal() | Bound():
                 return True
             case Entry():
-                return expr.declaration.outside is not None or _stays_inside(expr)
+                return expr.declaration.outside is not None or stays_inside(expr)
             case Aggregate(operator="forall" | "exists" | "sum" | "alldifferent" as name):
                 wanted = {"sum": REAL, "alldifferent": ANY}.get(name, BOOL)
                 conditions = [*filter(None, [expr.guard]), *_filters(expr)]
@@ -174,15 +174,3 @@ def _is_member(value: Expr, members: Expr) -> bool:
         case _:
             return False
     return isinstance(own, Named) and isinstance(members, Named) and own.uses == members.uses
-
-
-def _stays_inside(entry: Entry) -> bool:
-    """Whether each index runs over the very set that its axis is."""
-    index = entry.declaration.index
-    return not index.is_filtered and all(
-        isinstance(given, Bound)
-        and isinstance(given.binder.set, Named)
-        and isinstance(axis.set, Named)
-        and given.binder.set.declaration is axis.set.declaration
-        for given, axis in zip(entry.indices, index.binders)
-    )
