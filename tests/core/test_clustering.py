@@ -215,6 +215,47 @@ def test_a_faulty_rule_stays_faulty():
         ccm.parse(text).solve({"M": 4, "s": -np.ones((4, 4))})
 
 
+NAMED = "set M  var c[M]: M  input s[M, M]: real\n"
+AGREE = "maximize sum(s[i, j] * (c[i] == c[j]) for i, j in M where i < j)\n"
+EARLY = "constraint: forall i in M: c[i] <= i\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "allows", "is_partition"),
+    [
+        (NAMED + AGREE, None, True),
+        (
+            "set M  var c[M]: M  score s[i, j in M where i < j] on c[i] == c[j]\n" + EARLY,
+            None,
+            True,
+        ),
+        (
+            NAMED + AGREE + EARLY + "constraint: c[1] == c[6] and c[2] != c[3] and c[3] != c[7]",
+            lambda c: (c[1] == c[6]) & (c[2] != c[3]) & (c[3] != c[7]),
+            True,
+        ),
+        (
+            NAMED + AGREE + "constraint: forall i in M: c[i] < 2",
+            lambda c: c.max(axis=0) < 2,
+            False,
+        ),
+        (NAMED + AGREE + "constraint: c[0] == 0 and c[5] == 1", lambda c: c[0] != c[5], False),
+    ],
+)
+def test_variables_that_name_their_clusters(text, allows, is_partition):
+    rng, model, labels = np.random.default_rng(0), ccm.parse(text), partitions(8)
+    labels = labels[allows(labels.T)] if allows else labels
+    for _ in range(20 if is_partition else 2):
+        weights = np.triu(rng.normal(0, 1, (8, 8)), 1)
+        if not is_partition:  # A narrow graph, for the other decoders.
+            weights = np.tril(weights, 2)
+        best = ((labels[:, :, None] == labels[:, None]) * weights).sum(axis=(1, 2)).max()
+        result = routes.core(model, {"M": 8, "s": weights})
+        assert (result.status, result.objective) == ("optimal", pytest.approx(best))
+        assert model.evaluate({"M": 8, "s": weights}, result.values).feasible
+        assert (result.method == "clustering") == is_partition
+
+
 def test_graphs_that_need_branching():
     rng, model = np.random.default_rng(0), ccm.parse(DENSE["count"])
     for _ in range(6):

@@ -5,6 +5,7 @@
 // and splits the part again. What will not shrink is branched on briefly, and then goes to HiGHS.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <utility>
 #include <vector>
@@ -24,6 +25,34 @@ struct Partition {
         labels = std::move(other);
         weight = its_weight;
     }
+};
+
+// A graph in the making, from the scores of pairs.
+struct Problem {
+    Problem(int nodes, bool needs_cliques) : graph{nodes, needs_cliques, {}} {}
+
+    // Gives the edge's number. Calls must come in the order of their ends.
+    std::size_t edge(int a, int b) {
+        if (graph.edges.empty() || graph.edges.back().a != a || graph.edges.back().b != b) {
+            graph.edges.push_back({a, b, 0});
+            fixed.push_back(Fixed::no);
+        }
+        return fixed.size() - 1;
+    }
+
+    // At most one of them may be -inf.
+    void score(std::size_t edge, double apart, double together) {
+        if (apart == -infinity) {
+            fixed[edge] = Fixed::together;
+        } else {
+            graph.edges[edge].weight += together - apart;
+            magnitude += std::max(together - apart, 0.0);
+        }
+    }
+
+    Graph graph;
+    std::vector<Fixed> fixed;
+    double magnitude = 0;  // of the numbers that the search adds up and compares
 };
 
 class Search {

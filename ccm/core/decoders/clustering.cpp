@@ -61,28 +61,18 @@ void Clustering::choose_others(std::span<int> choice) const {
 }
 
 std::optional<double> Clustering::best(std::span<int> choice, Watch& watch, double limit) {
-    using clustering::Fixed;
     gap_ = infinity;
     watch.spend(plan_.cost);
-    clustering::Graph graph{clusters_->members, clusters_->needs_cliques, {}};
-    graph.edges.reserve(clusters_->pairs.size());
-    for (const auto [a, b] : clusters_->pairs) graph.edges.push_back({a, b, 0});
-    std::vector<Fixed> fixed(graph.edges.size(), Fixed::no);
-    double magnitude = 0;  // of the numbers that the search adds up and compares
+    clustering::Problem problem(clusters_->members, clusters_->needs_cliques);
+    for (const auto [a, b] : clusters_->pairs) problem.edge(a, b);
     for (int node = 0; node < clusters_->size(); ++node) {
         const auto [apart, together] = sides(node).score;
         const int pair = clusters_->pair_of[node];
         if (together == -infinity && (pair < 0 || apart == -infinity)) return -infinity;
-        if (pair < 0) continue;
-        if (apart == -infinity) {
-            fixed[pair] = Fixed::together;
-            continue;
-        }
-        graph.edges[pair].weight += together - apart;
-        magnitude += std::max(together - apart, 0.0);
+        if (pair >= 0) problem.score(pair, apart, together);
     }
     clustering::Search search(watch, limit);
-    const clustering::Partition found = search.run(std::move(graph), fixed);
+    const clustering::Partition found = search.run(std::move(problem.graph), problem.fixed);
     if (found.weight == -infinity) return -infinity;
     for (int node = 0; node < clusters_->size(); ++node) {
         const auto [a, b] = clusters_->ends(node);
@@ -94,7 +84,7 @@ std::optional<double> Clustering::best(std::span<int> choice, Watch& watch, doub
     for (const int variable : component().variables) {
         objective += component().unary_of(variable)[choice[variable]];
     }
-    if (!is_precise(objective, magnitude)) return std::nullopt;
+    if (!is_precise(objective, problem.magnitude)) return std::nullopt;
     if (!search.has_given_up()) return objective;
     gap_ = std::max(found.bound - found.weight, 0.0);
     return std::nullopt;

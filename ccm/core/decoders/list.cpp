@@ -4,6 +4,7 @@
 #include "decoders/elimination.hpp"
 #include "decoders/independent.hpp"
 #include "decoders/message_passing.hpp"
+#include "decoders/partitioning.hpp"
 #include "decoders/spanning_tree.hpp"
 
 namespace ccm {
@@ -11,6 +12,7 @@ namespace ccm {
 std::vector<std::unique_ptr<Decoder>> make_decoders() {
     std::vector<std::unique_ptr<Decoder>> decoders;
     decoders.push_back(std::make_unique<Clustering>());
+    decoders.push_back(std::make_unique<Partitioning>());
     decoders.push_back(std::make_unique<Independent>());
     decoders.push_back(std::make_unique<Elimination>());
     decoders.push_back(std::make_unique<MessagePassing>());

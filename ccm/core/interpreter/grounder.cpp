@@ -29,7 +29,9 @@ void Grounder::shrink(std::vector<std::vector<int>> positions) {
     variable_values_.assign(positions_.size(), nullptr);
 }
 
-void Grounder::open(Factors& factors) {
+void Grounder::open(Factors& factors, bool holds_agreements) {
+    holds_agreements_ = holds_agreements;
+    agreements_.clear();
     factors_ = &factors;
     merged_.clear();
     merged_index_.clear();
@@ -47,6 +49,23 @@ void Grounder::close() {
             const double* scores = terms_.scores(*each.rules);
             factors_->add({each.scope, true, scores, each.rules->range.high}, *domains_);
         }
+    }
+}
+
+void Grounder::add_agreements(const FactorGraph& graph) {
+    const std::span<const Agreement> pairs = agreements_.pairs();
+    if (!pairs.empty() && agreements_.partitions(graph)) {
+        factors_->wide.push_back(
+            std::make_unique<Agreements>(std::vector(pairs.begin(), pairs.end()), *domains_));
+        return;
+    }
+    for (const auto [a, b, apart, together] : pairs) {
+        const std::size_t side = domains_->size[a];
+        terms_.charge(sizeof(double) * side * side);
+        evaluator_->watch().spend(costs::cell * static_cast<double>(side * side));
+        std::vector<double>& scores = factors_->owned.emplace_back(side * side, apart);
+        for (std::size_t k = 0; k < side; ++k) scores[k * side + k] = together;
+        factors_->add({{{a, b}, 2}, false, scores.data()}, *domains_);
     }
 }
 
@@ -181,6 +200,7 @@ void Grounder::add(const Rule& rule) {
 }
 
 void Grounder::add_scores(const Term& table, std::span<const double> by_code) {
+    if (holds_agreements_ && agreements_.add(table, by_code, *domains_)) return;
     const std::vector<int>& codes = table.function->codes;
     Merged& own = merged(table.scope);
     if (own.scores < 0) {

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "graph/agreements.hpp"
 #include "graph/factors.hpp"
 #include "graph/terms.hpp"
 #include "interpreter/evaluator.hpp"
@@ -30,8 +31,11 @@ class Grounder {
     }
 
     // What is added between these two calls goes to `factors`.
-    void open(Factors& factors);
+    void open(Factors& factors, bool holds_agreements = false);
     void close();
+
+    // Adds those that were held back, once the rest of the graph is known.
+    void add_agreements(const FactorGraph& graph);
 
     void add(const Rule& rule);
     void add(const Objective& objective);
@@ -70,6 +74,8 @@ class Grounder {
     std::vector<const Function*> array_values_;     // by item
     std::vector<const Function*> variable_values_;  // by variable, where it is shrunk
     Factors* factors_ = nullptr;
+    bool holds_agreements_ = false;
+    PendingAgreements agreements_;
     std::vector<Merged> merged_;
     HashIndex merged_index_;
     std::vector<Term> stack_;  // the operands of the expressions that are being ground

@@ -151,7 +151,7 @@ const Factors& Workspace::cached_rules(const Instance& instance) {
 void Workspace::ground_own(const Instance& instance) {
     const Program& program = *instance.program;
     own_.clear();
-    grounder_.open(own_);
+    grounder_.open(own_, true);
     for (std::size_t number = 0; number < program.scores.size(); ++number) {
         const auto& rows = instance.ground_template->rows[number];
         if (!rows) {
@@ -195,6 +195,7 @@ void Workspace::solve(const Instance& instance, Solution& solution, Watch& watch
         graph_.variables = instance.ground_template->variables;
         graph_.unary = unary_;
         graph_.fold_unary();
+        grounder_.add_agreements(graph_);
         const double before = watch.spent();
         solution.answer = solver_.solve(graph_, solution.choice, watch);
         if (watch.spent() > before + costs::heavy_work) solver_ = Solver();
