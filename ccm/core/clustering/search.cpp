@@ -104,7 +104,9 @@ Partition Search::solve_parts(const Graph& graph, Goal goal) {
     watch_->spend(costs::search_node + costs::edge * static_cast<double>(graph.edges.size()));
     std::vector<Part> parts = attracting_parts(graph);
     // Only the last part knows how much it must weigh, and the largest gains most from that.
-    std::ranges::stable_sort(parts, {}, [](const Part& part) { return part.graph.edges.size(); });
+    std::ranges::sort(parts, {}, [](const Part& part) {
+        return std::pair(part.graph.edges.size(), part.nodes[0]);
+    });
     const double all = attraction(graph);
     Partition whole{singletons(graph.nodes), 0, 0};
     for (const Part& part : parts) {

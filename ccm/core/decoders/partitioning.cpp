@@ -1,6 +1,7 @@
 #include "decoders/partitioning.hpp"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "base/costs.hpp"
@@ -27,7 +28,8 @@ bool Partitioning::prepare(Query query, Watch& watch) {
         if (!pair) return false;
         pairs_.push_back(*pair);
     }
-    std::ranges::stable_sort(pairs_, {}, [](const Agreement& p) { return std::pair(p.a, p.b); });
+    std::ranges::sort(pairs_, {},
+                      [](const Agreement& p) { return std::tuple(p.a, p.b, p.apart, p.together); });
     plan_.cost = costs::search_node + costs::edge * static_cast<double>(pairs_.size());
     return plan_.is_final = true;
 }

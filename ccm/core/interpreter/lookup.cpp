@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "base/costs.hpp"
 
@@ -103,13 +104,13 @@ void Lookup::sort(std::span<const Value> values, Watch& watch) {
         return values[position * keys_ + key].number();
     };
     const auto precedes = [&](int a, int b) {
-        return coordinate(a, ordered_[0]) < coordinate(b, ordered_[0]);
+        return std::pair(coordinate(a, ordered_[0]), a) < std::pair(coordinate(b, ordered_[0]), b);
     };
     for (std::size_t group = 0; group + 1 < starts_.size(); ++group) {
         const int size = starts_[group + 1] - starts_[group];
         const std::span<int> own = std::span(positions_).subspan(starts_[group], size);
         if (size <= small_group || std::ranges::is_sorted(own, precedes)) continue;
-        std::ranges::stable_sort(own, precedes);
+        std::ranges::sort(own, precedes);
         watch.spend(costs::grounding * size);
     }
     for (const int position : positions_) {
