@@ -21,7 +21,6 @@ from ccm import library, metrics
 from ccm.data.schemes import spans
 from ccm.inference import batch, pipeline
 from ccm.learn import problems
-from ccm.learn.gold import violations
 from ccm.model import context_of
 from ccm.tasks import hansards, litbank, opener, propositions
 
@@ -176,27 +175,34 @@ EXPERIMENTS: dict[str, Callable[[Path, bool], Iterator[Experiment]]] = {
 
 
 def compare(trained: ccm.Model, experiment: Experiment, limit: float) -> None:
-    """Solve the same ground problems without and with their constraints, and print both."""
-    context, sides, grounding = context_of(trained), {"without": Side(), "with": Side()}, 0.0
+    """Solve from the same scores without and with the constraints, and print both.
+
+    With them, the time is that of `solve_many`. Without, the problem is ground already.
+    """
+    context, sides, scoring = context_of(trained), {"without": Side(), "with": Side()}, 0.0
     test, size = experiment.test, len(experiment.test)
     if common := experiment.tune(trained):
         print(f"  chosen on development data: {common}")
     for at in range(0, size, experiment.chunk):
         start = time.process_time()
         chunk = batch.prepare(context, test[at : at + experiment.chunk], common)
+        scoring += time.process_time() - start
         problem = batch.ground_safely(context, chunk)
-        grounding += time.process_time() - start
-        for side, posed in zip(sides.values(), (problems.unconstrained(problem), problem)):
-            if at == 0 and experiment.chunk > 1:
-                pipeline.solve(posed, "auto", limit)  # loads the solvers before the clock starts
-            start = time.process_time()
-            outcome = pipeline.solve(posed, "auto", limit)
+        for name, side in sides.items():
+            # The first round loads the solvers before the clock starts.
+            for _ in range(1 + (at == 0)):
+                start = time.process_time()
+                if name == "with":
+                    results = list(trained.solve_many(chunk, time_limit=limit))
+                else:
+                    outcome = pipeline.solve(problems.unconstrained(problem), "auto", limit)
+                    results = batch.results_of(context, problem, outcome, chunk)
             side.seconds += time.process_time() - start
-            side.answers += problem.decode(outcome.choice)
-            side.statuses.update(outcome.statuses())
-            for rule, counts in violations(problem, outcome.choice).items():
-                side.broken[rule] += int(counts.sum())
-    print(f"  {size} instances; scoring and grounding {1000 * grounding / size:.3g} ms each")
+            side.answers += [result.values for result in results]
+            side.statuses.update(result.status for result in results)
+            for instance, result in zip(chunk, results):
+                side.broken.update(trained.evaluate(instance, result.values).violations)
+    print(f"  {size} instances; scoring {1000 * scoring / size:.3g} ms each")
     for name, side in sides.items():
         found = experiment.measure(test, side.answers)
         print(f"  {name:8}", ", ".join(f"{key} {100 * x:.2f}" for key, x in found.items()))
