@@ -33,7 +33,7 @@ double common_unit(const Graph& graph) {
         if (edge.weight == -infinity) continue;
         const double scaled = std::abs(edge.weight) * scale;
         if (scaled > 1e13) return 0;
-        const auto whole = static_cast<std::int64_t>(scaled + 0.5);
+        const std::int64_t whole = std::llround(scaled);
         if (std::abs(scaled - static_cast<double>(whole)) > 1e-15 * (scaled + scale)) return 0;
         if (unit == 0 || whole % unit != 0) unit = std::gcd(unit, whole);
     }
