@@ -15,7 +15,7 @@ CANDIDATE_PAIRS = "list the pairs that matter in the data, as `set Pairs: (A, B)
 def rewriting(joins: Sequence[Join], body: Expr | None) -> str:
     """Advice to append to the message of a `LimitError`."""
     if body and (link := _transitive_variable(body)):
-        return f"; if it says that `{link}` is transitive, write `constraint: clusters({link})`"
+        return f"; if it says that true pairs form clusters, write `constraint: clusters({link})`"
     if obstacle := joins[-1].obstacle:
         return (
             f"; `{obstacle.span.text}` is tested on every combination, so put a join, such as an "
