@@ -32,7 +32,7 @@ def solve(memory, model, *instances, given=None):
     keys = memory.recall(problem, outcome)
     pipeline.solve(problem, outcome=outcome)
     memory.remember(problem, outcome, keys)
-    return results_of(problem, outcome, instances)
+    return results_of(context_of(model), problem, outcome, instances)
 
 
 @pytest.mark.parametrize(

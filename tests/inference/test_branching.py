@@ -36,7 +36,7 @@ def test_fractional_relaxations_end_at_the_true_optimum():
         data = {"weight": weight, "worth": worth, "room": room, "Clashes": clashes.tolist()}
         problem = ground(context_of(MODEL), [data])
         pipeline.relax(problem, outcome := Outcome(problem), math.inf)
-        [best] = batch.results_of(problem, outcome, [data])
+        [best] = batch.results_of(context_of(MODEL), problem, outcome, [data])
         methods.append(best.method)
         assert best.status == ("optimal" if allowed.any() else "infeasible")
         if allowed.any():
