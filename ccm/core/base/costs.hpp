@@ -12,7 +12,8 @@ namespace ccm::costs {
 constexpr double grounding = 30;  // one binding of a quantifier
 constexpr double table_lookup = 4;
 constexpr double formula_node = 15;
-constexpr double cell = 1;  // of a table, in a loop over all of them
+constexpr double cell = 1;    // of a table, in a loop over all of them
+constexpr double entry = 20;  // of a linear row, when it is read or built
 constexpr double bucket = 60;
 constexpr double prefix = 120;  // one state of the search over counts
 constexpr double edge = 20;     // of a graph that is contracted or split
@@ -23,8 +24,9 @@ constexpr double usual_sweeps = 10;   // of message passing
 // How long the decoders may try before the LP takes over. It is about what the LP would cost: a
 // fixed overhead, a share for each option, factor and cell of a rule over two variables, and much
 // more for each cell of a score over several variables, which becomes a column.
+constexpr double score_cell = 2000;
 constexpr double allowance(double options, double factors, double pair_cells, double score_cells) {
-    return 2e6 + 20 * options + 200 * factors + 50 * pair_cells + 2000 * score_cells;
+    return 2e6 + 20 * options + 200 * factors + 50 * pair_cells + score_cell * score_cells;
 }
 
 // The core lists every option, but the LP gives a number that no score reads one column.
@@ -57,6 +59,27 @@ constexpr double overdraft = 1e7;
 // Decoders that fit a component take turns, for a time that starts here and grows by this factor.
 constexpr double first_turn = 2e4;
 constexpr double turn_growth = 4;
+
+// A structured decoder serves as the search's bound if it leaves out at most so many factors.
+constexpr std::size_t most_left_out = 24;
+
+// Where it takes a whole graph but has to search, as for a knapsack, it gets this long.
+constexpr double structured_search(double cost) {
+    return 5e7 + 50 * cost;
+}
+
+// Below so many variables or tables, a general decoder is done before a structure would be found,
+// unless what is found can be kept for other instances.
+constexpr std::size_t few_variables = 8;
+constexpr std::size_t few_tables = 64;
+
+// Merging exclusions may take this much for each of them, and looks for spans among so many or
+// more.
+constexpr double merging = 1000;
+constexpr std::size_t few_crossings = 12;
+
+// Once one in so many rules is a soft one that the first answer breaks, they are as good as scores.
+constexpr std::size_t rules_for_a_broken_one = 8;
 
 // Along a chain of implications each round finds only the next link. After so many rounds, all
 // tables are taken at once, if there are at most so many for each variable.

@@ -14,6 +14,7 @@
 
 #include "base/watch.hpp"
 #include "graph/factors.hpp"
+#include "graph/linear_rows.hpp"
 
 namespace ccm {
 
@@ -32,10 +33,24 @@ struct Component {
     std::vector<const Table*> tables;
     std::vector<const Factor*> factors;
     std::vector<Probe> probes;
+    bool must_take_all = false;
+
+    // Begin empty. All components of a graph share `linear`.
+    void start(const FactorGraph& graph, std::span<const int> places, LinearRows& linear);
+
+    // How many factors a structured decoder may leave to the search.
+    [[nodiscard]] std::size_t most_left_out() const;
+
+    // Its rules as linear rows, or null if too much else is in it.
+    [[nodiscard]] LinearRows* linear_rows(Watch& watch) const;
 
     [[nodiscard]] std::span<double> unary_of(int variable) const {
         return domains->of(variable, unary);
     }
+
+  private:
+    LinearRows* linear_ = nullptr;
+    mutable std::optional<bool> is_linear_;
 };
 
 // Whether an objective is good enough for a proof, if it came from subtracting numbers this large.
@@ -49,7 +64,8 @@ enum class Query : std::uint8_t { best, ranking, marginals };
 struct Plan {
     double cost = 0;        // the least time in which it is worth trying
     bool may_fail = false;  // to find the best, however long it has
-    bool is_final = false;  // nothing does better, in the core or past it, so it has no allowance
+    // If it leaves nothing out, nothing does better, in the core or past it. It has all the time.
+    bool is_final = false;
     std::vector<const Table*> tables_left;
     std::vector<const Factor*> factors_left;
 
@@ -70,6 +86,10 @@ class Decoder {
 
     // For `result.method`.
     [[nodiscard]] virtual const char* name() const = 0;
+
+    // Whether it is for one kind of structure, which it finds in linear time, in any number of
+    // components at once. Such a decoder is tried on the whole graph first.
+    [[nodiscard]] virtual bool is_structured() const { return false; }
 
     // Whether it can answer the query for the component, or for a useful relaxation of it.
     bool fit(const Component& component, Query query, Watch& watch) {

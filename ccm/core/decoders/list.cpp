@@ -2,8 +2,13 @@
 #include "decoders/decoder.hpp"
 #include "decoders/eisner.hpp"
 #include "decoders/elimination.hpp"
+#include "decoders/flow.hpp"
 #include "decoders/independent.hpp"
+#include "decoders/intervals.hpp"
+#include "decoders/knapsack.hpp"
 #include "decoders/message_passing.hpp"
+#include "decoders/min_cut.hpp"
+#include "decoders/nested_spans.hpp"
 #include "decoders/partitioning.hpp"
 #include "decoders/spanning_tree.hpp"
 
@@ -11,6 +16,12 @@ namespace ccm {
 
 std::vector<std::unique_ptr<Decoder>> make_decoders() {
     std::vector<std::unique_ptr<Decoder>> decoders;
+    // Of the structured decoders that take everything, the first is used.
+    decoders.push_back(std::make_unique<MinCut>());
+    decoders.push_back(std::make_unique<NestedSpans>());
+    decoders.push_back(std::make_unique<Knapsack>());
+    decoders.push_back(std::make_unique<Flow>());
+    decoders.push_back(std::make_unique<Intervals>());
     decoders.push_back(std::make_unique<Clustering>());
     decoders.push_back(std::make_unique<Partitioning>());
     decoders.push_back(std::make_unique<Independent>());

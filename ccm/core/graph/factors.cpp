@@ -34,6 +34,10 @@ class FormulaFactor final : public Factor {
                      nogood);
     }
 
+    [[nodiscard]] const Formula* required() const override {
+        return is_negated_ && weight_ == -infinity ? term_.formula : nullptr;
+    }
+
   private:
     [[nodiscard]] double scaled(double value) const {
         return times(weight_, is_negated_ ? 1 - value : value);
@@ -52,7 +56,9 @@ double Table::ceiling(const Domains& domains) const {
 
 void Factor::tidy_variables(const Domains& domains) {
     std::erase_if(variables, [&](int variable) { return domains.size[variable] == 1; });
-    std::sort(variables.begin(), variables.end());
+    if (!std::is_sorted(variables.begin(), variables.end())) {
+        std::sort(variables.begin(), variables.end());
+    }
     variables.erase(std::unique(variables.begin(), variables.end()), variables.end());
 }
 
@@ -137,12 +143,26 @@ std::unique_ptr<Count> Count::of(const Term& formula, bool truth, double penalty
     count->low = std::llround(std::clamp(low - static_cast<double>(constant), 0.0, reach + 1));
     count->high = std::llround(std::clamp(high - static_cast<double>(constant), -1.0, reach));
     count->penalty = penalty;
-    for (const Step& step : count->steps) {
-        count->variables.insert(count->variables.end(), step.scope.begin(), step.scope.end());
-    }
-    count->tidy_variables(domains);
-    count->cost = costs::table_lookup * static_cast<double>(count->steps.size() + 1);
+    count->finish(domains);
     return count;
+}
+
+std::unique_ptr<Count> Count::at_most_one(std::vector<Step> steps, const Domains& domains) {
+    auto count = std::make_unique<Count>();
+    count->high = 1;
+    count->most = std::ssize(steps);
+    count->steps = std::move(steps);
+    count->finish(domains);
+    return count;
+}
+
+void Count::finish(const Domains& domains) {
+    variables.reserve(steps.size());
+    for (const Step& step : steps) {
+        for (const int variable : step.scope) variables.push_back(variable);
+    }
+    tidy_variables(domains);
+    cost = costs::table_lookup * static_cast<double>(steps.size() + 1);
 }
 
 std::int64_t Count::total(const Domains& domains, Choice choice) const {
@@ -181,6 +201,7 @@ void Factors::clear() {
     wide.clear();
     formulas.clear();
     owned.clear();
+    functions.clear();
 }
 
 void Factors::add(Table table, const Domains& domains) {

@@ -45,6 +45,9 @@ class Factor {
     // Restricts the nogood until the factor scores no more than it does now.
     virtual void explain(Nogood& nogood) const = 0;
 
+    // The formula that must be true, if that is all the factor says.
+    [[nodiscard]] virtual const Formula* required() const { return nullptr; }
+
     std::vector<int> variables;  // ascending, distinct, and each with several options
     double ceiling = 0;          // no score is higher
     double cost = 0;             // of one call of `score`
@@ -74,6 +77,9 @@ class Count final : public Factor {
     static std::unique_ptr<Count> of(const Term& formula, bool truth, double penalty,
                                      const Domains& domains);
 
+    // A hard rule. Each step is 0 or 1.
+    static std::unique_ptr<Count> at_most_one(std::vector<Step> steps, const Domains& domains);
+
     [[nodiscard]] double score(const Domains& domains, Choice choice) const override;
     void explain(Nogood& nogood) const override;
 
@@ -85,6 +91,7 @@ class Count final : public Factor {
 
   private:
     [[nodiscard]] std::int64_t total(const Domains& domains, Choice choice) const;
+    void finish(const Domains& domains);
     bool add(const Term& term, std::int64_t coefficient, std::int64_t& constant,
              const Domains& domains);
 };
@@ -97,6 +104,7 @@ struct Factors {
     std::vector<std::unique_ptr<Factor>> wide;
     Formulas formulas;
     std::vector<std::vector<double>> owned;
+    std::vector<std::unique_ptr<Function>> functions;
 
     void clear();
 

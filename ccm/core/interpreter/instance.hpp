@@ -14,6 +14,7 @@
 #include "graph/factors.hpp"
 #include "interpreter/lookup.hpp"
 #include "interpreter/program.hpp"
+#include "search/direct.hpp"
 
 namespace ccm {
 
@@ -87,6 +88,7 @@ struct GroundTemplate {
     // The factors of the cached rules, once some instance has needed them.
     std::atomic<const Factors*> rules = nullptr;
     std::unique_ptr<Factors> rules_owner;
+    DirectPool decoders;  // for those factors
 };
 
 struct Instance {

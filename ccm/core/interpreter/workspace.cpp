@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/costs.hpp"
+#include "graph/canonical.hpp"
+#include "interpreter/coordinates.hpp"
 #include "interpreter/mesos.hpp"
 #include "interpreter/pairs.hpp"
 
@@ -142,8 +144,10 @@ const Factors& Workspace::cached_rules(const Instance& instance) {
     ground_statements(instance, true);
     grounder_.close();
     recognise_transitivity(*made, grounder_);
+    canonicalise(*made);
     if (!shape.rules.compare_exchange_strong(known, made.get())) return *known;
-    template_bytes_ += grounder_.terms().charged();
+    // Its decoder may take as much again.
+    template_bytes_ += 2 * grounder_.terms().charged();
     shape.rules_owner = std::move(made);
     return *shape.rules_owner;
 }
@@ -168,6 +172,16 @@ void Workspace::ground_own(const Instance& instance) {
     ground_statements(instance, false);
     grounder_.close();
     recognise_transitivity(own_, grounder_);
+    if (own_.tables.size() >= costs::few_tables) canonicalise(own_);
+}
+
+void Workspace::canonicalise(Factors& factors) {
+    std::optional<Lists<std::int64_t>> numbers;
+    const auto coordinates = [&](int variable) -> std::span<const std::int64_t> {
+        if (!numbers) numbers = coordinates_of_variables(evaluator);
+        return (*numbers)[variable];
+    };
+    ccm::canonicalise(factors, grounder_.domains(), coordinates, hard_tables_, evaluator.watch());
 }
 
 void Workspace::count_violations(const Instance& instance, Solution& solution) {
@@ -197,7 +211,10 @@ void Workspace::solve(const Instance& instance, Solution& solution, Watch& watch
         graph_.fold_unary();
         grounder_.add_agreements(graph_);
         const double before = watch.spent();
-        solution.answer = solver_.solve(graph_, solution.choice, watch);
+        const bool is_shared =
+            own_.tables.empty() && own_.wide.empty() && instance.program->mesos.empty();
+        solution.answer = solver_.solve(graph_, solution.choice, watch,
+                                        is_shared ? &instance.ground_template->decoders : nullptr);
         if (watch.spent() > before + costs::heavy_work) solver_ = Solver();
         const Status status = solution.answer.status;
         if (status != Status::optimal && status != Status::feasible) return;

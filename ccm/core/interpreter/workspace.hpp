@@ -41,10 +41,12 @@ class Workspace {
     const Factors& cached_rules(const Instance& instance);
     void ground_own(const Instance& instance);
     void ground_statements(const Instance& instance, bool cached);
+    void canonicalise(Factors& factors);
     void assign(const Instance& instance, Choice choice);
     void count_violations(const Instance& instance, Solution& solution);
 
     Grounder grounder_;
+    HardTables hard_tables_;
     Solver solver_;
     FactorGraph graph_;
     Factors own_;

@@ -17,6 +17,7 @@ void Components::reset(const FactorGraph& graph) {
     tables_.clear();
     factors_.clear();
     probes_.clear();
+    linear_.clear();
 }
 
 int Components::find(int variable) {
@@ -60,15 +61,8 @@ void Components::add_all_factors() {
 
 Component& Components::start(std::size_t number) {
     if (number == components_.size()) components_.emplace_back();
-    Component& component = components_[number];
-    component.domains = graph_->domains;
-    component.unary = graph_->unary;
-    component.place = place_;
-    component.variables.clear();
-    component.tables.clear();
-    component.factors.clear();
-    component.probes.clear();
-    return component;
+    components_[number].start(*graph_, place_, linear_);
+    return components_[number];
 }
 
 std::span<const Component> Components::changed() {

@@ -45,6 +45,7 @@ class Components {
     std::vector<const Factor*> factors_;
     std::vector<Probe> probes_;
     std::vector<Component> components_;
+    LinearRows linear_;
 };
 
 }  // namespace ccm

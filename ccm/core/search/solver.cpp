@@ -35,23 +35,61 @@ Answer infeasible(const char* method) {
     return {Status::infeasible, -infinity, -infinity, method};
 }
 
+// Whether a rule is broken, or else there are scores over several variables.
+bool is_any_factor_short(const FactorGraph& graph, Choice choice, Watch& watch) {
+    const Domains& domains = *graph.domains;
+    return std::ranges::any_of(graph.parts, [&](const Factors* part) {
+        watch.spend(costs::table_lookup * static_cast<double>(part->tables.size()));
+        const auto is_table_short = [&](const Table& table) {
+            return !table.is_rule || table.score(domains, choice) < table.rule_ceiling;
+        };
+        const auto is_short = [&](const auto& factor) {
+            return factor->score(domains, choice) < factor->ceiling;
+        };
+        return std::ranges::any_of(part->tables, is_table_short) ||
+               std::ranges::any_of(part->wide, is_short);
+    });
+}
+
 bool is_global(const Factor& factor) {
     return dynamic_cast<const Global*>(&factor) != nullptr;
 }
 
 }  // namespace
 
+void Solver::rank(Decoder& decoder) {
+    const auto merit = [](const Decoder* d) {
+        return std::pair(d->plan().left_out(), d->plan().cost);
+    };
+    const auto is_worse = [&](const Decoder* d) { return merit(&decoder) < merit(d); };
+    fitting_.insert(std::find_if(fitting_.begin(), fitting_.end(), is_worse), &decoder);
+}
+
+// Gives the first that needs no search at all, and ranks those before it.
+Decoder* Solver::fit_structured(const Component& component, Watch& watch) {
+    fitting_.clear();
+    if (component.variables.size() < costs::few_variables) return nullptr;
+    for (const auto& decoder : decoders_) {
+        if (!decoder->is_structured() || !decoder->fit(component, Query::best, watch)) continue;
+        if (decoder->plan().is_final && decoder->plan().left_out() == 0) return decoder.get();
+        rank(*decoder);
+    }
+    return nullptr;
+}
+
+Decoder* Solver::fit_general(const Component& component, Query query, Watch& watch) {
+    for (const auto& decoder : decoders_) {
+        if (query == Query::best && decoder->is_structured()) continue;
+        if (!decoder->fit(component, query, watch)) continue;
+        if (decoder->plan().is_final && decoder->plan().left_out() == 0) return decoder.get();
+        rank(*decoder);
+    }
+    return nullptr;
+}
+
 std::span<Decoder* const> Solver::fitting(const Component& component, Query query, Watch& watch) {
     fitting_.clear();
-    for (const auto& decoder : decoders_) {
-        if (!decoder->fit(component, query, watch)) continue;
-        if (decoder->plan().is_final) return fitting_ = {decoder.get()};
-        const auto merit = [](const Decoder* d) {
-            return std::pair(d->plan().left_out(), d->plan().cost);
-        };
-        const auto is_worse = [&](const Decoder* d) { return merit(decoder.get()) < merit(d); };
-        fitting_.insert(std::find_if(fitting_.begin(), fitting_.end(), is_worse), decoder.get());
-    }
+    if (Decoder* last = fit_general(component, query, watch)) fitting_ = {last};
     return fitting_;
 }
 
@@ -104,13 +142,11 @@ void Solver::allow(const FactorGraph& graph, Watch& watch) {
     limit_ = watch.spent() + std::min(allowance, 0.5e9 * watch.seconds());
 }
 
-// All tables, or those over a pair that a score ties anyway, which make elimination no dearer.
-void Solver::take_tables(const FactorGraph& graph, bool all) {
+void Solver::take_tables(const FactorGraph& graph, Callback<bool(const Table&)> is_wanted) {
     int* taken = taken_in_.data();
     for (const Factors* part : graph.parts) {
         for (const Table& table : part->tables) {
-            const Scope& scope = table.scope;
-            if (*taken == 0 && (all || (scope.arity == 2 && partner_[scope[1]] == scope[0]))) {
+            if (*taken == 0 && is_wanted(table)) {
                 components_.add(table);
                 *taken = round_;
             }
@@ -118,6 +154,18 @@ void Solver::take_tables(const FactorGraph& graph, bool all) {
         }
         taken += part->wide.size();
     }
+}
+
+// Soft rules that are often broken get what the same tables would get as scores.
+void Solver::take_soft_pairs(const FactorGraph& graph) {
+    take_tables(graph, [&](const Table& table) {
+        if (table.scope.arity != 2) return false;
+        const std::span scores(table.scores, table.scope.cells(*graph.domains));
+        const bool is_soft = std::ranges::any_of(
+            scores, [&](double score) { return score > -infinity && score < table.rule_ceiling; });
+        if (is_soft) limit_ += costs::score_cell * static_cast<double>(scores.size());
+        return is_soft;
+    });
 }
 
 bool Solver::are_tables_narrow(const FactorGraph& graph, Watch& watch) {
@@ -139,6 +187,7 @@ bool Solver::take_up(const FactorGraph& graph, Choice choice, int round, Watch& 
     // rule.
     const bool tests_rules = round > 1 || !has_scores_;
     bool has_taken = false;
+    std::size_t broken_soft = 0;
     bool has_global = !tests_rules;
     int* taken = taken_in_.data();
     for (const Factors* part : graph.parts) {
@@ -149,6 +198,7 @@ bool Solver::take_up(const FactorGraph& graph, Choice choice, int round, Watch& 
                 components_.add(table);
                 *taken = round;
                 has_taken = true;
+                broken_soft += table.is_rule && table.score(domains, choice) > -infinity ? 1 : 0;
                 if (!table.is_rule && table.scope.arity == 2)
                     partner_[table.scope[1]] = table.scope[0];
             }
@@ -177,9 +227,18 @@ bool Solver::take_up(const FactorGraph& graph, Choice choice, int round, Watch& 
             ++taken;
         }
     }
-    if (!tests_rules) take_tables(graph, false);
+    if (!tests_rules) {
+        // A rule over a pair that a score ties anyway makes elimination no dearer.
+        take_tables(graph, [&](const Table& table) {
+            return table.scope.arity == 2 && partner_[table.scope[1]] == table.scope[0];
+        });
+    }
+    if (broken_soft >= costs::few_variables &&
+        broken_soft * costs::rules_for_a_broken_one >= taken_in_.size()) {
+        take_soft_pairs(graph);
+    }
     if (has_taken && round == costs::lazy_rounds && are_tables_narrow(graph, watch)) {
-        take_tables(graph, true);
+        take_tables(graph, [](const Table&) { return true; });
     }
     return has_taken;
 }
@@ -220,12 +279,20 @@ bool Solver::overdraw(std::span<Decoder* const> decoders, const Watch& watch) {
 // Nobody can tell which decoder's search ends first, so they take turns that grow.
 Status Solver::settle(const Component& component, std::span<int> choice, Answer& answer,
                       Watch& watch) {
-    const std::span<Decoder* const> decoders = fitting(component, Query::best, watch);
-    if (!decoders.empty() && decoders[0]->plan().is_final) {
-        answer.method = decoders[0]->name();
-        const Status status = search_.run(component, *decoders[0], choice, watch, infinity);
-        return status == Status::open && decoders[0]->gap() < infinity ? Status::feasible : status;
+    Decoder* last = fit_structured(component, watch);
+    if (last == nullptr) last = fit_general(component, Query::best, watch);
+    if (last != nullptr) {
+        const double before = watch.spent();
+        const Status status = search_.run(component, *last, choice, watch, infinity);
+        limit_ += watch.spent() - before;
+        answer.method = last->name();
+        gap_ = last->gap();
+        if (status != Status::open) return status;
+        if (!last->is_structured()) return gap_ < infinity ? Status::feasible : status;
+        // Its sums were too large to be precise.
+        fitting(component, Query::best, watch);
     }
+    const std::span<Decoder* const> decoders = fitting_;
     double turn = decoders.size() == 1 ? infinity : costs::first_turn;
     while (true) {
         const double left = std::max(limit_ - watch.spent(), 0.0);
@@ -244,9 +311,29 @@ Status Solver::settle(const Component& component, std::span<int> choice, Answer&
     }
 }
 
-Answer Solver::solve(const FactorGraph& graph, std::span<int> choice, Watch& watch) {
+Answer Solver::solve(const FactorGraph& graph, std::span<int> choice, Watch& watch,
+                     DirectPool* pool) {
+    if (!choose_independently(graph, choice)) return infeasible("argmax");
+    if (!is_any_factor_short(graph, choice, watch)) return concluded(graph, choice, {});
+    std::unique_ptr<Direct> kept = pool != nullptr ? pool->take(graph, watch) : nullptr;
+    Direct* direct = kept.get();
+    if (pool == nullptr && graph.variables.size() >= costs::few_variables &&
+        direct_.fit(graph, watch)) {
+        direct = &direct_;
+    }
+    if (direct != nullptr) {
+        const Answer answer{.method = direct->name()};
+        const std::optional<double> best = direct->best(graph, choice, watch);
+        if (kept != nullptr) pool->give_back(std::move(kept));
+        if (best == -infinity) return infeasible(answer.method);
+        if (best) return concluded(graph, choice, answer);
+        choose_independently(graph, choice);
+    }
+    return solve_in_rounds(graph, choice, watch);
+}
+
+Answer Solver::solve_in_rounds(const FactorGraph& graph, std::span<int> choice, Watch& watch) {
     Answer answer;
-    if (!choose_independently(graph, choice)) return infeasible(answer.method);
     allow(graph, watch);
     components_.reset(graph);
     partner_.resize(std::max(partner_.size(), choice.size()));
@@ -260,7 +347,7 @@ Answer Solver::solve(const FactorGraph& graph, std::span<int> choice, Watch& wat
             if (status == Status::optimal) continue;
             if (status == Status::feasible) {
                 answer.objective = graph.objective(choice);
-                answer.bound = bound_before(graph, choice, round) + fitting_[0]->gap();
+                answer.bound = bound_before(graph, choice, round) + gap_;
                 if (answer.objective > -infinity && watch.seconds() < infinity) {
                     answer.status = status;
                 }

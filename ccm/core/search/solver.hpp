@@ -13,6 +13,7 @@
 #include "decoders/decoder.hpp"
 #include "search/best_first.hpp"
 #include "search/components.hpp"
+#include "search/direct.hpp"
 
 namespace ccm {
 
@@ -25,8 +26,10 @@ struct Answer {
 
 class Solver {
   public:
-    // `choice` has 0 for every variable that has one option.
-    Answer solve(const FactorGraph& graph, std::span<int> choice, Watch& watch);
+    // `choice` has 0 for every variable that has one option. All graphs that are given one `pool`
+    // must have the same factors, unary ones aside.
+    Answer solve(const FactorGraph& graph, std::span<int> choice, Watch& watch,
+                 DirectPool* pool = nullptr);
 
     // Only by decoders that leave nothing out, however long they take.
     Answer solve_directly(const FactorGraph& graph, std::span<int> choice, Watch& watch);
@@ -43,8 +46,13 @@ class Solver {
   private:
     // The decoder that takes it all and cannot fail; or else the nearest to that, or null.
     Decoder* direct(const Component& component, Watch& watch);
+    Decoder* fit_structured(const Component& component, Watch& watch);
+    Decoder* fit_general(const Component& component, Query query, Watch& watch);
+    void rank(Decoder& decoder);
+    Answer solve_in_rounds(const FactorGraph& graph, std::span<int> choice, Watch& watch);
     bool take_up(const FactorGraph& graph, Choice choice, int round, Watch& watch);
-    void take_tables(const FactorGraph& graph, bool all);
+    void take_tables(const FactorGraph& graph, Callback<bool(const Table&)> is_wanted);
+    void take_soft_pairs(const FactorGraph& graph);
     bool are_tables_narrow(const FactorGraph& graph, Watch& watch);
     Status settle(const Component& component, std::span<int> choice, Answer& answer, Watch& watch);
     [[nodiscard]] double bound_before(const FactorGraph& graph, Choice choice, int round) const;
@@ -55,6 +63,7 @@ class Solver {
     std::vector<Decoder*> fitting_;
     Components components_;
     Components trial_;
+    Direct direct_;
     BestFirst search_;
     // For each table and then each wide factor of each part: the round that took it up, or 0.
     std::vector<int> taken_in_;
@@ -63,6 +72,7 @@ class Solver {
     bool has_scores_ = false;    // over several variables
     std::vector<int> previous_;  // the choice before this round
     double limit_ = 0;           // of the watch
+    double gap_ = infinity;      // of a component that was settled as `feasible`
     bool has_overdrawn_ = false;
 };
 
