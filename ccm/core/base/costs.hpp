@@ -20,6 +20,15 @@ constexpr double edge = 20;     // of a graph that is contracted or split
 constexpr double search_node = 300;
 constexpr double linear_solve = 1e6;  // the least that a call of HiGHS takes
 constexpr double usual_sweeps = 10;   // of message passing
+constexpr double network = 3000;      // making one, beside its tables
+
+// One pass of messages through a table.
+constexpr double network_table(double cells) {
+    return 30 + 2 * cells;
+}
+
+// Elimination looks for a better order only if the plain ones cost more than this.
+constexpr double worth_ordering = 2e5;
 
 // How long the decoders may try before the LP takes over. It is about what the LP would cost: a
 // fixed overhead, a share for each option, factor and cell of a rule over two variables, and much
@@ -53,8 +62,13 @@ constexpr double branching_on_clusters = 1e9;
 // A decoder that has a candidate stops after this share of a time limit, to have time to report it.
 constexpr double share_of_time_limit = 0.9;
 
-// An exact decoder may cost this much even so, since branch and cut often costs more.
-constexpr double overdraft = 1e7;
+// Under a time limit, the decoders leave the rest of it for the LP.
+constexpr double share_before_the_lp = 0.5;
+
+// What a decoder that takes a whole component may cost even so, since branch and cut costs more.
+constexpr double overdraft(double score_cells) {
+    return 1e7 + 3e4 * score_cells;
+}
 
 // Decoders that fit a component take turns, for a time that starts here and grows by this factor.
 constexpr double first_turn = 2e4;
@@ -110,6 +124,8 @@ constexpr double most_cells = 1e9;  // whatever the limits allow, so that an `in
 constexpr double most_ground_bytes = 2e8;
 constexpr double most_cases = 5e5;  // of the arguments of a function that is tabulated
 constexpr double most_message_cells = 3e7;
+constexpr double most_network_cells = 6e7;
+constexpr int deepest_branch = 400;  // each takes about a kilobyte of stack
 constexpr double most_elimination = 5e9;
 constexpr double most_sampled_elimination = 1e8;  // it is run again for each batch of draws
 constexpr double most_search_bytes = 2e8;

@@ -11,6 +11,7 @@
 #include <span>
 #include <vector>
 
+#include "base/costs.hpp"
 #include "base/watch.hpp"
 
 namespace ccm {
@@ -35,8 +36,8 @@ class Buckets {
     // A row-major table, whose entries `eliminate` first reads. Its cells may have beliefs too.
     void add_table(std::span<const int> scope, const double* scores, double* beliefs = nullptr);
 
-    // Chooses the order. Gives the cost of one elimination, which is inf if it is out of reach.
-    double plan(Watch& watch);
+    // Chooses the order. Gives the cost of one elimination, which is inf if it is past the limit.
+    double plan(Watch& watch, double limit = costs::most_elimination);
 
     // The best objective, or log Z.
     double eliminate(Semiring semiring, Watch& watch);
@@ -98,7 +99,9 @@ class Buckets {
     };
 
     double plan_order(double limit, Watch& watch);
-    void order_by_cardinality(Watch& watch);
+    [[nodiscard]] std::vector<std::vector<int>> neighbours(Watch& watch) const;
+    void order_by_cardinality(const std::vector<std::vector<int>>& neighbours);
+    bool order_by_fill(std::vector<std::vector<int>> neighbours, double limit, Watch& watch);
     int link(const double* scores, double* beliefs, bool is_message);
     void allocate(Watch& watch);
     [[nodiscard]] bool have_same_tables(const Bucket& a, const Bucket& b) const;

@@ -109,6 +109,9 @@ class Decoder {
     // If `best` gave nothing but left an allowed choice: how much better any other can be.
     [[nodiscard]] virtual double gap() const { return infinity; }
 
+    // If `best` ran out of its limit: writes the best choice that it had met, if it keeps one.
+    virtual bool recall(std::span<int> /*choice*/) const { return false; }
+
     // The allowed assignments, best first. Gives false if rounding might have upset their order.
     virtual bool rank(std::span<int> /*choice*/, const Visit& /*visit*/, Watch& /*watch*/) {
         throw std::logic_error("this decoder does not rank");

@@ -1,14 +1,19 @@
-// Tables too tangled to eliminate, by coordinate ascent on the dual of their LP relaxation
-// (Globerson and Jaakkola's MPLP). Each table sends its variables messages, which shift score
-// between them and change no assignment's objective. An assignment that is then best for every
-// variable and every table at once is optimal. If the relaxation is not tight there is none, and
-// this decoder gives nothing.
+// Tables too tangled to eliminate, by branch and bound on the dual of their LP relaxation.
+//
+// Message passing lowers the bound, and forbids the options that cannot beat the best answer so
+// far. That often leaves parts which are apart, or narrow enough to eliminate. In a large sparse
+// graph the relaxation is loose only in a few places, so those are solved alone, and grown until
+// their answers agree with the rest (CombiLP: Haller, Swoboda and Savchynskyy, 2018).
 #pragma once
 
-#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
 #include <vector>
 
+#include "decoders/buckets.hpp"
 #include "decoders/decoder.hpp"
+#include "decoders/network.hpp"
 
 namespace ccm {
 
@@ -16,33 +21,51 @@ class MessagePassing final : public Decoder {
   public:
     [[nodiscard]] const char* name() const override { return "dual"; }
 
-    // It goes on from where the last call stopped.
+    // It keeps the bound and the best answer of the last call.
     std::optional<double> best(std::span<int> choice, Watch& watch, double limit) override;
+    bool recall(std::span<int> choice) const override;
 
   private:
+    // What to try once message passing stalls. Each falls back on the next.
+    enum class Stage : std::uint8_t { confine, aspire, branch };
+
+    // The search of one network for an assignment whose objective is above `floor`.
+    struct Goal {
+        double floor = -infinity;
+        Stage stage = Stage::confine;
+        bool is_whole = false;  // whether its objectives differ by whole numbers
+        double objective = -infinity;
+        std::vector<int> choice{};
+
+        void offer(double value, Choice candidate);
+    };
+
     bool prepare(Query query, Watch& watch) override;
-    bool start(Watch& watch);
-    void update(std::size_t number);
-    double gap_of(std::size_t number, Choice choice) const;
-    bool is_proved(std::span<int> choice);
+    void start();
+    void solve(Network& network, Goal& goal);
+    double improve(Network& network, std::span<const int> variables, Goal goal,
+                   std::span<int> choice);
+    bool descend(Network& network, Goal& goal, Stage stage, double floor);
+    bool split(Network& network, Goal& goal);
+    bool eliminate(Network& network, Goal& goal);
+    void ascend(Network& network, Goal& goal, std::span<int> rounded);
+    bool confine(Network& network, Goal& goal, std::span<int> choice);
+    bool aspire(Network& network, Goal& goal);
+    void branch(Network& network, Goal& goal, Choice rounded);
+    int branching_variable(Network& network, double gap) const;
+    bool is_open(const Network& network, const Goal& goal);
 
-    [[nodiscard]] double* beliefs_of(int variable) {
-        return &beliefs_[first_belief_[component().place[variable]]];
-    }
-
-    enum class State : std::uint8_t { new_plan, running, stalled };
-
-    State state_ = State::new_plan;
-    double sweep_cost_ = 0;
-    double bound_ = 0;
-    int idle_sweeps_ = 0;
-    // A variable's belief in an option is its unary score plus all its messages, or -inf if no
-    // allowed assignment has it.
-    std::vector<double> beliefs_;
-    std::vector<std::size_t> first_belief_;
-    std::vector<double> messages_;  // for each table, variable and option
-    std::vector<std::size_t> first_message_;
-    std::vector<double> joint_;
+    Watch* watch_ = nullptr;
+    double limit_ = 0;
+    bool has_stopped_ = false;   // in this call, with nothing proved
+    bool has_given_up_ = false;  // on this component
+    double magnitude_ = 0;       // of the scores that were subtracted
+    double bytes_ = 0;           // of the networks below the root
+    int depth_ = 0;
+    std::unique_ptr<Network> root_;
+    Goal goal_;
+    std::vector<double> blame_;
+    Buckets buckets_;
 };
 
 }  // namespace ccm

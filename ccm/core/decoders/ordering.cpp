@@ -1,5 +1,6 @@
 // The half of `Buckets` that chooses the order, and works out each bucket's inputs and separator.
 #include <algorithm>
+#include <functional>
 #include <numeric>
 #include <queue>
 #include <tuple>
@@ -31,7 +32,7 @@ std::span<const Buckets::Axis> Buckets::separator(int position) const {
     return std::span(axes_).subspan(bucket.first, static_cast<std::size_t>(bucket.width));
 }
 
-double Buckets::plan(Watch& watch) {
+double Buckets::plan(Watch& watch, double limit) {
     double reading = costs::bucket * size();
     for (const Raw& table : tables_) {
         double cells = 1;
@@ -40,23 +41,30 @@ double Buckets::plan(Watch& watch) {
         }
         reading += costs::cell * cells;
     }
-    const auto plan_index_order = [&] {
-        order_.resize(variables_.size());
-        // The first variable is then eliminated first, which reads a chain's tables row by row.
-        std::iota(order_.rbegin(), order_.rend(), 0);
-        return plan_order(costs::most_elimination, watch);
-    };
+    order_.resize(variables_.size());
+    // The first variable is then eliminated first, which reads a chain's tables row by row.
+    std::iota(order_.rbegin(), order_.rend(), 0);
     // Index order is as good as any for a chain or a band, and needs no search.
-    const double in_index_order = plan_index_order();
-    if (in_index_order <= 2 * reading) return in_index_order;
-    order_by_cardinality(watch);
-    const double cost = plan_order(std::min(in_index_order, costs::most_elimination), watch);
-    return cost < infinity || in_index_order == infinity ? cost : plan_index_order();
+    double least = plan_order(limit, watch);
+    if (least <= 2 * reading) return least;
+    std::vector<int> best = order_;
+    bool is_best_planned = true;
+    const auto try_order = [&] {
+        const double cost = plan_order(std::min(least, limit), watch);
+        is_best_planned = cost < infinity;
+        if (is_best_planned) std::tie(least, best) = std::tie(cost, order_);
+    };
+    std::vector<std::vector<int>> graph = neighbours(watch);
+    order_by_cardinality(graph);
+    try_order();
+    const double to_beat = std::min(least, limit);
+    const bool is_dear = to_beat > costs::worth_ordering + 10 * reading;
+    if (is_dear && order_by_fill(std::move(graph), to_beat, watch)) try_order();
+    order_ = std::move(best);
+    return is_best_planned || least == infinity ? least : plan_order(least, watch);
 }
 
-// Maximum cardinality search: next is the variable with the most neighbours already placed, and
-// among those the first one met. It adds no edge to a tree, or to any other chordal graph.
-void Buckets::order_by_cardinality(Watch& watch) {
+std::vector<std::vector<int>> Buckets::neighbours(Watch& watch) const {
     std::vector<std::vector<int>> neighbours(variables_.size());
     for (const Raw& table : tables_) {
         const auto scope = std::span(scopes_).subspan(table.first, table.arity);
@@ -65,9 +73,79 @@ void Buckets::order_by_cardinality(Watch& watch) {
         }
         watch.spend(costs::bucket * static_cast<double>(table.arity));
     }
+    std::vector<int> seen_by(variables_.size(), -1);
+    for (int variable = 0; variable < size(); ++variable) {
+        seen_by[variable] = variable;
+        std::size_t kept = 0;
+        for (const int other : neighbours[variable]) {
+            if (std::exchange(seen_by[other], variable) == variable) continue;
+            neighbours[variable][kept++] = other;
+        }
+        neighbours[variable].resize(kept);
+    }
+    return neighbours;
+}
+
+// Greedy minimum fill: the variable to eliminate next is the one that ties the fewest new pairs of
+// its neighbours. Gives false once the order costs more than the limit, or is too dear to find.
+bool Buckets::order_by_fill(std::vector<std::vector<int>> neighbours, double limit, Watch& watch) {
+    const double last_work = watch.spent() + std::min(limit / 2, 100 * costs::bucket * size());
+    std::vector<std::size_t> marks(variables_.size(), 0);
+    std::size_t mark = 0;
+    using Key = std::tuple<int, double, int>;  // new pairs, the bucket's cells, and the variable
+    std::vector<Key> keys(variables_.size());
+    std::priority_queue<Key, std::vector<Key>, std::greater<>> waiting;
+    const auto update = [&](int variable) {
+        const std::vector<int>& own = neighbours[variable];
+        keys[variable] = {0, 0, -1};
+        if (own.size() > costs::widest_separator) return;
+        double cells = variables_[variable].size;
+        ++mark;
+        for (const int other : own) {
+            marks[other] = mark;
+            cells *= variables_[other].size;
+        }
+        if (costs::cell * cells > limit || cells > costs::most_message_cells) return;
+        auto fill = static_cast<int>(own.size() * own.size() - own.size());
+        for (const int other : own) {
+            watch.spend(costs::cell * static_cast<double>(neighbours[other].size()));
+            for (const int third : neighbours[other]) fill -= marks[third] == mark ? 1 : 0;
+        }
+        waiting.push(keys[variable] = {fill, cells, variable});
+    };
+    for (int variable = 0; variable < size() && watch.spent() < last_work; ++variable) {
+        update(variable);
+    }
+    order_.clear();
+    for (double cost = 0; !waiting.empty() && cost <= limit && watch.spent() < last_work;) {
+        const Key key = waiting.top();
+        waiting.pop();
+        const int variable = std::get<2>(key);
+        if (keys[variable] != key) continue;
+        keys[variable] = {0, 0, -1};
+        order_.push_back(variable);
+        cost += costs::cell * std::get<1>(key);
+        for (const int other : neighbours[variable]) {
+            std::vector<int>& theirs = neighbours[other];
+            watch.spend(costs::bucket + costs::cell * static_cast<double>(theirs.size()));
+            std::erase(theirs, variable);
+            marks[other] = ++mark;
+            for (const int third : theirs) marks[third] = mark;
+            for (const int third : neighbours[variable]) {
+                if (marks[third] != mark) theirs.push_back(third);
+            }
+        }
+        for (const int other : neighbours[variable]) update(other);
+    }
+    std::ranges::reverse(order_);
+    return order_.size() == variables_.size();
+}
+
+// Maximum cardinality search: next is the variable with the most neighbours already placed, and
+// among those the first one met. It adds no edge to a tree, or to any other chordal graph.
+void Buckets::order_by_cardinality(const std::vector<std::vector<int>>& neighbours) {
     std::vector<int> placed_neighbours(variables_.size(), 0);  // -1 once it is placed itself
     std::vector<int> met(variables_.size(), 0);
-    std::vector<int> counted_for(variables_.size(), -1);
     std::priority_queue<std::tuple<int, int, int>> waiting;
     int clock = 0;
     order_.clear();
@@ -79,8 +157,7 @@ void Buckets::order_by_cardinality(Watch& watch) {
             placed_neighbours[variable] = -1;
             order_.push_back(variable);
             for (const int other : neighbours[variable]) {
-                if (placed_neighbours[other] < 0 || counted_for[other] == variable) continue;
-                counted_for[other] = variable;
+                if (placed_neighbours[other] < 0) continue;
                 if (placed_neighbours[other]++ == 0) met[other] = --clock;
                 waiting.emplace(placed_neighbours[other], met[other], other);
             }

@@ -136,10 +136,10 @@ void Solver::allow(const FactorGraph& graph, Watch& watch) {
         }
     }
     taken_in_.assign(factors, 0);
-    // Under a time limit, half of it is kept for the LP.
     const double allowance =
         costs::allowance(size, static_cast<double>(factors), pair_cells, score_cells);
-    limit_ = watch.spent() + std::min(allowance, 0.5e9 * watch.seconds());
+    limit_ =
+        watch.spent() + std::min(allowance, 1e9 * costs::share_before_the_lp * watch.seconds());
 }
 
 void Solver::take_tables(const FactorGraph& graph, Callback<bool(const Table&)> is_wanted) {
@@ -267,13 +267,46 @@ double Solver::bound_before(const FactorGraph& graph, Choice choice, int round) 
     return bound < infinity ? bound : infinity;
 }
 
-// Once in a solve, an exact decoder that was too dear for the allowance gets more.
-bool Solver::overdraw(std::span<Decoder* const> decoders, const Watch& watch) {
-    if (has_overdrawn_ || decoders.empty()) return false;
-    const Plan& plan = decoders[0]->plan();
-    if (plan.left_out() > 0 || plan.may_fail || plan.cost > costs::overdraft) return false;
-    limit_ = watch.spent() + 2 * plan.cost + costs::first_turn;
-    return has_overdrawn_ = true;
+// A search that ran out of its allowance may have met a better answer than the last round's.
+void Solver::recall_candidates(const FactorGraph& graph, std::span<int> choice, Answer& answer) {
+    for (const Decoder* decoder : fitting_) {
+        previous_.clear();
+        for (const int variable : graph.variables) previous_.push_back(choice[variable]);
+        if (!decoder->recall(choice)) continue;
+        const double objective = graph.objective(choice);
+        if (answer.objective < objective && objective < infinity) {
+            answer.objective = objective;
+            continue;
+        }
+        for (std::size_t k = 0; k < previous_.size(); ++k)
+            choice[graph.variables[k]] = previous_[k];
+    }
+}
+
+// Once in a solve, a decoder that leaves nothing out gets more than the allowance, since branch and
+// cut costs far more than the LP does. Gives that decoder: an exact one if it can, or else a
+// search.
+Decoder* Solver::overdraw(const Component& component, const Watch& watch) {
+    if (std::exchange(has_overdrawn_, true)) return nullptr;
+    double score_cells = 0;
+    for (const Table* table : component.tables) {
+        const std::span scores(table->scores, table->scope.cells(*component.domains));
+        const auto is_paid = [&](double s) { return s > -infinity && s < table->rule_ceiling; };
+        if (table->is_rule && std::ranges::none_of(scores, is_paid)) continue;
+        score_cells += static_cast<double>(scores.size());
+    }
+    const double most =
+        std::min(costs::overdraft(score_cells), 1e9 * costs::share_before_the_lp * watch.seconds());
+    Decoder* chosen = nullptr;
+    for (Decoder* decoder : fitting_) {
+        const Plan& plan = decoder->plan();
+        if (plan.left_out() > 0 || plan.cost > most) continue;
+        if (chosen == nullptr || (chosen->plan().may_fail && !plan.may_fail)) chosen = decoder;
+    }
+    if (chosen == nullptr) return nullptr;
+    const Plan& plan = chosen->plan();
+    limit_ = watch.spent() + (plan.may_fail ? most : 2 * plan.cost + costs::first_turn);
+    return chosen;
 }
 
 // Nobody can tell which decoder's search ends first, so they take turns that grow.
@@ -306,9 +339,13 @@ Status Solver::settle(const Component& component, std::span<int> choice, Answer&
             answer.method = search_.has_branched() ? "search" : decoder->name();
             return status;
         }
-        if (is_last && !overdraw(decoders, watch)) return Status::open;
+        if (is_last) break;
         turn *= costs::turn_growth;
     }
+    Decoder* decoder = overdraw(component, watch);
+    if (decoder == nullptr) return Status::open;
+    answer.method = decoder->name();
+    return search_.run(component, *decoder, choice, watch, limit_);
 }
 
 Answer Solver::solve(const FactorGraph& graph, std::span<int> choice, Watch& watch,
@@ -358,6 +395,7 @@ Answer Solver::solve_in_rounds(const FactorGraph& graph, std::span<int> choice, 
             const double objective = graph.objective(choice);
             answer.objective = objective < infinity ? objective : -infinity;
             answer.bound = bound_before(graph, choice, round);
+            recall_candidates(graph, choice, answer);
             return answer;
         }
     }

@@ -56,7 +56,8 @@ class Solver {
     bool are_tables_narrow(const FactorGraph& graph, Watch& watch);
     Status settle(const Component& component, std::span<int> choice, Answer& answer, Watch& watch);
     [[nodiscard]] double bound_before(const FactorGraph& graph, Choice choice, int round) const;
-    bool overdraw(std::span<Decoder* const> decoders, const Watch& watch);
+    void recall_candidates(const FactorGraph& graph, std::span<int> choice, Answer& answer);
+    Decoder* overdraw(const Component& component, const Watch& watch);
     void allow(const FactorGraph& graph, Watch& watch);
 
     std::vector<std::unique_ptr<Decoder>> decoders_ = make_decoders();
