@@ -18,6 +18,7 @@ from ccm.ilp.encode.matrix import Matrix
 from ccm.ilp.encode.wording import PLAIN, Notation, Terms
 
 _LONGEST_TITLE = 80
+_PREFIXES = {"constraint": "", "objective": "the term ", "cliques": "cliques from "}
 _TITLES = {
     "variable": "each variable takes one value",
     "forbidden": "values that are forbidden, or not the given ones",
@@ -35,9 +36,9 @@ class Section:
     def title(self) -> str:
         """The statement's text, cut short, or what its rows are for."""
         origin = self.origin
-        if origin.kind not in ("constraint", "objective") or not origin.span:
+        if origin.kind not in _PREFIXES or not origin.span:
             return _TITLES.get(origin.kind) or f"{origin.kind} {origin.name}"
-        text = "the term " * (origin.kind == "objective") + origin.span.text
+        text = _PREFIXES[origin.kind] + origin.span.text
         return text if len(text) <= _LONGEST_TITLE else text[: _LONGEST_TITLE - 3].rstrip() + "..."
 
     @property

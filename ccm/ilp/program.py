@@ -93,7 +93,9 @@ class ILP:
 
     def to_cpsat(self) -> cp_model.CpModel:
         """A CP-SAT model, scaled to integers. The solver reports the objective unscaled."""
-        from ccm.ilp.solvers.cpsat import build
+        from ortools.sat.python.cp_model import CpModel
+
+        from ccm.ilp.solvers.cpsat import fill
         from ccm.ilp.solvers.rounding import whole_costs
 
         matrix = self._listing.matrix
@@ -104,7 +106,9 @@ class ILP:
                 f"{error:.2g}; write -inf for a value that is forbidden"
             )
             warnings.warn(message, CCMWarning, stacklevel=2)
-        return build(matrix, self.variable_names, self._listing.sign)
+        model = CpModel()
+        fill(model.proto, matrix, self.variable_names, self._listing.sign)
+        return model
 
     def to_scipy(self) -> dict[str, Any]:
         """Keyword arguments for `scipy.optimize.milp`.

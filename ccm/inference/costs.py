@@ -15,10 +15,18 @@ SOFT_ROWS_AT_ONCE = 2_000
 """The LP starts with each soft rule that has at most so many rows in an instance."""
 ROWS_AT_ONCE = 5_000
 """Likewise an integer program, for which each round of rows starts from scratch."""
-FEW_COLUMNS = 500
-"""An integer program this small is so quick that it may take hard rules lazily too."""
-LP_NODES = 100
-"""Of branch and bound on the warm LP, before HiGHS takes over."""
+MOST_ROWS_AT_ONCE = 80_000
+"""What that grows to, if the rounds go on."""
+LP_NODES = 16
+"""Of branch and bound on the warm LP, before the integer solvers take over."""
+FIRST_CPSAT_TURN = 2.0
+"""In its deterministic seconds."""
+FIRST_HIGHS_TURN = 200
+"""In nodes."""
+GROWTH = 4
+"""Of the solvers' turns, and of `ROWS_AT_ONCE` from round to round."""
+TERMS_FOR_HIGHS = 50_000
+"""HiGHS goes first on a program this large, where the quicker simplex method counts most."""
 
 CELLS_IN_A_CHUNK = 1_500_000
 """The array evaluator grounds instances together up to this size."""

@@ -47,7 +47,7 @@ def solve_integer(
 
 
 def _start_lazily(relaxation: Relaxation, wanted: Array, candidates: Sequence[Array]) -> None:
-    relaxation.take_whole(most_hard=0, most_soft=costs.ROWS_AT_ONCE)
+    relaxation.take_whole(costs.ROWS_AT_ONCE, costs.ROWS_AT_ONCE)
     for constraint in relaxation.problem.global_constraints:
         if isinstance(constraint, Regular):
             relaxation.encoder.add_global(constraint)
@@ -56,8 +56,6 @@ def _start_lazily(relaxation: Relaxation, wanted: Array, candidates: Sequence[Ar
         evaluation = relaxation.evaluate(choice)
         evaluation.broken = [each for each in evaluation.broken if not isinstance(each[0], Regular)]
         relaxation.tighten(evaluation, wanted, wanted)
-    if len(relaxation.encoder.builder.cost) > costs.FEW_COLUMNS:
-        relaxation.take_whole(costs.ROWS_AT_ONCE, costs.ROWS_AT_ONCE)
 
 
 def _search(
@@ -70,9 +68,10 @@ def _search(
 ) -> bool:
     """Gives False if it has to start again with the true costs."""
     problem, encoder = relaxation.problem, relaxation.encoder
-    wanted, refusals = problem.mask(instance), 0
+    wanted, refusals, most_rows = problem.mask(instance), 0, costs.ROWS_AT_ONCE
     while True:
         answer = backend(encoder.builder.matrix(), deadline - time.monotonic())
+        method = answer.solver or method
         if answer.solution is None:
             if answer.status == "infeasible" and not refusals and _has_answer(outcome, instance):
                 raise SolverError(f"{method} calls infeasible an instance that has an answer")
@@ -93,8 +92,9 @@ def _search(
         if not outcome.is_open[instance] or answer.status != "optimal":
             return True
         if not relaxation.is_complete and relaxation.tighten(evaluation, wanted, wanted).any():
-            # Each round starts from scratch, so rules of modest size do not wait for their turn.
-            relaxation.take_whole(costs.ROWS_AT_ONCE, costs.ROWS_AT_ONCE)
+            # Each round starts from scratch, so ever larger rules stop waiting for their turn.
+            most_rows = min(costs.GROWTH * most_rows, costs.MOST_ROWS_AT_ONCE)
+            relaxation.take_whole(most_rows, most_rows)
             continue
         if encoder.cut_boundaries(evaluation.assignment, solution):
             continue

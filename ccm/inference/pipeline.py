@@ -5,6 +5,7 @@ Each stage records a candidate and a bound, and leaves open the instances where 
 
 from __future__ import annotations
 
+import functools
 import importlib
 import math
 import time
@@ -14,6 +15,7 @@ import numpy as np
 from ccm.core import graphs
 from ccm.errors import SolverError, suggestion
 from ccm.ground.problem import Problem
+from ccm.ilp.encode.exclusions import with_cliques
 from ccm.ilp.solvers import registry
 from ccm.inference import costs
 from ccm.inference.branching import branch
@@ -21,6 +23,7 @@ from ccm.inference.evaluation import RelaxedEvaluation
 from ccm.inference.integer import solve_integer
 from ccm.inference.linear import solve_linear
 from ccm.inference.outcome import Outcome
+from ccm.inference.portfolio import Portfolio
 from ccm.inference.timing import stage
 
 METHODS = (
@@ -91,18 +94,19 @@ def relax(problem: Problem, outcome: Outcome, seconds: float) -> None:
         if seconds <= 0:
             outcome.record_argmax("argmax", problem)
             return
+        problem = with_cliques(problem)
         candidates = solve_linear(problem, outcome, began + seconds)
     if not len(remaining := outcome.is_open.nonzero()[0]):
         return
-    with stage("highs"):
-        problem, highs = _still_open(problem, outcome), registry.backend("highs")
-        assert highs
+    with stage("integer"):
+        problem = _still_open(problem, outcome)
         left = seconds - (time.monotonic() - began) / len(remaining)
         for instance in remaining.tolist():
             deadline = time.monotonic() + left
             branch(problem, outcome, instance, candidates, time.monotonic() + left / 2)
             if outcome.is_open[instance]:
-                solve_integer(problem, outcome, instance, highs, "highs", deadline, candidates)
+                backend = functools.partial(registry.guarded, Portfolio().solve)
+                solve_integer(problem, outcome, instance, backend, "lp", deadline, candidates)
 
 
 def _still_open(problem: Problem, outcome: Outcome) -> Problem:

@@ -38,7 +38,7 @@ def formula_rows(
         instances = batch.prepare(replace(context, trained=None), [data or {}], common)
         (problem,) = _ground(context, instances, [read_formula(context.program, text)])
     listing = encoded(Encoder(problem, stands_alone=True), everything=False)
-    sections = [each for each in listing.sections if each.origin.kind == "constraint"]
+    sections = [each for each in listing.sections if each.origin.kind in ("constraint", "cliques")]
     if not sections:
         return "no rows: it always holds"
     return as_text(display.rule_paragraphs(listing, sections))

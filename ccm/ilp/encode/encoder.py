@@ -20,10 +20,11 @@ from ccm.ilp.encode import arithmetic, logic
 from ccm.ilp.encode.builder import Builder, Site
 from ccm.ilp.encode.cases import cases, is_opaque
 from ccm.ilp.encode.columns import VariableColumns
+from ccm.ilp.encode.exclusions import with_cliques
 from ccm.ilp.encode.infinities import has_infinity, split
 from ccm.ilp.encode.linear import Linear, Side
 from ccm.ilp.encode.relations import relaxed, spread
-from ccm.ilp.encode.tabulation import Joints
+from ccm.ilp.encode.tabulation import Cases, Joints, compared_pair, joint_cases
 from ccm.ilp.encode.wording import Wording
 
 CUT = Origin("cut", None, None)
@@ -69,7 +70,7 @@ class Encoder:
 
     def add_coupling(self) -> None:
         """All rules and terms, with columns for only the variables that they read."""
-        for block in self.problem.coupling():
+        for block in with_cliques(self.problem).coupling():
             self.add(block)
         for constraint in self.problem.global_constraints:
             self.add_global(constraint)
@@ -133,18 +134,12 @@ class Encoder:
 
     def _add_term(self, block: Block, weight: Array) -> None:
         node, site = block.node, Site.of(block)
-        if node.kind == Kind.BOOL:
+        if node.kind == Kind.BOOL and (pair := compared_pair(self, node, weight)):
+            value = self._worth(block, joint_cases(self, node, pair, site), site)
+        elif node.kind == Kind.BOOL:
             value = self.truth(node, site, Side.UNDER.times(weight)) * self._price(weight)
         elif isinstance(node, Apply) and is_opaque(node):
-            table = cases(self, node, site)
-            owners = table.owners
-            worth = block.weighted(table.values, owners)
-            forbidden = (worth == -math.inf).nonzero()[0]
-            self.builder.at_most_zero(
-                table.indicators.take(forbidden).sum_into(owners[forbidden], node.size), site
-            )
-            worth = self._price(np.where(worth == -math.inf, 0.0, worth))
-            value = (table.indicators * worth).sum_into(owners, node.size)
+            value = self._worth(block, cases(self, node, site), site)
         else:
             if has_infinity(node, self.domains):
                 node, plus, minus = split(node, self.domains)
@@ -156,6 +151,17 @@ class Encoder:
                     logic.require(self, infinite.take(rows), site.take(rows), False, None)
             value = self.number(node, site, Side.UNDER.times(weight)) * weight
         self.builder.add_cost(value, block.instance)
+
+    def _worth(self, block: Block, table: Cases, site: Site) -> Linear:
+        """What each row adds to the objective. A case that would add -inf is forbidden."""
+        owners = table.owners
+        worth = block.weighted(table.values, owners)
+        forbidden = (worth == -math.inf).nonzero()[0]
+        self.builder.at_most_zero(
+            table.indicators.take(forbidden).sum_into(owners[forbidden], block.size), site
+        )
+        worth = self._price(np.where(worth == -math.inf, 0.0, worth))
+        return (table.indicators * worth).sum_into(owners, block.size)
 
     def _price(self, costs: Array) -> Array:
         """The costs, raised to the floor."""

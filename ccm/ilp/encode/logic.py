@@ -20,6 +20,7 @@ from ccm.ground.evaluate.nodes import Apply, Const, Merge, Node, Pick, Read, Red
 from ccm.ilp.encode import arithmetic, products, tabulation
 from ccm.ilp.encode.builder import Site
 from ccm.ilp.encode.cases import cases, is_opaque
+from ccm.ilp.encode.diagrams import flow_truth
 from ccm.ilp.encode.infinities import finite_comparison
 from ccm.ilp.encode.linear import Linear, Side
 from ccm.ilp.encode.relations import either, relation, relaxed, spread
@@ -157,6 +158,8 @@ def truth(encoder: Encoder, node: Node, site: Site, side: Side) -> Linear:
 
 
 def _connective(encoder: Encoder, node: Apply | Reduce, site: Site, side: Side) -> Linear:
+    if not site.block.is_hard and (flow := flow_truth(encoder, node, site)):
+        return flow
     if isinstance(node, Reduce):
         bits, owners = truth(encoder, node.body, site.take(node.owners), side), node.owners
     else:

@@ -18,7 +18,7 @@ import numpy as np
 
 from ccm.data import ragged
 from ccm.data.ragged import Array
-from ccm.data.values import CODE
+from ccm.data.values import CODE, Kind
 from ccm.ground.evaluate import intervals, scopes
 from ccm.ground.evaluate.nodes import Apply, Const, Node, Read
 from ccm.ilp.encode.builder import Site
@@ -28,7 +28,9 @@ if TYPE_CHECKING:
     from ccm.ilp.encode.encoder import Encoder
 
 WIDEST_JOINT = 4
-_FEW_OPTIONS = 100
+FEW_OPTIONS = 100
+_MOST_PAIR_CELLS = 1024
+_MOST_NUMBER_PAIR_CELLS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,13 +150,39 @@ def joint_cases(encoder: Encoder, node: Node, reads: Sequence[Read], site: Site)
     return Cases(values, counts, Linear.of_bits(columns))
 
 
+def compared_pair(encoder: Encoder, node: Node, weight: Array) -> list[Read] | None:
+    """The two variables that a weighted formula compares, if it is best written as their table.
+
+    One helper is as tight as the table for logic over two literals, and for a cost on being equal.
+    """
+    reads = scopes.plain_reads(node, 2) or []
+    if len(reads) < 2 or not any(map(_compares_variables, node.walk())):
+        return None
+    while isinstance(node, Apply) and node.name == "not":
+        node, weight = node.arguments[0], -weight
+    is_equality = isinstance(node, Apply) and node.name in ("==", "same")
+    has_numbers = any(encoder.columns.is_number[read.ids].any() for read in reads)
+    if is_equality and list(node.children) == reads and not has_numbers and weight.max() <= 0:
+        return None
+    cells = np.prod([encoder.domains.size[read.ids] for read in reads], axis=0, dtype=float).max()
+    return (
+        reads if cells <= (_MOST_NUMBER_PAIR_CELLS if has_numbers else _MOST_PAIR_CELLS) else None
+    )
+
+
+def _compares_variables(node: Node) -> bool:
+    reads = scopes.plain_reads(node, 2) or []
+    takes_values = any(operand.kind != Kind.BOOL for operand in node.children)
+    return takes_values and len(reads) == 2 and all(read.kind != Kind.BOOL for read in reads)
+
+
 def table_read(encoder: Encoder, node: Node) -> Read | None:
     """The one variable over whose indicators the node is best written."""
     read = scopes.sole_read(node)
     if read is None or not encoder.columns.is_number[read.ids].any():
         return read
     is_label_test = isinstance(node, Apply) and node.name in ("==", "same") and _tested_value(node)
-    return read if is_label_test and encoder.domains.size[read.ids].max() <= _FEW_OPTIONS else None
+    return read if is_label_test and encoder.domains.size[read.ids].max() <= FEW_OPTIONS else None
 
 
 def unary_number(encoder: Encoder, node: Node, read: Read) -> Linear:

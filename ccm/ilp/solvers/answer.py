@@ -19,6 +19,8 @@ class Answer:
     solution: Array | None = None
     gap: float = math.inf
     """How much better than this solution any other can be; for `optimal`, at most rounding."""
+    solver: str = ""
+    """Which one gave it, if the back end has several."""
 
 
 Backend = Callable[[Matrix, float], Answer]

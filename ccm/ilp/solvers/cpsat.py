@@ -1,13 +1,18 @@
-"""CP-SAT, from OR-Tools. It takes only integers, so costs and rows are scaled."""
+"""CP-SAT, from OR-Tools. It takes only integers, so costs and rows are scaled.
+
+It is called through `cp_model_helper`, since `cp_model` takes ten times as long to import.
+"""
 
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import Sequence
 
 import numpy as np
-from ortools.sat.python import cp_model
+from ortools.sat.python import cp_model_helper as sat
 
+from ccm.data.ragged import Array
 from ccm.errors import SolverError
 from ccm.ilp.encode.matrix import Matrix
 from ccm.ilp.solvers.answer import Answer
@@ -15,10 +20,10 @@ from ccm.ilp.solvers.rounding import hidden_gain, whole_costs, whole_rows
 from ccm.ilp.solvers.stopping import stoppable
 
 
-def build(matrix: Matrix, names: Sequence[str] = (), sign: float = 1.0) -> cp_model.CpModel:
-    """A model that reports `sign` times the matrix's objective, in its original units."""
-    model = cp_model.CpModel()
-    proto = model.proto
+def fill(
+    proto: sat.CpModelProto, matrix: Matrix, names: Sequence[str] = (), sign: float = 1.0
+) -> None:
+    """Make an empty model report `sign` times the matrix's objective, in its original units."""
     for low, high in zip(matrix.lower.tolist(), matrix.upper.tolist()):
         proto.variables.add().domain.extend((int(low), int(high)))
     for column, name in enumerate(names):
@@ -35,13 +40,40 @@ def build(matrix: Matrix, names: Sequence[str] = (), sign: float = 1.0) -> cp_mo
     proto.objective.coeffs.extend((-costs[used]).astype(np.int64).tolist())
     proto.objective.offset = -matrix.offset * scale
     proto.objective.scaling_factor = -sign / scale
-    return model
 
 
-def solve(matrix: Matrix, seconds: float) -> Answer:
-    """Solve on one worker."""
-    model, solver = build(matrix), cp_model.CpSolver()
-    parameters = solver.parameters
+def solve(
+    matrix: Matrix, seconds: float, work: float = math.inf, start: Array | None = None
+) -> Answer:
+    """Solve on one worker. `work` limits its deterministic time, whose unit is about a second."""
+    deadline, proto = time.monotonic() + seconds, sat.CpModelProto()
+    fill(proto, matrix)
+    if start is not None:
+        proto.solution_hint.vars.extend(range(len(start)))
+        proto.solution_hint.values.extend(start.round().astype(np.int64).tolist())
+    solver, parameters = sat.SolveWrapper(), _parameters()
+    parameters.max_deterministic_time = work
+    parameters.max_time_in_seconds = max(deadline - time.monotonic(), 0.0)
+    solver.set_parameters(parameters)
+    response = stoppable(lambda: solver.solve(proto), solver.stop_search)
+    status = response.status.name
+    if status == "MODEL_INVALID":
+        reason = response.solution_info.partition("\n")[0]
+        raise SolverError(f"CP-SAT refused the problem; its numbers may be too large: {reason}")
+    if status not in ("OPTIMAL", "FEASIBLE"):
+        return Answer("infeasible" if status == "INFEASIBLE" else "unknown")
+    solution = np.array(list(response.solution), float)
+    costs, scale = whole_costs(matrix)
+    gap = hidden_gain(matrix, costs / scale, solution)
+    if status == "OPTIMAL":
+        return Answer("optimal", solution, gap)
+    return Answer(
+        "feasible", solution, gap + response.best_objective_bound - response.objective_value
+    )
+
+
+def _parameters() -> sat.SatParameters:
+    parameters = sat.SatParameters()
     parameters.num_workers = 1
     parameters.absolute_gap_limit = 0.0
     # A lone worker needs the whole linear relaxation to prove bounds on scored problems.
@@ -53,17 +85,4 @@ def solve(matrix: Matrix, seconds: float) -> Answer:
     # In OR-Tools 9.15 this step adds coefficients in 32 bits, and so can remove the optimum.
     parameters.presolve_inclusion_work_limit = 0
     parameters.catch_sigint_signal = False
-    if seconds < math.inf:
-        parameters.max_time_in_seconds = seconds
-    status = stoppable(lambda: solver.solve(model), solver.stop_search)
-    if status == cp_model.MODEL_INVALID:
-        reason = model.validate().partition("\n")[0]
-        raise SolverError(f"CP-SAT refused the problem; its numbers may be too large: {reason}")
-    if status not in (cp_model.OPTIMAL, cp_model.FEASIBLE):
-        return Answer("infeasible" if status == cp_model.INFEASIBLE else "unknown")
-    solution = np.array(list(solver.response_proto.solution), float)
-    costs, scale = whole_costs(matrix)
-    gap = hidden_gain(matrix, costs / scale, solution)
-    if status == cp_model.OPTIMAL:
-        return Answer("optimal", solution, gap)
-    return Answer("feasible", solution, gap + solver.best_objective_bound - solver.objective_value)
+    return parameters

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -24,6 +25,7 @@ _OPTIONS = {
     "mip_heuristic_run_feasibility_jump": False,
 }
 _QUICK_LP = 50_000
+_MOST_NODES = 2**31 - 1
 _idle = threading.local()
 
 
@@ -94,18 +96,23 @@ class Session:
             return Answer("optimal", self._solution(), 0.0)
         return Answer("infeasible" if status == "kInfeasible" else "unknown")
 
-    def solve_integers(self, seconds: float) -> Answer:
+    def solve_integers(
+        self, seconds: float, nodes: float = math.inf, start: Array | None = None
+    ) -> Answer:
         """Solve with every column an integer, which it then stays."""
         highs, size = self.highs, len(self.cost)
         highs.setOptionValue("presolve", "choose")
         highs.changeColsIntegrality(size, np.arange(size), np.ones(size, np.uint8))
+        highs.setOptionValue("mip_max_nodes", int(min(nodes, _MOST_NODES)))
+        if start is not None:
+            highs.setSolution(size, np.arange(size, dtype=np.int32), start.round())
         status = self._run(max(seconds, 0.0), is_quick=False)
         if status == "kOptimal":
             return Answer("optimal", self._solution(), 0.0)
         # Every column is bounded, so the program is not unbounded.
         if status in ("kInfeasible", "kUnboundedOrInfeasible"):
             return Answer("infeasible")
-        if status != "kTimeLimit":
+        if status not in ("kTimeLimit", "kSolutionLimit"):
             raise SolverError(f"HiGHS stopped with the status {status.removeprefix('k')}")
         if not highs.getSolution().value_valid:
             return Answer("unknown")
@@ -144,8 +151,10 @@ def _new_highs() -> Any:
     return highs
 
 
-def solve(matrix: Matrix, seconds: float) -> Answer:
+def solve(
+    matrix: Matrix, seconds: float, nodes: float = math.inf, start: Array | None = None
+) -> Answer:
     """Solve a whole integer program."""
     with Session() as session:
         session.grow(matrix.cost, matrix.lower, matrix.upper, matrix.rows)
-        return session.solve_integers(seconds)
+        return session.solve_integers(seconds, nodes, start)

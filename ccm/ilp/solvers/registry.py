@@ -28,10 +28,10 @@ def backend(name: str) -> Backend | None:
     except ImportError as error:
         raise SolverError(f"the solver `{name}` cannot be loaded: {error}") from error
     solve = module.backend(name.removeprefix("pulp:")) if is_pulp else module.solve
-    return functools.partial(_guarded, solve)
+    return functools.partial(guarded, solve)
 
 
-def _guarded(solve: Backend, matrix: Matrix, seconds: float) -> Answer:
+def guarded(solve: Backend, matrix: Matrix, seconds: float) -> Answer:
     """Settles programs with empty rows or no columns, and scales numbers into solvers' range."""
     if (np.diff(matrix.rows.starts) == 0).any():
         return Answer("infeasible")

@@ -126,7 +126,7 @@ def test_faint_numbers_on_wide_variables(solver):
     assert result.objective == pytest.approx(9e-10 * 19995, abs=1e-6)
 
 
-@every_solver
+@pytest.mark.parametrize("solver", ["auto", *registry.NAMES, "pulp:HiGHS"])
 @pytest.mark.parametrize("seconds", [0.01, 0.3])
 def test_a_time_out_proves_nothing(solver, seconds):
     demand = np.random.default_rng(3).integers(0, 100, (6, 50))
