@@ -46,6 +46,14 @@ endif()
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ccm/core/*.cpp)
 # NOMINSIZE keeps the release build's -O3, which nanobind would replace by -Os.
 nanobind_add_module(native NOMINSIZE NB_SUPPRESS_WARNINGS ${keep_symbols} ${sources})
+# Most of the time for one file goes on the standard headers, so a folder is compiled as one.
+foreach(source IN LISTS sources)
+  get_filename_component(folder ${source} DIRECTORY)
+  get_filename_component(folder ${folder} NAME)
+  # Clang's analyzer looks into the included sources only under this name.
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP UnifiedSource_${folder})
+endforeach()
+set_target_properties(native PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 target_include_directories(native PRIVATE ccm/core)
 target_link_libraries(native PRIVATE Threads::Threads)
 

@@ -30,7 +30,8 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 	$(BIN)/ccm fmt --check models/
 	$(BIN)/clang-format --dry-run --Werror $(CPP)
-	ls -S $(filter %.cpp,$(CPP)) | xargs -n 1 -P 2 $(BIN)/clang-tidy --quiet -p $(VENV)/build
+	ls -S $(VENV)/build/CMakeFiles/native.dir/Unity/*.cxx | \
+		xargs -n 1 -P 2 $(BIN)/clang-tidy --quiet --config-file .clang-tidy -p $(VENV)/build
 
 format: $(VENV)/.dev
 	$(BIN)/ruff format .

@@ -27,6 +27,9 @@ constexpr double network_table(double cells) {
     return 30 + 2 * cells;
 }
 
+// What the search for rules that others imply may cost, beside a share for each rule.
+constexpr double implied_rules = 1e7;
+
 // Elimination looks for a better order only if the plain ones cost more than this.
 constexpr double worth_ordering = 2e5;
 

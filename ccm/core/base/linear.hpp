@@ -11,7 +11,7 @@
 namespace ccm {
 
 // lower[r] <= Σ coefficients[k] * x[columns[k]] <= upper[r], for k from starts[r] to starts[r + 1]
-struct LinearRows {
+struct SparseRows {
     std::vector<int> starts{0};
     std::vector<int> columns;
     std::vector<double> coefficients;
@@ -50,7 +50,7 @@ class LinearSolver {
     LinearSolver& operator=(const LinearSolver&) = delete;
     virtual ~LinearSolver() = default;
 
-    virtual void add_rows(const LinearRows& rows) = 0;
+    virtual void add_rows(const SparseRows& rows) = 0;
 
     // Once it has been solved in integers, its columns stay integers. It returns shortly before
     // the watch's deadline, and throws whatever the watch does, as for Ctrl-C.

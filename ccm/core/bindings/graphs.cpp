@@ -12,6 +12,7 @@
 #include <string>
 
 #include "base/costs.hpp"
+#include "bindings/arrays.hpp"
 #include "bindings/session.hpp"
 #include "bindings/watches.hpp"
 #include "decoders/kernels.hpp"
@@ -22,22 +23,6 @@ namespace ccm {
 namespace {
 
 using namespace nb::literals;
-
-template <class T, std::size_t Axes = 1>
-using Array = nb::ndarray<const T, nb::ndim<Axes>, nb::c_contig, nb::device::cpu>;
-using Integers = Array<std::int64_t>;
-using Reals = Array<double>;
-
-template <class T, class... Traits>
-std::span<const T> view(const nb::ndarray<const T, Traits...>& array) {
-    return {array.data(), array.size()};
-}
-
-template <class T>
-nb::object to_numpy(std::vector<T> numbers) {
-    return nb::cast(nb::ndarray<nb::numpy, T>(numbers.data(), {numbers.size()}),
-                    nb::rv_policy::copy);
-}
 
 Rows rows_of(const Array<std::int64_t, 2>& scopes, const Integers& offsets) {
     if (scopes.shape(0) != offsets.size()) throw nb::value_error("each scope needs an offset");
@@ -167,8 +152,8 @@ nb::tuple all_marginals(const Chunk& chunk, const Integers& instances,
                 marginals(solver, graph, probes[k], options, choice, watch).value_or(log_z[k]);
         });
     nb::list of_scopes;
-    for (std::vector<double>& joint : joints) of_scopes.append(to_numpy(std::move(joint)));
-    return nb::make_tuple(to_numpy(log_z), to_numpy(std::move(options)), of_scopes);
+    for (const std::vector<double>& joint : joints) of_scopes.append(to_numpy(joint));
+    return nb::make_tuple(to_numpy(log_z), to_numpy(options), of_scopes);
 }
 
 void bind_block(nb::module_& module) {

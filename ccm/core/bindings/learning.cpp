@@ -7,34 +7,24 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <initializer_list>
 #include <memory>
 #include <span>
 #include <tuple>
 #include <utility>
 #include <vector>
 
+#include "bindings/arrays.hpp"
 #include "bindings/gil.hpp"
 #include "knn/search.hpp"
 #include "learning/dual_ascent.hpp"
 
-namespace nb = nanobind;
-using namespace nb::literals;
-
 namespace ccm {
 namespace {
 
-template <typename T, std::size_t Axes = 1>
-using Array = nb::ndarray<T, nb::ndim<Axes>, nb::c_contig, nb::device::cpu>;
-using Reals = Array<const double>;
-using Integers = Array<const std::int64_t>;
-using Sparse = std::tuple<Integers, Integers, Reals>;  // SciPy's indptr, indices and data.
-using Features = std::tuple<Array<const std::int32_t, 2>, Array<const double, 2>, Sparse>;
+using namespace nb::literals;
 
-template <typename T>
-std::span<T> view(const Array<T>& array) {
-    return {array.data(), array.size()};
-}
+using Sparse = std::tuple<Integers, Integers, Reals>;  // SciPy's indptr, indices and data.
+using Features = std::tuple<Array<std::int32_t, 2>, Array<double, 2>, Sparse>;
 
 // The search checks its input once, so it works on copies, which no other thread can change.
 template <typename T, typename... Traits>
@@ -62,12 +52,6 @@ knn::Rows rows_of(const Features& features) {
     return {{categories.shape(0), categories.shape(1), copied(categories)},
             {numbers.shape(0), numbers.shape(1), copied(numbers)},
             lists_of(bags)};
-}
-
-template <typename T>
-nb::object to_numpy(const std::vector<T>& cells, std::initializer_list<std::size_t> shape) {
-    nb::bytearray owner(cells.data(), cells.size() * sizeof(T));
-    return nb::ndarray<nb::numpy, T>(owner.data(), shape, owner).cast();
 }
 
 // Lets Ctrl-C through. Taking the GIL may mean a wait for another thread, so it is seldom taken.
@@ -129,8 +113,8 @@ class KnnSearch {
 
 double ascend_duals(const Sparse& rows, const Reals& margins, const Integers& groups,
                     const Reals& softness, const Reals& curvature, const Integers& order,
-                    const Array<double>& duals, const Array<double>& totals,
-                    const Array<double>& weights) {
+                    const WritableArray<double>& duals, const WritableArray<double>& totals,
+                    const WritableArray<double>& weights) {
     const auto& [starts, columns, values] = rows;
     const WithoutGil released;
     return learning::ascend({view(starts), view(columns), view(values), view(margins), view(groups),

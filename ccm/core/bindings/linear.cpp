@@ -7,18 +7,11 @@
 #include <string_view>
 
 #include "base/costs.hpp"
+#include "bindings/arrays.hpp"
 #include "bindings/gil.hpp"
 
 namespace ccm {
 namespace {
-
-namespace nb = nanobind;
-
-template <class Numbers>
-nb::object copied(const Numbers& numbers) {
-    using Array = nb::ndarray<nb::numpy, const typename Numbers::value_type>;
-    return nb::cast(Array(numbers.data(), {numbers.size()}), nb::rv_policy::copy);
-}
 
 class Highs final : public LinearSolver {
   public:
@@ -29,7 +22,7 @@ class Highs final : public LinearSolver {
         watch.poll();
         const WithGil gil;
         program_ = nb::module_::import_("ccm.ilp.solvers.for_core")
-                       .attr("Program")(copied(cost), copied(lower), copied(upper),
+                       .attr("Program")(to_numpy(cost), to_numpy(lower), to_numpy(upper),
                                         nb::cpp_function([this] { return must_stop(); }));
     }
 
@@ -38,12 +31,12 @@ class Highs final : public LinearSolver {
         program_.reset();
     }
 
-    void add_rows(const LinearRows& rows) override {
+    void add_rows(const SparseRows& rows) override {
         if (rows.upper.empty()) return;
         const WithGil gil;
-        program_.attr("add_rows")(copied(rows.starts), copied(rows.columns),
-                                  copied(rows.coefficients), copied(rows.lower),
-                                  copied(rows.upper));
+        program_.attr("add_rows")(to_numpy(rows.starts), to_numpy(rows.columns),
+                                  to_numpy(rows.coefficients), to_numpy(rows.lower),
+                                  to_numpy(rows.upper));
     }
 
     LinearAnswer solve(bool in_integers) override {

@@ -8,8 +8,8 @@
 namespace ccm::clustering {
 namespace {
 
-LinearRows rows_from(const Cuts& cuts, std::size_t first) {
-    LinearRows rows;
+SparseRows rows_from(const Cuts& cuts, std::size_t first) {
+    SparseRows rows;
     for (const Cut& cut : std::span(cuts.all).subspan(first)) {
         for (int k = 0; const int edge : cuts.terms(cut)) {
             rows.add_term(edge, k++ < cut.plus ? 1 : -1);

@@ -98,7 +98,7 @@ class Implied {
     bool follows(View ab, View bc, View ac, Watch& watch) {
         const auto [known, is_new] = known_.try_emplace({ab, bc, ac}, false);
         const double work = costs::cell * ab.height * ab.width * bc.width;
-        if (!is_new || work > costs::overdraft) return known->second;
+        if (!is_new || work > costs::implied_rules) return known->second;
         for (int a = 0; a < ac.height; ++a) {
             watch.spend(work / ac.height);
             for (int c = 0; c < ac.width; ++c) {
@@ -133,7 +133,7 @@ void drop_implied(Factors& factors, const Domains& domains, HardTables& hard, Wa
     };
     std::sort(binary.begin(), binary.end(), [&](int a, int b) { return rank(a) < rank(b); });
     const double limit =
-        watch.spent() + costs::overdraft + costs::merging * static_cast<double>(binary.size());
+        watch.spent() + costs::implied_rules + costs::merging * static_cast<double>(binary.size());
     std::vector<std::uint8_t> is_dropped(tables.size(), 0);
     for (const int number : binary) {
         if (watch.spent() > limit) break;
