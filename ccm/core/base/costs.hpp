@@ -77,6 +77,17 @@ constexpr double overdraft(double score_cells) {
 constexpr double first_turn = 2e4;
 constexpr double turn_growth = 4;
 
+// One pass of presolve, which makes at most a few. It comes in once a turn costs as much as those,
+// and its result is used if it drops this share of the options.
+constexpr double presolve(double cells, double others) {
+    return 1e4 + 4 * cells + 10 * others;
+}
+constexpr double presolve_passes = 4;
+constexpr double worth_narrowing = 0.2;
+
+// Booleans of which exactly one is true become one variable, if there are at most so many.
+constexpr std::size_t most_indicators = 128;
+
 // A structured decoder serves as the search's bound if it leaves out at most so many factors.
 constexpr std::size_t most_left_out = 24;
 

@@ -98,7 +98,8 @@ class Copier {
                 .loop = loop(from),
                 .axes = list(from, "axes", &Copier::expr),
                 .weight = optional(from, "weight"),
-                .is_direct = field<bool>(from, "is_direct")};
+                .is_direct = field<bool>(from, "is_direct"),
+                .is_cached = field<bool>(from, "is_cached")};
     }
 
     Meso meso(nb::handle from) {

@@ -147,10 +147,13 @@ std::unique_ptr<Count> Count::of(const Term& formula, bool truth, double penalty
     return count;
 }
 
-std::unique_ptr<Count> Count::at_most_one(std::vector<Step> steps, const Domains& domains) {
+std::unique_ptr<Count> Count::between(std::vector<Step> steps, std::int64_t low, std::int64_t high,
+                                      double penalty, const Domains& domains) {
     auto count = std::make_unique<Count>();
-    count->high = 1;
-    count->most = std::ssize(steps);
+    count->low = low;
+    count->high = high;
+    count->penalty = penalty;
+    for (const Step& step : steps) count->most += step.most;
     count->steps = std::move(steps);
     count->finish(domains);
     return count;
@@ -163,10 +166,24 @@ void Count::finish(const Domains& domains) {
     }
     tidy_variables(domains);
     cost = costs::table_lookup * static_cast<double>(steps.size() + 1);
+    const auto is_mask = [](const Step& step) {
+        return step.scope.arity == 1 && step.most == 1 && step.function->codes.size() <= 32;
+    };
+    if (!std::ranges::all_of(steps, is_mask)) return;
+    masks_.reserve(steps.size());
+    for (const Step& step : steps) {
+        std::uint32_t options = 0;
+        for (std::size_t option = 0; option < step.function->codes.size(); ++option) {
+            options |= static_cast<std::uint32_t>(step.at(option)) << option;
+        }
+        masks_.push_back({step.scope[0], options});
+    }
 }
 
 std::int64_t Count::total(const Domains& domains, Choice choice) const {
     std::int64_t total = 0;
+    for (const auto [variable, options] : masks_) total += options >> choice[variable] & 1U;
+    if (!masks_.empty()) return total;
     for (const Step& step : steps) total += step.at(step.scope.cell(domains, choice));
     return total;
 }

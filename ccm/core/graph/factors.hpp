@@ -77,8 +77,9 @@ class Count final : public Factor {
     static std::unique_ptr<Count> of(const Term& formula, bool truth, double penalty,
                                      const Domains& domains);
 
-    // A hard rule. Each step is 0 or 1.
-    static std::unique_ptr<Count> at_most_one(std::vector<Step> steps, const Domains& domains);
+    static std::unique_ptr<Count> between(std::vector<Step> steps, std::int64_t low,
+                                          std::int64_t high, double penalty,
+                                          const Domains& domains);
 
     [[nodiscard]] double score(const Domains& domains, Choice choice) const override;
     void explain(Nogood& nogood) const override;
@@ -90,10 +91,18 @@ class Count final : public Factor {
     double penalty = infinity;
 
   private:
+    // A step that is 1 at these options of a variable, and else 0.
+    struct Mask {
+        int variable;
+        std::uint32_t options;
+    };
+
     [[nodiscard]] std::int64_t total(const Domains& domains, Choice choice) const;
     void finish(const Domains& domains);
     bool add(const Term& term, std::int64_t coefficient, std::int64_t& constant,
              const Domains& domains);
+
+    std::vector<Mask> masks_;  // the steps again, in far less memory, if all have this form
 };
 
 // The factors of some statements, with the memory that they point to.

@@ -62,6 +62,7 @@ struct Formula {
     Op op;
     std::vector<Term> operands;
     Range range;
+    bool is_deferred = false;  // it may be narrow enough for a table
 };
 
 using Formulas = std::vector<std::unique_ptr<Formula>>;

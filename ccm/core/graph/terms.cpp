@@ -209,6 +209,28 @@ Term Terms::formula(Op op, std::vector<Term> operands) {
     return make_formula(op, std::move(operands), *formulas_);
 }
 
+Term Terms::defer(Op op, std::span<const Term> operands) {
+    const Term made = formula(op, {operands.begin(), operands.end()});
+    formulas_->back()->is_deferred = true;
+    return made;
+}
+
+// Neighbours over one scope become one, whose range is tighter. Only whole numbers add up exactly.
+std::vector<Term> Terms::summands(std::span<const Term> operands) {
+    const auto is_whole = [](const Term& t) { return t.function && t.function->range.is_whole(); };
+    std::vector<Term> merged;
+    merged.reserve(operands.size());
+    for (const Term& operand : operands) {
+        if (!merged.empty() && merged.back().scope == operand.scope && is_whole(operand) &&
+            is_whole(merged.back())) {
+            merged.back() = combine(Op::add, {merged.back(), operand}, operand.scope);
+        } else {
+            merged.push_back(operand);
+        }
+    }
+    return merged;
+}
+
 Term Terms::apply(Op op, std::span<const Term> operands) {
     if (are_constant(operands)) {
         std::vector<Value> values;
@@ -222,6 +244,7 @@ Term Terms::apply(Op op, std::span<const Term> operands) {
     }
     Scope scope;
     if (!is_narrow(operands, scope) || (operands.size() > 3 && !is_associative(op))) {
+        if (op == Op::add) return formula(op, summands(operands));
         return formula(op, {operands.begin(), operands.end()});
     }
     if (operands.size() <= 3) return tabulate(op, operands, scope, false);

@@ -36,6 +36,9 @@ class Terms {
         return apply(op, std::span(operands.begin(), operands.size()));
     }
 
+    // Like `apply`, but a formula however narrow it is, which `split_rule` can take apart.
+    Term defer(Op op, std::span<const Term> operands);
+
     // Visits every combination of the operands' values, and gives a term for the number of the
     // one that holds. There may be more combinations than can occur, but never fewer.
     Term enumerate(std::span<const Term> operands, Visit visit);
@@ -99,6 +102,7 @@ class Terms {
     void remember(const Key& key, std::uint64_t hash, const Function* function);
     Term tabulate(Op op, std::span<const Term> operands, const Scope& scope, bool must);
     Function compute_table(Op op, std::span<const Term> operands, const Scope& scope);
+    std::vector<Term> summands(std::span<const Term> operands);
     Term formula(Op op, std::vector<Term> operands);
     Cases cases(const Term& term);
     Cases cases_of_selection(const Formula& selection);

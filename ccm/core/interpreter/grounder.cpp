@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/costs.hpp"
+#include "graph/splitting.hpp"
 #include "interpreter/pairs.hpp"
 
 namespace ccm {
@@ -13,6 +14,7 @@ void Grounder::attach() {
     const Instance& instance = evaluator_->instance();
     domains_ = &instance.ground_template->domains;
     positions_.clear();
+    indicators_ = nullptr;
     array_values_.assign(instance.program->items.size(), nullptr);
 }
 
@@ -29,8 +31,14 @@ void Grounder::shrink(std::vector<std::vector<int>> positions) {
     variable_values_.assign(positions_.size(), nullptr);
 }
 
-void Grounder::open(Factors& factors, bool holds_agreements) {
-    holds_agreements_ = holds_agreements;
+void Grounder::merge(const Indicators& indicators) {
+    indicators_ = &indicators;
+    domains_ = &indicators.domains();
+    indicator_values_.clear();
+}
+
+void Grounder::open(Factors& factors, std::span<double> unary) {
+    unary_ = unary;
     agreements_.clear();
     factors_ = &factors;
     merged_.clear();
@@ -83,6 +91,9 @@ Term Grounder::variable(int array, std::int64_t slot) {
     if (slot < 0) return Term::of(evaluator_->outside(array));
     const Instance& instance = evaluator_->instance();
     const int id = instance.variable(array, slot);
+    if (indicators_ != nullptr && (*indicators_)[id].leader >= 0) {
+        return indicator(array, (*indicators_)[id]);
+    }
     const bool is_shrunk = !positions_.empty() && !positions_[id].empty();
     const Function*& function = is_shrunk ? variable_values_[id] : array_values_[array];
     if (function == nullptr) {
@@ -94,14 +105,37 @@ Term Grounder::variable(int array, std::int64_t slot) {
     return Term::of(function, {.variables = {id}, .arity = 1});
 }
 
+Term Grounder::indicator(int array, const Indicators::Member& member) {
+    const std::size_t kinds = indicators_->kinds();
+    indicator_values_.resize(array_values_.size() * kinds);
+    const Function*& function = indicator_values_[array * kinds + member.kind];
+    if (function == nullptr) {
+        const Instance& instance = evaluator_->instance();
+        const Set& declared = instance.set(instance.item(array).values);
+        std::vector<Value> values(domains_->size[member.leader], declared[0]);
+        values[member.rank] = declared[1];
+        function = terms_.identity(values);
+    }
+    return Term::of(function, {.variables = {member.leader}, .arity = 1});
+}
+
+// Like `term`, for a formula that a hard rule wants to have this truth value. A quantifier that it
+// needs for all groundings stays a formula.
+Term Grounder::required(const Expr& expr, bool truth) {
+    if (expr.is_constant || !expr.has_loop) return term(expr);
+    if (expr.op == Op::all || expr.op == Op::any) return junction(expr, truth);
+    if (expr.op != Op::negation) return term(expr);
+    return terms_.apply(Op::negation, {required(expr.operands[0], !truth)});
+}
+
 // A constant that decides it is a guard for the later operands, but not for later groundings.
-Term Grounder::junction(const Expr& expr) {
+Term Grounder::junction(const Expr& expr, std::optional<bool> required_truth) {
     const bool decisive = expr.op == Op::any;
     const std::size_t base = stack_.size();
     bool is_decided = false;
     evaluator_->for_each(expr.loop, [&] {
         for (const Expr& operand : expr.operands) {
-            const Term own = term(operand);
+            const Term own = required_truth ? required(operand, *required_truth) : term(operand);
             if (!own.is_constant()) {
                 if (own.range().kind != Kind::boolean) faulty();
                 stack_.push_back(own);
@@ -112,8 +146,11 @@ Term Grounder::junction(const Expr& expr) {
         }
         return true;
     });
-    const Term result = is_decided ? Term::of(Value::boolean(decisive))
-                                   : terms_.apply(expr.op, std::span(stack_).subspan(base));
+    const std::span<const Term> operands = std::span(stack_).subspan(base);
+    const bool is_deferred = required_truth == !decisive && !expr.loop.empty() && operands.size() > 1;
+    const Term result = is_decided    ? Term::of(Value::boolean(decisive))
+                        : is_deferred ? terms_.defer(expr.op, operands)
+                                      : terms_.apply(expr.op, operands);
     stack_.resize(base);
     return result;
 }
@@ -174,43 +211,93 @@ Term Grounder::term(const Expr& expr) {
     return result;
 }
 
+void Grounder::add_rule(const Term& formula, bool truth, double penalty) {
+    factors_->add_rule(formula, truth, penalty, *domains_, [&](const Term& table, bool wanted) {
+        const Range range = table.range();
+        if (range.kind != Kind::boolean) faulty();
+        if (wanted ? range.low == 1 : range.high == 0) return;
+        const Term kept = Term::of(Value::real(0));
+        const Term broken = Term::of(Value::real(-penalty));
+        Term scores = terms_.combine(
+            Op::select, {table, wanted ? broken : kept, wanted ? kept : broken}, table.scope);
+        Merged& own = merged(table.scope);
+        if (own.rules != nullptr) {
+            scores = terms_.combine(Op::add, {Term::of(own.rules, own.scope), scores}, own.scope);
+        }
+        own.rules = scores.function;
+    });
+}
+
 void Grounder::add(const Rule& rule) {
+    const auto add_hard = [&](const Term& part, bool truth) { add_rule(part, truth, infinity); };
     evaluator_->start_statement();
     evaluator_->for_each(rule.loop, [&] {
+        if (!rule.penalty) {
+            split_rule(required(rule.formula, true), true, terms_, *domains_, add_hard);
+            return true;
+        }
         const Term formula = term(rule.formula);
-        const double penalty = rule.penalty ? evaluator_->value(*rule.penalty).number() : infinity;
+        const double penalty = evaluator_->value(*rule.penalty).number();
         if (penalty == -infinity) faulty();
-        factors_->add_rule(formula, true, penalty, *domains_, [&](const Term& table, bool truth) {
-            const Range range = table.range();
-            if (range.kind != Kind::boolean) faulty();
-            if (truth ? range.low == 1 : range.high == 0) return;
-            const Term kept = Term::of(Value::real(0));
-            const Term broken = Term::of(Value::real(-penalty));
-            Term scores = terms_.combine(
-                Op::select, {table, truth ? broken : kept, truth ? kept : broken}, table.scope);
-            Merged& own = merged(table.scope);
-            if (own.rules != nullptr) {
-                scores =
-                    terms_.combine(Op::add, {Term::of(own.rules, own.scope), scores}, own.scope);
-            }
-            own.rules = scores.function;
-        });
+        add_rule(formula, true, penalty);
         return true;
     });
 }
 
 void Grounder::add_scores(const Term& table, std::span<const double> by_code) {
-    if (holds_agreements_ && agreements_.add(table, by_code, *domains_)) return;
+    if (!unary_.empty() && agreements_.add(table, by_code, *domains_)) return;
     const std::vector<int>& codes = table.function->codes;
-    Merged& own = merged(table.scope);
-    if (own.scores < 0) {
-        terms_.charge(sizeof(double) * codes.size());
-        own.scores = static_cast<int>(factors_->owned.size());
-        factors_->owned.emplace_back(codes.size(), 0.0);
-    }
     evaluator_->watch().spend(costs::cell * static_cast<double>(codes.size()));
-    std::vector<double>& scores = factors_->owned[own.scores];
+    double* scores = nullptr;
+    if (!unary_.empty() && table.scope.arity == 1) {
+        scores = &unary_[domains_->first[table.scope[0]]];
+    } else {
+        Merged& own = merged(table.scope);
+        if (own.scores < 0) {
+            terms_.charge(sizeof(double) * codes.size());
+            own.scores = static_cast<int>(factors_->owned.size());
+            factors_->owned.emplace_back(codes.size(), 0.0);
+        }
+        scores = factors_->owned[own.scores].data();
+    }
     for (std::size_t cell = 0; cell < codes.size(); ++cell) scores[cell] += by_code[codes[cell]];
+}
+
+// A score for each combination of the indices' values. No function is stored for them, since they
+// come with the data and would be of no use to another instance.
+void Grounder::add_lookup(std::span<const Term> indices,
+                          Callback<double(std::span<const Value>)> score) {
+    const auto checked = [&](std::span<const Value> values) {
+        const double own = score(values);
+        if (!(own < largest_score)) faulty();
+        return own;
+    };
+    const auto is_free = [](const Term& each) { return !each.is_constant(); };
+    const auto free = std::ranges::find_if(indices, is_free);
+    by_code_.clear();
+    if (std::ranges::count_if(indices, is_free) == 1 && free->function != nullptr) {
+        values_.clear();
+        for (const Term& index : indices) values_.push_back(index.constant);
+        for (const Value value : free->function->values) {
+            evaluator_->watch().spend(costs::grounding);
+            values_[free - indices.begin()] = value;
+            by_code_.push_back(checked(values_));
+        }
+        add_scores(*free, by_code_);
+        return;
+    }
+    std::vector<double> entries;
+    const Term index = terms_.enumerate(
+        indices, [&](std::span<const Value> values) { entries.push_back(checked(values)); });
+    if (index.function == nullptr) {
+        std::vector<Term> branches;
+        branches.reserve(entries.size());
+        for (const double entry : entries) branches.push_back(Term::of(Value::real(entry)));
+        add_term(terms_.select(index, std::move(branches)), 1);
+        return;
+    }
+    for (const Value number : index.function->values) by_code_.push_back(entries[number.bits]);
+    add_scores(index, by_code_);
 }
 
 void Grounder::add_term(const Term& term, double weight) {
@@ -224,10 +311,9 @@ void Grounder::add_term(const Term& term, double weight) {
     } else if (term.formula != nullptr) {
         factors_->add_wide_term(term, weight, *domains_);
     } else {
-        std::vector<double> by_code;
-        by_code.reserve(term.function->values.size());
-        for (const Value value : term.function->values) by_code.push_back(weighted(value));
-        add_scores(term, by_code);
+        by_code_.clear();
+        for (const Value value : term.function->values) by_code_.push_back(weighted(value));
+        add_scores(term, by_code_);
     }
 }
 
@@ -249,7 +335,16 @@ void Grounder::add_summands(const Expr& expr, double weight) {
         add_summands(expr.operands[1 - side], weight * factor);
         return;
     }
-    add_term(term(expr), weight);
+    if (expr.op != Op::input || expr.is_constant) {
+        add_term(term(expr), weight);
+        return;
+    }
+    const std::size_t base = stack_.size();
+    for (const Expr& operand : expr.operands) stack_.push_back(term(operand));
+    add_lookup(std::span(stack_).subspan(base), [&](std::span<const Value> values) {
+        return times(weight, evaluator_->apply(expr, values).number());
+    });
+    stack_.resize(base);
 }
 
 void Grounder::add(const Objective& objective) {
@@ -262,35 +357,21 @@ void Grounder::add(const Score& score) {
     const std::vector<int>& sets = instance.item(score.table).axes;
     const std::vector<double>& table = instance[score.table].scores;
     std::vector<Term> axes(sets.size());
-    std::vector<double> entries;
-    std::vector<double> by_code;
     evaluator_->start_statement();
     evaluator_->for_each(score.loop, [&] {
         const std::int64_t slot = evaluator_->current_slot(score.table, score.loop);
         const double weight = score.weight ? evaluator_->value(*score.weight).number() : 1;
         if (!std::isfinite(weight)) faulty();
         for (std::size_t k = 0; k < axes.size(); ++k) axes[k] = term(score.axes[k]);
-        entries.clear();
-        const Term index = terms_.enumerate(axes, [&](std::span<const Value> values) {
+        add_lookup(axes, [&](std::span<const Value> values) {
             std::int64_t cell = slot;
             for (std::size_t k = 0; k < sets.size() && cell >= 0; ++k) {
                 const std::int64_t position = instance.set(sets[k]).position(values[k]);
                 cell = position < 0 ? -1 : cell * instance.set(sets[k]).size() + position;
             }
             const double entry = cell < 0 ? 0 : table[cell];
-            entries.push_back(entry == -infinity ? entry : entry * weight);
-            if (!(entries.back() < largest_score)) faulty();
+            return entry == -infinity ? entry : entry * weight;
         });
-        if (index.function == nullptr) {
-            std::vector<Term> branches;
-            branches.reserve(entries.size());
-            for (const double entry : entries) branches.push_back(Term::of(Value::real(entry)));
-            add_term(terms_.select(index, std::move(branches)), 1);
-            return true;
-        }
-        by_code.clear();
-        for (const Value number : index.function->values) by_code.push_back(entries[number.bits]);
-        add_scores(index, by_code);
         return true;
     });
 }

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "graph/agreements.hpp"
 #include "graph/factors.hpp"
+#include "graph/indicators.hpp"
 #include "graph/terms.hpp"
 #include "interpreter/evaluator.hpp"
 
@@ -22,6 +24,9 @@ class Grounder {
     // Each variable that has some keeps only those positions in its declared set.
     void shrink(std::vector<std::vector<int>> positions);
 
+    // From now on, each of these groups is one variable. It does not go with `shrink`.
+    void merge(const Indicators& indicators);
+
     [[nodiscard]] const Domains& domains() const { return *domains_; }
 
     // The position in its declared set of a variable's option.
@@ -30,8 +35,9 @@ class Grounder {
                                                                   : positions_[variable][option];
     }
 
-    // What is added between these two calls goes to `factors`.
-    void open(Factors& factors, bool holds_agreements = false);
+    // What is added between these two calls goes to `factors`. For an instance's own statements,
+    // give its `unary` scores: they take those on one variable, and agreements are held back.
+    void open(Factors& factors, std::span<double> unary = {});
     void close();
 
     // Adds those that were held back, once the rest of the graph is known.
@@ -59,9 +65,13 @@ class Grounder {
     };
 
     Term variable(int array, std::int64_t slot);
-    Term junction(const Expr& expr);
+    Term indicator(int array, const Indicators::Member& member);
+    Term required(const Expr& expr, bool truth);
+    Term junction(const Expr& expr, std::optional<bool> required_truth = {});
     Term conditional(const Expr& expr);
     Term mapped(const Expr& expr, std::span<const Term> operands);
+    void add_rule(const Term& formula, bool truth, double penalty);
+    void add_lookup(std::span<const Term> indices, Callback<double(std::span<const Value>)> score);
     void add_summands(const Expr& expr, double weight);
     void add_scores(const Term& table, std::span<const double> by_code);
     Merged& merged(const Scope& scope);
@@ -73,12 +83,16 @@ class Grounder {
     std::vector<std::vector<int>> positions_;
     std::vector<const Function*> array_values_;     // by item
     std::vector<const Function*> variable_values_;  // by variable, where it is shrunk
+    const Indicators* indicators_ = nullptr;
+    std::vector<const Function*> indicator_values_;  // by item and kind of member
     Factors* factors_ = nullptr;
-    bool holds_agreements_ = false;
+    std::span<double> unary_;
     PendingAgreements agreements_;
     std::vector<Merged> merged_;
     HashIndex merged_index_;
     std::vector<Term> stack_;  // the operands of the expressions that are being ground
+    std::vector<Value> values_;
+    std::vector<double> by_code_;
 };
 
 }  // namespace ccm

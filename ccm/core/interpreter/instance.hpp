@@ -12,6 +12,7 @@
 
 #include "base/set.hpp"
 #include "graph/factors.hpp"
+#include "graph/indicators.hpp"
 #include "interpreter/lookup.hpp"
 #include "interpreter/program.hpp"
 #include "search/direct.hpp"
@@ -72,6 +73,12 @@ struct ScoreRow {
     std::size_t offset;
 };
 
+// The factors of the cached statements.
+struct CachedRules {
+    Factors factors;
+    std::optional<Indicators> indicators;  // whose domains they are over, if there are any
+};
+
 // All that depends only on an instance's sets, and on the inputs that define sets. Threads share
 // it, and only `has_fit` and `rules` change after it is made.
 struct GroundTemplate {
@@ -85,9 +92,8 @@ struct GroundTemplate {
     std::vector<int> missing_labels;
     bool has_fit = false;  // whether the cached statements are known to be within the limits
 
-    // The factors of the cached rules, once some instance has needed them.
-    std::atomic<const Factors*> rules = nullptr;
-    std::unique_ptr<Factors> rules_owner;
+    std::atomic<const CachedRules*> rules = nullptr;  // once some instance has needed them
+    std::unique_ptr<CachedRules> rules_owner;
     DirectPool decoders;  // for those factors
 };
 

@@ -138,6 +138,7 @@ struct Score {
     std::vector<Expr> axes;
     std::optional<Expr> weight;
     bool is_direct = false;
+    bool is_cached = false;
 };
 
 struct Member {

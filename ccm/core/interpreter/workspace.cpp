@@ -69,6 +69,15 @@ void Workspace::fill_unary(const Instance& instance) {
     }
 }
 
+void Workspace::merge_indicators(const Instance& instance, const CachedRules& cached) {
+    if (!cached.indicators || indicators_ != nullptr) return;
+    indicators_ = &*cached.indicators;
+    grounder_.merge(*indicators_);
+    std::swap(unary_, declared_unary_);
+    indicators_->project(instance.ground_template->domains, declared_unary_, unary_);
+}
+
+// The choice is among the declared options.
 void Workspace::assign(const Instance& instance, Choice choice) {
     evaluator.assignment.resize(choice.size());
     for (int number = 0; const Item& item : instance.program->items) {
@@ -101,16 +110,19 @@ bool Workspace::settles_by_argmax(const Instance& instance, Solution& solution) 
         return false;
     }
     // Rules that are ground already are quicker to look up than to run.
-    const Factors* ground = shape.rules.load(std::memory_order_acquire);
+    const CachedRules* ground = shape.rules.load(std::memory_order_acquire);
     if (ground == nullptr && !program.globals.empty()) return false;
+    if (ground != nullptr) merge_indicators(instance, *ground);
+    const Domains& domains = grounder_.domains();
     double objective = 0;
     for (const int variable : shape.variables) {
-        const std::span<const double> scores = shape.domains.of(variable, std::span(unary_));
+        const std::span<const double> scores = domains.of(variable, std::span(unary_));
         solution.choice[variable] = argmax(scores);
         objective += scores[solution.choice[variable]];
     }
     if (objective == -infinity) return false;
-    if (ground != nullptr && !adds_nothing(*ground, shape.domains, solution.choice)) return false;
+    if (ground != nullptr && !adds_nothing(ground->factors, domains, solution.choice)) return false;
+    if (indicators_ != nullptr) indicators_->expand(solution.choice);
     assign(instance, solution.choice);
     for (const Rule& rule : program.rules) {
         if (rule.is_cached && ground != nullptr) continue;
@@ -122,6 +134,11 @@ bool Workspace::settles_by_argmax(const Instance& instance, Solution& solution) 
 
 void Workspace::ground_statements(const Instance& instance, bool cached) {
     const Program& program = *instance.program;
+    for (std::size_t number = 0; const Score& score : program.scores) {
+        if (!instance.ground_template->rows[number++] && score.is_cached == cached) {
+            grounder_.add(score);
+        }
+    }
     for (const Objective& objective : program.objectives) {
         if (objective.is_cached == cached) grounder_.add(objective);
     }
@@ -133,18 +150,39 @@ void Workspace::ground_statements(const Instance& instance, bool cached) {
     }
 }
 
-const Factors& Workspace::cached_rules(const Instance& instance) {
+void Workspace::ground_cached(const Instance& instance, Factors& factors) {
+    factors.clear();
+    grounder_.open(factors);
+    ground_statements(instance, true);
+    grounder_.close();
+    if (&grounder_.domains() == &instance.ground_template->domains) {
+        recognise_transitivity(factors, grounder_);
+    }
+    canonicalise(factors);
+}
+
+const CachedRules& Workspace::cached_rules(const Instance& instance) {
     GroundTemplate& shape = *instance.ground_template;
-    const Factors* known = shape.rules.load(std::memory_order_acquire);
+    const CachedRules* known = shape.rules.load(std::memory_order_acquire);
     if (known != nullptr) return *known;
     // No lock is held, since a string function waits for the GIL. If two threads ground one
     // template, the first to finish wins.
-    auto made = std::make_unique<Factors>();
-    grounder_.open(*made);
-    ground_statements(instance, true);
-    grounder_.close();
-    recognise_transitivity(*made, grounder_);
-    canonicalise(*made);
+    auto made = std::make_unique<CachedRules>();
+    ground_cached(instance, made->factors);
+    // A table that comes with the data is laid out for the declared options.
+    const auto for_each_pinned = [&](Callback<void(int)> pin) {
+        for (const auto& rows : shape.rows) {
+            for (const ScoreRow& row : rows ? std::span(*rows) : std::span<const ScoreRow>()) {
+                if (row.scope.arity > 1) std::ranges::for_each(row.scope, pin);
+            }
+        }
+    };
+    made->indicators =
+        Indicators::find(made->factors, grounder_.domains(), for_each_pinned, evaluator.watch());
+    if (made->indicators) {
+        grounder_.merge(*made->indicators);
+        ground_cached(instance, made->factors);
+    }
     if (!shape.rules.compare_exchange_strong(known, made.get())) return *known;
     // Its decoder may take as much again.
     template_bytes_ += 2 * grounder_.terms().charged();
@@ -155,13 +193,10 @@ const Factors& Workspace::cached_rules(const Instance& instance) {
 void Workspace::ground_own(const Instance& instance) {
     const Program& program = *instance.program;
     own_.clear();
-    grounder_.open(own_, true);
+    grounder_.open(own_, unary_);
     for (std::size_t number = 0; number < program.scores.size(); ++number) {
         const auto& rows = instance.ground_template->rows[number];
-        if (!rows) {
-            grounder_.add(program.scores[number]);
-            continue;
-        }
+        if (!rows) continue;
         const double* table = instance[program.scores[number].table].scores.data();
         for (const ScoreRow& row : *rows) {
             if (row.scope.arity != 1)
@@ -171,7 +206,7 @@ void Workspace::ground_own(const Instance& instance) {
     for (const Meso& meso : program.mesos) add_rewards(meso, grounder_);
     ground_statements(instance, false);
     grounder_.close();
-    recognise_transitivity(own_, grounder_);
+    if (indicators_ == nullptr) recognise_transitivity(own_, grounder_);
     if (own_.tables.size() >= costs::few_tables) canonicalise(own_);
 }
 
@@ -199,11 +234,14 @@ void Workspace::count_violations(const Instance& instance, Solution& solution) {
 void Workspace::solve(const Instance& instance, Solution& solution, Watch& watch) {
     evaluator.attach(instance, watch);
     grounder_.attach();
+    indicators_ = nullptr;
     if (!instance.program->mesos.empty()) shrink_domains(grounder_);
     fill_unary(instance);
     solution.choice.assign(instance.ground_template->variables.size(), 0);
     if (!settles_by_argmax(instance, solution)) {
-        graph_.parts.assign({&cached_rules(instance), &own_});
+        const CachedRules& cached = cached_rules(instance);
+        merge_indicators(instance, cached);
+        graph_.parts.assign({&cached.factors, &own_});
         ground_own(instance);
         graph_.domains = &grounder_.domains();
         graph_.variables = instance.ground_template->variables;
@@ -216,6 +254,7 @@ void Workspace::solve(const Instance& instance, Solution& solution, Watch& watch
         solution.answer = solver_.solve(graph_, solution.choice, watch,
                                         is_shared ? &instance.ground_template->decoders : nullptr);
         if (watch.spent() > before + costs::heavy_work) solver_ = Solver();
+        if (indicators_ != nullptr) indicators_->expand(solution.choice);
         const Status status = solution.answer.status;
         if (status != Status::optimal && status != Status::feasible) return;
         assign(instance, solution.choice);

@@ -38,7 +38,9 @@ class Workspace {
     void fill_unary(const Instance& instance);
     bool settles_by_argmax(const Instance& instance, Solution& solution);
     bool keeps(const Rule& rule);
-    const Factors& cached_rules(const Instance& instance);
+    const CachedRules& cached_rules(const Instance& instance);
+    void merge_indicators(const Instance& instance, const CachedRules& cached);
+    void ground_cached(const Instance& instance, Factors& factors);
     void ground_own(const Instance& instance);
     void ground_statements(const Instance& instance, bool cached);
     void canonicalise(Factors& factors);
@@ -50,7 +52,9 @@ class Workspace {
     Solver solver_;
     FactorGraph graph_;
     Factors own_;
+    const Indicators* indicators_ = nullptr;  // that the unary scores and the choice are over
     std::vector<double> unary_;
+    std::vector<double> declared_unary_;
     std::size_t template_bytes_ = 0;
 };
 

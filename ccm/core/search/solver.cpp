@@ -114,7 +114,8 @@ void Solver::allow(const FactorGraph& graph, Watch& watch) {
     double pair_cells = 0;
     double score_cells = 0;
     std::size_t factors = 0;
-    has_scores_ = has_overdrawn_ = false;
+    has_scores_ = is_in_presolved_ = false;
+    overdrawn_in_ = 0;
     for (const int variable : graph.variables) size += domains.size[variable];
     for (const Factors* part : graph.parts) {
         factors += part->tables.size() + part->wide.size();
@@ -272,7 +273,8 @@ void Solver::recall_candidates(const FactorGraph& graph, std::span<int> choice, 
     for (const Decoder* decoder : fitting_) {
         previous_.clear();
         for (const int variable : graph.variables) previous_.push_back(choice[variable]);
-        if (!decoder->recall(choice)) continue;
+        if (!decoder->recall(is_in_presolved_ ? presolve_.choice() : choice)) continue;
+        if (is_in_presolved_) presolve_.expand(choice);
         const double objective = graph.objective(choice);
         if (answer.objective < objective && objective < infinity) {
             answer.objective = objective;
@@ -283,11 +285,12 @@ void Solver::recall_candidates(const FactorGraph& graph, std::span<int> choice, 
     }
 }
 
-// Once in a solve, a decoder that leaves nothing out gets more than the allowance, since branch and
-// cut costs far more than the LP does. Gives that decoder: an exact one if it can, or else a
-// search.
+// In one round of a solve, a decoder that leaves nothing out gets more than the allowance, since
+// branch and cut costs far more than the LP does. Gives that decoder: an exact one if it can, or
+// else a search.
 Decoder* Solver::overdraw(const Component& component, const Watch& watch) {
-    if (std::exchange(has_overdrawn_, true)) return nullptr;
+    if (overdrawn_in_ != 0 && overdrawn_in_ != round_) return nullptr;
+    overdrawn_in_ = round_;
     double score_cells = 0;
     for (const Table* table : component.tables) {
         const std::span scores(table->scores, table->scope.cells(*component.domains));
@@ -309,6 +312,27 @@ Decoder* Solver::overdraw(const Component& component, const Watch& watch) {
     return chosen;
 }
 
+// Gives nothing if presolve makes too little difference.
+std::optional<Status> Solver::settle_presolved(const Component& component, std::span<int> choice,
+                                               Answer& answer, Watch& watch) {
+    const double before = watch.spent();
+    const std::optional<double> dropped = presolve_.narrow(component, watch);
+    limit_ += watch.spent() - before;
+    if (dropped && *dropped < costs::worth_narrowing) return std::nullopt;
+    answer.method = "presolve";
+    const auto parts = dropped ? presolve_.split(watch) : std::nullopt;
+    if (!parts) return Status::infeasible;
+    is_in_presolved_ = true;
+    for (const Component& part : *parts) {
+        const Status status = settle(part, presolve_.choice(), answer, watch);
+        if (status == Status::infeasible) return status;
+        if (status != Status::optimal) return Status::open;
+    }
+    is_in_presolved_ = false;
+    presolve_.expand(choice);
+    return Status::optimal;
+}
+
 // Nobody can tell which decoder's search ends first, so they take turns that grow.
 Status Solver::settle(const Component& component, std::span<int> choice, Answer& answer,
                       Watch& watch) {
@@ -326,7 +350,10 @@ Status Solver::settle(const Component& component, std::span<int> choice, Answer&
         fitting(component, Query::best, watch);
     }
     const std::span<Decoder* const> decoders = fitting_;
-    double turn = decoders.size() == 1 ? infinity : costs::first_turn;
+    bool may_presolve = !is_in_presolved_;
+    const double long_turn =
+        may_presolve ? costs::presolve_passes * Presolve::cost(component) : infinity;
+    double turn = decoders.size() == 1 ? long_turn : costs::first_turn;
     while (true) {
         const double left = std::max(limit_ - watch.spent(), 0.0);
         const bool is_last = turn >= left;
@@ -339,8 +366,13 @@ Status Solver::settle(const Component& component, std::span<int> choice, Answer&
             answer.method = search_.has_branched() ? "search" : decoder->name();
             return status;
         }
+        if ((is_last || turn >= long_turn) && std::exchange(may_presolve, false)) {
+            if (const auto status = settle_presolved(component, choice, answer, watch)) {
+                return *status;
+            }
+        }
         if (is_last) break;
-        turn *= costs::turn_growth;
+        turn = decoders.size() == 1 ? infinity : turn * costs::turn_growth;
     }
     Decoder* decoder = overdraw(component, watch);
     if (decoder == nullptr) return Status::open;

@@ -14,6 +14,7 @@
 #include "search/best_first.hpp"
 #include "search/components.hpp"
 #include "search/direct.hpp"
+#include "search/presolve.hpp"
 
 namespace ccm {
 
@@ -55,6 +56,8 @@ class Solver {
     void take_soft_pairs(const FactorGraph& graph);
     bool are_tables_narrow(const FactorGraph& graph, Watch& watch);
     Status settle(const Component& component, std::span<int> choice, Answer& answer, Watch& watch);
+    std::optional<Status> settle_presolved(const Component& component, std::span<int> choice,
+                                           Answer& answer, Watch& watch);
     [[nodiscard]] double bound_before(const FactorGraph& graph, Choice choice, int round) const;
     void recall_candidates(const FactorGraph& graph, std::span<int> choice, Answer& answer);
     Decoder* overdraw(const Component& component, const Watch& watch);
@@ -66,6 +69,7 @@ class Solver {
     Components trial_;
     Direct direct_;
     BestFirst search_;
+    Presolve presolve_;
     // For each table and then each wide factor of each part: the round that took it up, or 0.
     std::vector<int> taken_in_;
     int round_ = 0;
@@ -74,7 +78,8 @@ class Solver {
     std::vector<int> previous_;  // the choice before this round
     double limit_ = 0;           // of the watch
     double gap_ = infinity;      // of a component that was settled as `feasible`
-    bool has_overdrawn_ = false;
+    int overdrawn_in_ = 0;       // the round, or 0
+    bool is_in_presolved_ = false;
 };
 
 }  // namespace ccm

@@ -227,7 +227,8 @@ class Objective:
     is_cached: bool = False
 
 
-class Score(NamedTuple):
+@dataclass
+class Score:
     table: int
     loop: Sequence[Binder]
     """The binders of its index, then those after `for`."""
@@ -236,6 +237,7 @@ class Score(NamedTuple):
     """If it reads bound names; otherwise the table has it."""
     is_direct: bool
     """Whether each axis is a variable's options, so that the table serves as it stands."""
+    is_cached: bool = False
 
 
 class Member(NamedTuple):

@@ -157,6 +157,9 @@ def _assign_stages(program: Lowered, bound: Collection[str]) -> None:
         rule.is_cached = is_cached(items_of(*rule.loop, rule.formula, rule.penalty))
     for objective in () if program.mesos else program.objectives:
         objective.is_cached = is_cached(objective.term.items())
+    for score in () if program.mesos else program.scores:
+        read = [score.table, *items_of(*score.loop, *score.axes, score.weight)]
+        score.is_cached = not score.is_direct and is_cached(read)
 
 
 def _is_bound(item: Item, bound: Collection[str]) -> bool:
