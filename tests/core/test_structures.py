@@ -217,10 +217,35 @@ ASSIGNMENTS = [
 
 @pytest.mark.parametrize("rule", ASSIGNMENTS)
 def test_each_spelling_of_an_assignment_is_a_flow(rule):
-    model = ccm.parse(f"set V  set K = 0..7  var y[V]: K  score s[v in V] on y[v]  constraint: {rule}")
+    model = ccm.parse(
+        f"set V  set K = 0..7  var y[V]: K  score s[v in V] on y[v]  constraint: {rule}"
+    )
     orders = np.array(list(itertools.permutations(range(8))))
     for seed in range(10):
         s = table(np.random.default_rng(seed), 8, 8)
         result = routes.core(model, {"s": s})
         assert result.objective == pytest.approx(unary(s, orders).max())
         assert result.method == "flow"
+
+
+@pytest.mark.parametrize("relation", ["==", "<=", ">="])
+def test_loads_that_are_variables(relation):
+    """Concave scores on the loads make a flow, and other scores must not be taken for one."""
+    model = ccm.parse(f"""
+        set V  set K = 0..2  var y[V]: K  var load[K]: 0..4
+        score s[v in V] on y[v]  score t[k in K] on load[k]
+        constraint: forall k in K: count(y[v] == k for v in V) - 1 {relation} load[k]""")
+    rng, Y, methods = np.random.default_rng(0), every(8, 3), Counter()
+    counts = (Y[:, :, None] == np.arange(3)).sum(1)
+    compare = {"==": np.equal, "<=": np.less_equal, ">=": np.greater_equal}[relation]
+    fits = compare(counts[:, :, None] - 1, np.arange(5))
+    for _ in range(DRAWS):
+        slopes = rng.normal(size=(3, 5)).round(rng.integers(2))
+        t = (-np.sort(-slopes) if rng.random() < 0.7 else slopes).cumsum(1)
+        t[rng.integers(3), rng.integers(5)] = -math.inf if rng.random() < 0.5 else 0
+        s = scores(rng, 8, 3)
+        best = (unary(s, Y) + np.where(fits, t, -math.inf).max(2).sum(1)).max()
+        result = routes.core(model, {"s": s, "t": t})
+        assert result.objective == (pytest.approx(best) if best > -math.inf else None)
+        methods[result.method] += 1
+    assert methods["flow"] >= DRAWS / 5

@@ -19,18 +19,23 @@ bool Flow::prepare(Query query, Watch& watch) {
     LinearRows* linear = query == Query::best ? component().linear_rows(watch) : nullptr;
     if (linear == nullptr) return false;
     const std::span<const LinearRows::Row> rows = linear->rows();
-    const auto counts = std::ranges::count_if(rows, &LinearRows::Row::is_count);
+    const std::vector<int> slacks = find_slacks(*linear);
+    const auto is_count = [&](std::size_t k) { return rows[k].is_count || slacks[k] >= 0; };
+    std::size_t counts = 0;
+    for (std::size_t k = 0; k < rows.size(); ++k) counts += is_count(k) ? 1 : 0;
     if (counts == 0 || rows.size() - counts > component().most_left_out()) return false;
     items_.clear();
-    for (const LinearRows::Row& row : rows) {
-        if (row.is_count) add_row(*linear, row);
+    slacks_.clear();
+    for (std::size_t k = 0; k < rows.size(); ++k) {
+        if (is_count(k)) add_row(*linear, rows[k], slacks[k]);
     }
     items_.finish(component(), watch);
     if (!take_rows(static_cast<int>(counts), watch)) return false;
+    std::erase_if(slacks_, [&](const SlackRow& own) { return is_taken_[own.row] == 0; });
     std::vector<std::uint8_t> is_taken;
     is_taken.reserve(rows.size());
-    for (int own = 0; const LinearRows::Row& row : rows) {
-        is_taken.push_back(row.is_count ? is_taken_[own++] : 0);
+    for (std::size_t k = 0, own = 0; k < rows.size(); ++k) {
+        is_taken.push_back(is_count(k) ? is_taken_[own++] : 0);
     }
     linear->leave_out(is_taken, plan_.tables_left, plan_.factors_left);
     if (plan_.left_out() > component().most_left_out()) return false;
@@ -40,18 +45,53 @@ bool Flow::prepare(Query query, Watch& watch) {
     return true;
 }
 
+// For each row, a variable that no other row has, and without which it is a count; or else -1.
+std::vector<int> Flow::find_slacks(LinearRows& linear) const {
+    const std::span<const LinearRows::Row> rows = linear.rows();
+    std::vector<int> slacks(rows.size(), -1);
+    if (std::ranges::all_of(rows, &LinearRows::Row::is_count)) return slacks;
+    std::vector<int> uses(component().variables.size(), 0);
+    for (const LinearRows::Row& row : rows) {
+        for (const auto& entry : linear.entries(row)) ++uses[component().place[entry.variable]];
+    }
+    const auto is_wide = [&](const auto& entry) { return linear.weights(entry).most > 1; };
+    for (std::size_t k = 0; k < rows.size(); ++k) {
+        const std::span<const LinearRows::Entry> entries = linear.entries(rows[k]);
+        if (rows[k].is_count || std::ranges::count_if(entries, is_wide) != 1) continue;
+        const LinearRows::Entry& entry = *std::ranges::find_if(entries, is_wide);
+        // With gaps between its weights, its score would seldom be concave.
+        const bool is_dense = linear.weights(entry).most < std::ssize(linear.weights(entry).of);
+        if (is_dense && uses[component().place[entry.variable]] == 1) slacks[k] = entry.variable;
+    }
+    return slacks;
+}
+
 // A literal or its negation, whichever has fewer options, so that a rule gives the same items
 // however it is turned.
-void Flow::add_row(LinearRows& linear, const LinearRows::Row& row) {
+void Flow::add_row(LinearRows& linear, const LinearRows::Row& row, int slack) {
     std::int64_t negations = 0;
+    const Weights* of_slack = nullptr;
     for (const LinearRows::Entry& entry : linear.entries(row)) {
         const Weights& own = linear.weights(entry);
+        if (entry.variable == slack) {
+            of_slack = &own;
+            continue;
+        }
         const bool is_negated = 2 * own.support.size() + (own.of[0] != 0 ? 1 : 0) > own.of.size();
         items_.add(
             {entry.variable, is_negated ? -1 : 1, linear.weights(entry, is_negated).support});
         negations += is_negated ? 1 : 0;
     }
-    items_.close_row({row.low - negations, row.high - negations});
+    Items::Bounds bounds{row.low - negations, row.high - negations};
+    if (of_slack != nullptr) {
+        const std::int64_t first = std::max<std::int64_t>(row.low - of_slack->most, 0) - negations;
+        const std::int64_t last = std::min(row.high, row.most - of_slack->most) - negations;
+        slacks_.push_back({Slack(slack, of_slack->of, bounds.low, bounds.high,
+                                 static_cast<int>(first), static_cast<int>(last)),
+                           static_cast<int>(items_.bounds.size())});
+        bounds = {0, 0};
+    }
+    items_.close_row(bounds);
 }
 
 bool Flow::take_rows(int added, Watch& watch) {
@@ -153,11 +193,47 @@ void Flow::connect() {
             (sign * signs_.find(row).sign > 0 ? arc.tail : arc.head) = node_of(row);
         }
     }
+    for (SlackRow& own : slacks_) {
+        own.first_arc = static_cast<int>(arcs.size());
+        const MinCostFlow::Arc sum = arcs[own.row];
+        arcs.insert(arcs.end(), own.slack.last - own.slack.first, sum);
+    }
     network_.connect(rows, arcs);
+}
+
+bool Flow::price(SlackRow& own, Watch& watch) {
+    Slack& slack = own.slack;
+    const std::span<const double> scores = component().unary_of(slack.variable);
+    const int arcs = slack.last - slack.first;
+    watch.spend(costs::cell * static_cast<double>(scores.size()) * (1 + arcs));
+    if (!slack.price(scores)) return false;
+    items_.bounds[own.row] = {slack.least, slack.least};
+    slack.pieces.resize(arcs, {0, 0});
+    for (int arc = own.first_arc; const auto [length, slope] : slack.pieces) {
+        network_.set(arc++, 0, length, -slope);
+    }
+    return true;
+}
+
+// Gives the objective.
+double Flow::write_slacks(std::span<int> choice) const {
+    for (const SlackRow& own : slacks_) {
+        int total = 0;
+        for (const auto [item, sign] : items_.rows[own.row]) total += sign * is_on_[item];
+        choice[own.slack.variable] = own.slack.option(total);
+    }
+    double objective = 0;
+    for (const int variable : component().variables) {
+        objective += component().unary_of(variable)[choice[variable]];
+    }
+    return objective;
 }
 
 std::optional<double> Flow::best(std::span<int> choice, Watch& watch, double /*limit*/) {
     network_.start();
+    for (SlackRow& own : slacks_) {
+        if (!price(own, watch)) return std::nullopt;
+    }
     for (int row = 0; const auto [low, high] : items_.bounds) {
         network_.set(row++, static_cast<int>(low), static_cast<int>(high), 0);
     }
@@ -173,7 +249,8 @@ std::optional<double> Flow::best(std::span<int> choice, Watch& watch, double /*l
     }
     if (!network_.solve(watch)) return -infinity;
     for (int item = 0; item < items_.size(); ++item) is_on_[item] += network_.flow(arc_of(item));
-    const double objective = items_.write(is_on_, component(), choice);
+    double objective = items_.write(is_on_, component(), choice);
+    if (!slacks_.empty()) objective = write_slacks(choice);
     if (std::isfinite(objective) && objective < -largest_cost / 2) return std::nullopt;
     return is_precise(objective, network_.magnitude()) ? std::optional(objective) : std::nullopt;
 }

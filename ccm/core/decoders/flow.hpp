@@ -3,16 +3,19 @@
 // Each row is a node, and each item an arc between the two rows that it is in. A row's sum is an
 // arc too, bounded as the row is. It goes to the root, or to a larger row that has all of its
 // items, which then need no arcs to that row. A row that would spoil the network is left out.
+// A row with a `Slack` has several arcs for its sum, one for each slope of the score.
 #pragma once
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "base/signed_sets.hpp"
 #include "decoders/decoder.hpp"
 #include "decoders/items.hpp"
 #include "decoders/min_cost_flow.hpp"
+#include "decoders/slack.hpp"
 
 namespace ccm {
 
@@ -30,17 +33,27 @@ class Flow final : public Decoder {
         int size = 0;
     };
 
+    struct SlackRow {
+        Slack slack;
+        int row;
+        int first_arc = 0;
+    };
+
     bool prepare(Query query, Watch& watch) override;
-    void add_row(LinearRows& linear, const LinearRows::Row& row);
+    std::vector<int> find_slacks(LinearRows& linear) const;
+    void add_row(LinearRows& linear, const LinearRows::Row& row, int slack);
+    bool price(SlackRow& own, Watch& watch);
+    double write_slacks(std::span<int> choice) const;
     bool take_rows(int added, Watch& watch);
     bool take(int row, bool may_nest);
     void find_nested(int row);
     void connect();
 
-    // Arcs are numbered with the rows' sums first, and then the items.
+    // Arcs are numbered with the rows' sums first, then the items, and then the slacks' pieces.
     [[nodiscard]] int arc_of(int item) const { return items_.rows.size() + item; }
 
     Items items_;
+    std::vector<SlackRow> slacks_;
     std::vector<std::uint8_t> is_taken_;
     std::vector<Ends> ends_;  // of each arc
     std::vector<Ends> tops_;  // of each item: the largest rows that have it, through each end

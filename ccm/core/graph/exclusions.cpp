@@ -222,7 +222,8 @@ void Exclusions::merge(LiteralFactors& made, Coordinates coordinates,
                 const auto [variable, weights] = vertices_[member];
                 steps.push_back({{{variable}, 1}, made.function(weights), 1, 0, 1});
             }
-            made.factors().wide.push_back(Count::between(std::move(steps), 0, 1, infinity, made.domains()));
+            made.factors().wide.push_back(
+                Count::between(std::move(steps), 0, 1, infinity, made.domains()));
         }
     }
 }

@@ -147,7 +147,8 @@ Term Grounder::junction(const Expr& expr, std::optional<bool> required_truth) {
         return true;
     });
     const std::span<const Term> operands = std::span(stack_).subspan(base);
-    const bool is_deferred = required_truth == !decisive && !expr.loop.empty() && operands.size() > 1;
+    const bool is_deferred =
+        required_truth == !decisive && !expr.loop.empty() && operands.size() > 1;
     const Term result = is_decided    ? Term::of(Value::boolean(decisive))
                         : is_deferred ? terms_.defer(expr.op, operands)
                                       : terms_.apply(expr.op, operands);

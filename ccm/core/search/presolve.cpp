@@ -245,14 +245,16 @@ void Presolve::add_count(const Count& count) {
                 factors_.functions.emplace_back(std::make_unique<Function>(std::move(narrowed)))
                     .get();
         }
-        steps.push_back({step.scope, step.function, step.coefficient, step.shift - low, high - low});
+        steps.push_back(
+            {step.scope, step.function, step.coefficient, step.shift - low, high - low});
     }
     const std::int64_t low = std::max<std::int64_t>(count.low - constant, 0);
     const std::int64_t high = std::min(count.high - constant, most);
     if (low > high) {
         factors_.constant -= count.penalty < infinity ? 0 : infinity;
     } else if (low > 0 || high < most) {
-        factors_.wide.push_back(Count::between(std::move(steps), low, high, count.penalty, domains_));
+        factors_.wide.push_back(
+            Count::between(std::move(steps), low, high, count.penalty, domains_));
     }
 }
 
