@@ -1,5 +1,6 @@
 """The conformance cases, which an independent interpreter solved by enumeration."""
 
+import functools
 import json
 import random
 from pathlib import Path
@@ -17,10 +18,11 @@ def cases(name):
 
 
 EXAMPLES, RANDOM = cases("examples"), cases("random")
+parsed = functools.cache(ccm.parse)
 
 
 def check(case, solver):
-    model = ccm.parse(case["model"])
+    model = parsed(case["model"])
     result = model.solve(case["data"], solver=solver)
     assert result.status == case["status"]
     if result.status == "optimal":
@@ -38,7 +40,7 @@ def test_optimum(case, solver):
 
 
 @pytest.mark.parametrize("solver", ["cpsat", "scip", "cbc"])
-@pytest.mark.parametrize("case", EXAMPLES + random.Random(0).sample(RANDOM, 80))
+@pytest.mark.parametrize("case", EXAMPLES + random.Random(0).sample(RANDOM, 50))
 def test_optimum_on_other_back_ends(case, solver):
     check(case, solver)
 

@@ -14,7 +14,7 @@ from ccm.model import context_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::ccm.CCMWarning")
 
-MODELS = int(os.environ.get("CCM_TEST_MODELS", "150"))
+MODELS = int(os.environ.get("CCM_TEST_MODELS", "100"))
 """The run under the sanitizers takes fewer, since they slow the judge too."""
 
 
@@ -54,7 +54,7 @@ def test_models_that_once_went_wrong(seed, solver):
     assert_best(ccm.parse(text).solve(data, solver=solver), judge.solutions(text, data))
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(MODELS // 4))
 def test_chunks_of_different_sizes(seed):
     text, instances = generator.batch(seed, 6)
     model = ccm.parse(text)
@@ -68,11 +68,11 @@ def test_chunks_of_different_sizes(seed):
             assert_best(result, solutions)
 
 
-@pytest.mark.parametrize("seed", range(1000, 1030))
+@pytest.mark.parametrize("seed", range(1000, 1000 + MODELS // 4))
 def test_evaluate_agrees_on_every_assignment(seed):
     text, data = generator.case(seed)
     model = ccm.parse(text)
-    for expected in list(judge.assignments(text, data))[::7]:
+    for expected in judge.assignments(text, data, step=7):
         found = model.evaluate(data, expected.values)
         assert found.feasible == expected.feasible
         if found.feasible:

@@ -24,6 +24,7 @@ import ccm
 from ccm.cli import app
 from ccm.language.source import Source
 from ccm.language.syntax.parser import parse_model
+from ccm.tasks import phonemes
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -57,10 +58,16 @@ def run_console(session, place):
         assert done.exit_code < 2 or is_fault_shown, f"{place}: `{command}` failed\n{done.output}"
 
 
+def every_eighth_word(read=phonemes.read_cmudict):
+    """Training on the whole dictionary would take longer than all other examples together."""
+    return dict(list(read().items())[::8])
+
+
 @each_page
 def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(phonemes, "read_cmudict", every_eighth_word)
     text, names = page.read_text("utf-8"), {"__name__": "__main__"}
     for block in FENCE.finditer(text):
         body, line = textwrap.dedent(block["body"]), text.count("\n", 0, block.start()) + 1

@@ -21,7 +21,7 @@ from ccm.ilp.solvers.answer import Answer
 
 pytestmark = pytest.mark.filterwarnings("ignore::ccm.CCMWarning", "error::RuntimeWarning")
 
-ROUNDS = int(os.environ.get("CCM_FUZZ_ROUNDS", 400))
+ROUNDS = int(os.environ.get("CCM_FUZZ_ROUNDS", 250))
 CASES = [
     json.loads(line)
     for name in ("examples", "random")

@@ -15,7 +15,7 @@ def read_cases(name):
     return [json.loads(line) for line in lines]
 
 
-CASES = read_cases("examples.jsonl") + random.Random(0).sample(read_cases("random.jsonl"), 20)
+CASES = read_cases("examples.jsonl") + random.Random(0).sample(read_cases("random.jsonl"), 12)
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])

@@ -8,6 +8,11 @@ from ccm.inference.outcome import Outcome
 from ccm.model import context_of, ground_instance
 
 RAN_LONG = "the core's search ran long, so the LP took over"
+QUEENS = """
+set T  var y[T]: T  score s[i in T] on y[i]
+constraint: alldifferent(y[i] for i in T) and alldifferent(y[i] + i for i in T)
+"""
+"""No decoder fits both rules. So if all rows like the same columns, the search runs long."""
 
 
 def core(model, data, **options):

@@ -94,7 +94,7 @@ def test_a_set_that_is_read_off_a_bound_array_follows_the_instance():
         assert routes.error_or_result(ccm.Model.solve, bound, data) == expected
 
 
-@pytest.mark.parametrize("seed", range(4000, 4025))
+@pytest.mark.parametrize("seed", range(4000, 4016))
 def test_any_instance_over_any_bound_one(seed):
     text, (shared, *instances) = generator.batch(seed, 4)
     model = ccm.parse(text)

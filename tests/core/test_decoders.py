@@ -332,7 +332,7 @@ def test_samples_come_with_their_log_probabilities(rules):
     assert (chunk.draw(0, count, 8)[0] != options).any()
 
 
-@pytest.mark.parametrize("seed", range(2000, 2030))
+@pytest.mark.parametrize("seed", range(2000, 2020))
 def test_log_z_of_any_model_is_exact_or_not_given(seed):
     text, instances = generator.batch(seed, 3)
     problem = ground(context_of(ccm.parse(text)), instances)

@@ -65,6 +65,15 @@ RULES = {
         lambda Y: (Y == 3).any(1) & ((Y == 0).sum(1) < 3),
     ),
 }
+# Beside a tree or another rule, later tests leave these to the search too.
+TAKEN_WHOLE = {
+    ("tables", None): "dp",
+    ("tables", 0.9): "dp",
+    ("tables", -0.9): "dual",
+    ("counts", None): "flow",
+    ("counts", 0.9): "dp",
+    ("alldifferent", None): "flow",
+}
 
 
 @functools.cache
@@ -90,9 +99,7 @@ def test_each_kind_of_rule(rule, penalty):
     # In the last, 0 is every variable's best value, by a little.
     tables += [*rng.normal(size=(5, N, VALUES)), (rng.random((N, VALUES)) + np.eye(VALUES)[0]) / 2]
     cases = [({"s": s, "w": W}, sums(s) - costs) for s in tables]
-    # Elimination takes these whole. Beside a tree, the next test leaves them to the search.
-    is_eliminated = rule == "tables" or (rule == "counts" and penalty != -0.9)
-    method = "dp" if is_eliminated else "search"
+    method = TAKEN_WHOLE.get((rule, penalty), "search")
     for methods in brute.methods_of(model, cases, range(VALUES)):
         assert methods[method] > 0, methods
 
@@ -129,6 +136,7 @@ def test_rules_beside_a_tree(rule, broken, penalty):
         {"counts": None, "real sum from below": 0.9, "min and max": -0.4},
         {"variable index": None, "implication": 0.9},
         {"alldifferent": 0.9, "real sum": -0.4},
+        {"alldifferent": None, "max": 0.9},
         {"product": None, "max": -0.4},
         {"tables": None, "real sum from below": None},
     ],
@@ -196,7 +204,7 @@ def test_rules_over_successors(members, labels, rule, holds, kind):
     costs = cost(~holds(Y), None)
     tables = [SCORES[kind](rng, Y.shape[1], len(labels)) for _ in range(12)]
     for methods in brute.methods_of(model, [({"s": s}, sums(s) - costs) for s in tables], labels):
-        assert methods["search"] > 0, methods
+        assert methods["flow" if rule.startswith("alldifferent") else "search"] > 0, methods
 
 
 @pytest.mark.parametrize("kind", SCORES)
@@ -217,7 +225,7 @@ def test_a_count_whose_bound_comes_with_the_data(kind):
     results = model.solve_many(data for data, _ in cases)
     for result, (data, objectives) in zip(results, cases, strict=True):
         brute.assert_best(result, objectives, ["a", "b", "c"])
-        assert result.method in ("argmax", "dp", "search")
+        assert result.method in ("argmax", "dp", "search", "sorting", "flow")
         assert result == routes.core(model, data)
 
 
@@ -233,15 +241,12 @@ def test_a_budget_that_the_lp_leaves_fractional():
             ({"cost": costs, "gain": gain}, np.where(Y @ costs <= 40, Y @ gain, -math.inf))
         )
     for methods in brute.methods_of(model, cases, [False, True]):
-        assert methods.keys() == {"dp"}
+        assert methods.keys() == {"knapsack"}
 
 
 def test_the_lp_takes_over_a_long_search_and_a_time_limit_keeps_the_bound_true():
-    model = ccm.parse(
-        "set T  var y[T]: T  score s[i in T] on y[i]  constraint: alldifferent(y[i] for i in T)"
-    )
-    rng = np.random.default_rng(0)
-    data = {"s": rng.random((25, 25)) + 3 * rng.random(25)}
+    model, rng = ccm.parse(routes.QUEENS), np.random.default_rng(0)
+    data = {"s": rng.random((14, 14)) + 3 * rng.random(14)}
     best, result = model.solve(data, solver="highs").objective, routes.core(model, data)
     assert (result.method, result.objective) == ("lp", pytest.approx(best))
     for seconds in (0, 1e-5, 1e-3):

@@ -27,7 +27,6 @@ constraint names: forall i in T: shape(word[i]) == "Xx" -> tag[i] != O penalty 0
 constraint twins: forall i, j in T where i < j and lower(word[i]) == lower(word[j]):
     tag[i] == tag[j] penalty length(word[i]) / 10
 """
-MATCHING = "set T  var y[T]: T  score s[i in T] on y[i]  constraint: alldifferent(y[i] for i in T)"
 PARSER = """
 input n: int
 var head[1..n]: 0..n
@@ -59,8 +58,8 @@ def test_two_jobs_give_what_one_gives_with_faulty_instances_among_them():
 
 
 def test_two_jobs_give_what_one_gives_where_the_lp_takes_over():
-    rng, model = np.random.default_rng(0), ccm.parse(MATCHING)
-    instances = [{"s": rng.random((n, n)) + 3 * rng.random(n)} for n in [3, 20, 2, 4, 18] * 3]
+    rng, model = np.random.default_rng(0), ccm.parse(routes.QUEENS)
+    instances = [{"s": rng.random((n, n)) + 3 * rng.random(n)} for n in [3, 14, 2, 4, 12] * 3]
     expected = list(map(model.solve, instances))
     assert {"lp", "dp"} <= {result.method for result in expected}
     for jobs in (1, 2):

@@ -162,7 +162,7 @@ def test_why_not_finds_the_best_answer_with_the_formula():
         assert bool(found.conflict) == (not asked) == (found.result is None), seed
         if asked:
             assert found.result.values in [as_values(judged, each) for each in asked], seed
-            best, instead = (max(map(judged._gain, each)) for each in (allowed, asked))
+            best, instead = (max(map(judged.gain, each)) for each in (allowed, asked))
             assert found.cost == pytest.approx(best - instead, abs=1e-6), seed
             costs.append(found.cost)
         elif allowed:

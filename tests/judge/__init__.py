@@ -3,6 +3,8 @@
 It shares only the checked program with the engine, and assumes that the data is well formed.
 """
 
+from itertools import islice
+
 from judge.instance import Instance, Solution
 
 __all__ = ["Solution", "assignments", "solutions"]
@@ -11,11 +13,13 @@ __all__ = ["Solution", "assignments", "solutions"]
 def solutions(text, data, functions=None):
     """Every allowed assignment, best first."""
     instance = Instance(text, data, functions)
-    found = [instance.solution(each) for each in instance.assignments() if instance.allows(each)]
+    obeying = filter(instance.obeys_rules, instance.assignments())
+    scored = (instance.solution(each, obeys_rules=True) for each in obeying)
+    found = [each for each in scored if each.feasible]
     return sorted(found, key=lambda each: each.objective, reverse=not instance.program.minimize)
 
 
-def assignments(text, data, functions=None):
-    """Every assignment over the declared sets. One outside a meso's domains is not feasible."""
+def assignments(text, data, functions=None, step=1):
+    """Each `step`-th assignment over the declared sets. One outside a meso's is not feasible."""
     instance = Instance(text, data, functions)
-    return [instance.solution(each) for each in instance.assignments()]
+    return [instance.solution(each) for each in islice(instance.assignments(), 0, None, step)]

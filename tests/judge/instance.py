@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 
 from ccm.language.check.program import Aggregate
@@ -26,11 +26,16 @@ class Solution:
     feasible: bool
 
 
+@lru_cache(maxsize=4)
+def _checked(text):
+    return check_program([Source(text)], Limits())
+
+
 class Instance(Interpreter):
     """An assignment is a dict from each cell to its value."""
 
     def __init__(self, text, data, functions=None):
-        super().__init__(check_program([Source(text)], Limits()), data, functions)
+        super().__init__(_checked(text), data, functions)
 
     def cells(self):
         """Each cell, with its declared set."""
@@ -45,16 +50,20 @@ class Instance(Interpreter):
         return (dict(zip(cells, values)) for values in product(*cells.values()))
 
     def allows(self, assignment):
-        return self._obeys_rules(assignment) and self._gain(assignment) > -math.inf
+        return self.obeys_rules(assignment) and self.gain(assignment) > -math.inf
 
-    def solution(self, assignment):
-        gain = self._gain(assignment)
-        counts = Counter(rule.name for rule, _ in self._violations(assignment) if rule.name)
+    def gain(self, assignment):
+        return self._gain(assignment, self._violations(assignment))
+
+    def solution(self, assignment, obeys_rules=False):
+        """`obeys_rules` says that the caller has found so already."""
+        violations = list(self._violations(assignment))
+        gain = self._gain(assignment, violations)
         return Solution(
             values={each.name: self._array(each, assignment) for each in self.program.variables},
             objective=float(-gain if self.program.minimize else gain),
-            violations=dict(counts),
-            feasible=gain > -math.inf and self._obeys_rules(assignment),
+            violations=dict(Counter(rule.name for rule, _ in violations if rule.name)),
+            feasible=gain > -math.inf and (obeys_rules or self.obeys_rules(assignment)),
         )
 
     def _array(self, variable, assignment):
@@ -70,12 +79,16 @@ class Instance(Interpreter):
     def _rewards(self):
         return list(mesos.rewards(self))
 
-    def _obeys_rules(self, assignment):
+    @cached_property
+    def _log_odds(self):
+        return set(filter(self._is_log_odds, self.program.scores))
+
+    def obeys_rules(self, assignment):
         hard = [rule.formula for rule in self.program.constraints if not rule.is_soft]
         in_domains = all(assignment[cell] in values for cell, values in self._domains.items())
         return in_domains and all(self.value(formula, assignment) for formula in hard)
 
-    def _gain(self, assignment):
+    def _gain(self, assignment, violations):
         """The objective with higher as better, so negated under `minimize`."""
         sign = -1 if self.program.minimize else 1
         terms = [sign * self.value(term, assignment) for term in self.program.terms]
@@ -92,7 +105,7 @@ class Instance(Interpreter):
         ]
         penalties = [
             -forms.number(self.data[rule.name] if rule.learned else self.value(rule.penalty, env))
-            for rule, env in self._violations(assignment)
+            for rule, env in violations
         ]
         return add(*terms, *scores, *rewards, *penalties)
 
@@ -102,7 +115,7 @@ class Instance(Interpreter):
         if not all(value in axis for value, axis in zip(selected, axes)):
             return 0
         entry = self.given(score, key)
-        if not self._is_log_odds(score):
+        if score not in self._log_odds:
             entry = forms.look_up(entry, axes, selected)
         elif not selected[0]:
             return 0

@@ -35,28 +35,21 @@ class Interpreter:
         self.functions = functions or {}
         self._sets = {}
         self._entries = {}
+        self._constants = {}
 
     def value(self, expr, env):
-        match expr:
-            case Call():
-                return self._call(expr.operator, expr.arguments, env)
-            case Literal():
-                return expr.value
-            case Bound():
-                return env[expr.binder]
-            case Entry():
-                key = tuple(self.value(index, env) for index in expr.indices)
-                return self._entry(expr.declaration, key, env)
-            case Named():
-                return self.members(expr.declaration)
-            case Aggregate():
-                return self._aggregate(expr, env)
-            case External():
-                arguments = [self.value(argument, env) for argument in expr.arguments]
-                return self.functions[expr.declaration.name](*arguments)
-            case Global():
-                return self._global(expr, env)
-        raise TypeError(f"the judge does not know {expr}")
+        kind = type(expr)
+        if kind is Bound:
+            return env[expr.binder]
+        if kind is Literal:
+            return expr.value
+        if not expr.is_constant:
+            return _EVALUATORS[kind](self, expr, env)
+        # Each assignment asks for the same constants again. The text tells 1 from true and 1.0.
+        key = expr, repr([env.get(used) for used in expr.uses])
+        if key not in self._constants:
+            self._constants[key] = _EVALUATORS[kind](self, expr, env)
+        return self._constants[key]
 
     def option(self, expr, env, absent):
         """The value of an expression that the model may leave out."""
@@ -120,7 +113,8 @@ class Interpreter:
                     return list(range(len(rows[0]) if rows else 0))
         raise LookupError(f"the data does not give {declared.name}")
 
-    def _entry(self, array, key, env):
+    def _entry(self, expr, env):
+        array, key = expr.declaration, tuple([self.value(index, env) for index in expr.indices])
         if key not in self.entries(array):
             if array.outside is None:
                 raise LookupError(f"{array.name} has no entry at {key}")
@@ -134,16 +128,20 @@ class Interpreter:
             raise LookupError(f"the data does not give {array.name} at {key}")
         return self.value(array.default, {})
 
-    def _call(self, operator, arguments, env):
+    def _call(self, expr, env):
+        operator, arguments = expr.operator, expr.arguments
         if operator == "if":
             condition, then, otherwise = arguments
             return self.value(then if self.value(condition, env) else otherwise, env)
-        values = (self.value(argument, env) for argument in arguments)
         if operator == "and":
-            return all(values)
+            return all(self.value(argument, env) for argument in arguments)
         if operator == "or":
-            return any(values)
-        return OPERATORS[operator](*values)
+            return any(self.value(argument, env) for argument in arguments)
+        return OPERATORS[operator](*[self.value(argument, env) for argument in arguments])
+
+    def _external(self, expr, env):
+        arguments = [self.value(argument, env) for argument in expr.arguments]
+        return self.functions[expr.declaration.name](*arguments)
 
     def _aggregate(self, expr, env):
         values = (self.value(expr.body, inner) for inner in self.guarded(expr, env))
@@ -172,3 +170,13 @@ class Interpreter:
         while written in self.program.declarations:
             written = self.program.declarations[written].body.span.text
         return written[1:-1]
+
+
+_EVALUATORS = {
+    Call: Interpreter._call,
+    Entry: Interpreter._entry,
+    Named: lambda interpreter, expr, _env: interpreter.members(expr.declaration),
+    Aggregate: Interpreter._aggregate,
+    External: Interpreter._external,
+    Global: Interpreter._global,
+}

@@ -100,7 +100,9 @@ def test_a_loose_constant_is_weaker():
 
 
 def test_a_tighter_relaxation_is_acknowledged():
-    status, output = run("not (a and b or b and c or a and c)", check=["a + b + c <= 1"])
+    ring = ["ab", "bc", "cd", "de", "ea"]
+    own = [*(f"{x} + {y} <= 1" for x, y in ring), "a + b + c + d + e <= 2"]
+    status, output = run(" and ".join(f"not ({x} and {y})" for x, y in ring), check=own)
     assert status == 0
     assert "tighter than ccm's" in output
     assert "a = 1/2, b = 1/2, c = 1/2" in output

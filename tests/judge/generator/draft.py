@@ -8,6 +8,7 @@ from judge.instance import Instance
 
 LABELS = (('"O"', '"B-x"', '"I-x"', '"B-y"'), ("A", "B", '"C-x"', "D"))
 SAMPLE = 24
+NO_DECLARATIONS = ("maximize", "minimize", "constraint")
 
 
 class Draft(Expressions):
@@ -197,7 +198,9 @@ class Draft(Expressions):
             self.rng.shuffle(everything)
             allowed = islice(filter(instance.allows, everything), SAMPLE)
             self._allowed = [list(assignment.values()) for assignment in allowed]
-            self._declarations = self.text
+            self._declarations = "".join(
+                line + "\n" for line in self.lines if not line.startswith(NO_DECLARATIONS)
+            )
         instance = Instance(f"{self._declarations}constraint: {formula}", self._data)
         checked, cells = instance.program.constraints[-1].formula, instance.cells()
         obeying = [row for row in self._allowed if instance.value(checked, dict(zip(cells, row)))]
