@@ -18,6 +18,7 @@ _EXACT_BITS = 52
 _ROUNDED_ROW_BITS = 40
 _NOISE = 4e-16
 _FAINT = 1e-8
+_SMALL = 1e-3
 _WIDE = 100
 _MAGNIFIED_ROW_BITS = 24
 _MAGNIFIED_COST_BITS = 16
@@ -82,17 +83,21 @@ def whole_rows(matrix: Matrix) -> Rows:
 
 
 def magnified_rows(rows: Rows, extent: Array) -> Rows:
-    """The same rows, scaled up where tiny coefficients can add up to something.
+    """The same rows, scaled up where all coefficients are small, or tiny ones can add up.
 
-    HiGHS and SCIP take a coefficient of 1e-9 or less for zero, however large its column can be.
+    HiGHS's presolve loses solutions of a row that is as small as its tolerance. And HiGHS and SCIP
+    take a coefficient of 1e-9 or less for zero, however large its column can be.
     """
     sizes = abs(rows.coefficients)
-    if sizes.min(initial=1) > _FAINT:
+    if sizes.min(initial=1) > _SMALL:
         return rows
-    owners, reach = ragged.owners(np.diff(rows.starts)), sizes * extent[rows.columns]
+    lengths = np.diff(rows.starts)
+    largest = ragged.reduce(np.maximum, sizes, lengths, 0.0)
+    owners, reach = ragged.owners(lengths), sizes * extent[rows.columns]
     matters = ragged.total(owners, reach * (sizes <= _FAINT), len(rows)) > _FAINT
     scale = _scale(ragged.total(owners, reach, len(rows)), _MAGNIFIED_ROW_BITS)
-    scale = np.where(matters, np.maximum(scale, 1.0), 1.0)
+    least_scale = np.where(largest <= _SMALL, _scale(largest, 0), 1.0)
+    scale = np.maximum(np.where(matters, scale, 1.0), least_scale)
     sides = rows.lower * scale, rows.upper * scale
     return Rows(rows.starts, rows.columns, rows.coefficients * scale[owners], *sides)
 
