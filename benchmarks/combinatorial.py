@@ -81,7 +81,8 @@ def roster(random, nurses=10, days=14):
     text = """set N  set D  set Shift = {off, early, late, night}
         var shift[N, D]: Shift outside off
         score wish[n in N, d in D] on shift[n, d]
-        constraint: forall d in D, s in Shift where s != off: count(shift[n, d] == s for n in N) == 2
+        constraint: forall d in D, s in Shift where s != off:
+            count(shift[n, d] == s for n in N) == 2
         constraint: forall n in N: 8 <= count(shift[n, d] != off for d in D) <= 9
         constraint: forall n in N, d in D: shift[n, d] == night -> shift[n, d + 1] in {night, off}
         constraint: forall n in N, d in D: exists k in 0..4: shift[n, d + k] == off"""

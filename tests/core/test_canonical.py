@@ -51,7 +51,8 @@ def test_wide_rules(rule, holds):
 INDICATORS = "set V = 0..2  set K = 0..2  var x[V, K]: bool  score s[v in V, k in K] on x[v, k]\n"
 EXACTLY_ONE = [
     "forall v in V: sum(x[v, k] for k in K) == 1",
-    "forall v in 0..1: (exists k in K: x[v, k]) and forall j, k in K where j < k: not x[v, j] or not x[v, k]",
+    """forall v in 0..1:
+        (exists k in K: x[v, k]) and forall j, k in K where j < k: not x[v, j] or not x[v, k]""",
     "forall i in V: count(x[i, k] for k in K) == 1 and count(x[v, i] for v in V) == 1",
 ]
 BESIDE_THEM = [
@@ -83,6 +84,9 @@ def test_indicators(rule, extra):
             (routes.core(shared, {"s": data["s"]}), solutions),
             (routes.core(shared, {"s": data["s"]}, given={"x": {0: {1: True}}}), allowed),
         ):
+            assert result.status == ("optimal" if best else "infeasible")
+            if not best:
+                continue
             assert result.values == best[0].values
             assert result.objective == pytest.approx(best[0].objective)
             assert result.violations == best[0].violations

@@ -267,8 +267,10 @@ bool MessagePassing::confine(Network& network, Goal& goal, std::span<int> choice
 // counts on that forbids much more. Gives true if such a search finds it.
 bool MessagePassing::aspire(Network& network, Goal& goal) {
     const double gap = network.bound() - goal.floor;
-    double hope = std::min(first_hope * gap, network.median_margin());
-    for (int tried = 0; tried < hopes && hope < gap; ++tried, hope *= 4) {
+    const double least = std::min(first_hope * gap, network.median_margin());
+    for (int tried = 0; tried < hopes; ++tried) {
+        const double hope = std::ldexp(least, 2 * tried);
+        if (!(hope < gap)) break;
         if (descend(network, goal, Stage::branch, network.bound() - hope)) return true;
     }
     return false;

@@ -27,7 +27,7 @@ double largest(const double* cells, std::size_t count, std::size_t stride, doubl
         }
     }
     for (; c < count; ++c) tops[0] = std::max(tops[0], cells[c * stride]);
-    return std::max(std::max(tops[0], tops[1]), std::max(tops[2], tops[3]));
+    return std::ranges::max(tops);
 }
 
 // Shares are multiples of a power of two. So whole numbers are shifted without rounding, and a

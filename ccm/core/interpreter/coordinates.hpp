@@ -38,9 +38,9 @@ inline Lists<std::int64_t> coordinates_of_variables(const Evaluator& evaluator) 
         for (std::size_t slot = 0; slot < index.slots; ++slot) {
             if (!index.keeps(slot)) continue;
             std::int64_t rest = index.place_of(slot);
-            for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
-                add_member(*axis, rest % instance.set(*axis).size());
-                rest /= instance.set(*axis).size();
+            for (std::size_t k = axes.size(); k-- > 0;) {
+                add_member(axes[k], rest % instance.set(axes[k]).size());
+                rest /= instance.set(axes[k]).size();
             }
             numbers.close();
         }

@@ -307,14 +307,14 @@ void Grounder::add_term(const Term& term, double weight) {
         if (!(score < largest_score)) faulty();
         return score;
     };
-    if (term.is_constant()) {
-        factors_->constant += weighted(term.constant);
-    } else if (term.formula != nullptr) {
-        factors_->add_wide_term(term, weight, *domains_);
-    } else {
+    if (term.function != nullptr) {
         by_code_.clear();
         for (const Value value : term.function->values) by_code_.push_back(weighted(value));
         add_scores(term, by_code_);
+    } else if (term.formula != nullptr) {
+        factors_->add_wide_term(term, weight, *domains_);
+    } else {
+        factors_->constant += weighted(term.constant);
     }
 }
 

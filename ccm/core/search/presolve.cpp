@@ -29,7 +29,7 @@ double Presolve::cost(const Component& component) {
     for (const Table* table : component.tables) {
         cells += static_cast<double>(table->scope.cells(*component.domains) * table->scope.arity);
     }
-    double others = static_cast<double>(component.domains->size.size());
+    auto others = static_cast<double>(component.domains->size.size());
     for (const Factor* factor : component.factors) others += factor->cost;
     return costs::presolve(cells, others);
 }
