@@ -5,6 +5,8 @@ They count work rather than time, so that an instance takes the same route on ev
 
 from __future__ import annotations
 
+import numpy as np
+
 from ccm.ground.problem import Problem
 
 LAZY_ROUNDS = 5
@@ -19,13 +21,17 @@ MOST_ROWS_AT_ONCE = 80_000
 """What that grows to, if the rounds go on."""
 LP_NODES = 16
 """Of branch and bound on the warm LP, before the integer solvers take over."""
+COLUMNS_FOR_LP_NODES = 400
+"""A wider program gets a multiple of those nodes, up to 12, since its MIP root is far dearer."""
+MANY_OPTIONS = 20_000
+"""See `is_large_and_sparse`."""
 FIRST_CPSAT_TURN = 2.0
 """In its deterministic seconds."""
 FIRST_HIGHS_TURN = 200
 """In nodes."""
 GROWTH = 4
 """Of the solvers' turns, and of `ROWS_AT_ONCE` from round to round."""
-TERMS_FOR_HIGHS = 50_000
+TERMS_FOR_HIGHS = 500_000
 """HiGHS goes first on a program this large, where the quicker simplex method counts most."""
 
 CELLS_IN_A_CHUNK = 1_500_000
@@ -38,6 +44,17 @@ SECONDS_FOR_PROCESSES = 0.5
 """With `jobs`, threads give way to processes once the array path has taken this long, about what
 starting them costs, and most of the time. It is the one clock here, and changes no objective.
 """
+
+
+def is_large_and_sparse(problem: Problem, instance: int) -> bool:
+    """If so, each round or node of a fractional LP costs about as much as one whole integer
+    program, so that comes next.
+    """
+    options = problem.domains.size[problem.domains.instance == instance].sum(dtype=float)
+    if options <= MANY_OPTIONS or problem.global_constraints or problem.lazy:
+        return False
+    blocks = problem.materialised_coupling()
+    return sum(np.count_nonzero(each.instance == instance) for each in blocks) <= MOST_ROWS_AT_ONCE
 
 
 def suits_the_decoders(problem: Problem) -> bool:

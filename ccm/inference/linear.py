@@ -103,4 +103,6 @@ def _rounds(
             active &= outcome.is_open
             gained |= relaxation.tighten(evaluation, active, is_whole & is_first)
         active &= gained
+        for instance in (active & ~is_whole).nonzero()[0].tolist():
+            active[instance] = not costs.is_large_and_sparse(problem, instance)
     return "optimal"

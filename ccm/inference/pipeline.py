@@ -103,10 +103,12 @@ def relax(problem: Problem, outcome: Outcome, seconds: float) -> None:
         left = seconds - (time.monotonic() - began) / len(remaining)
         for instance in remaining.tolist():
             deadline = time.monotonic() + left
-            branch(problem, outcome, instance, candidates, time.monotonic() + left / 2)
+            start = None if costs.is_large_and_sparse(problem, instance) else candidates
+            if start is not None:
+                branch(problem, outcome, instance, start, time.monotonic() + left / 2)
             if outcome.is_open[instance]:
                 backend = functools.partial(registry.guarded, Portfolio().solve)
-                solve_integer(problem, outcome, instance, backend, "lp", deadline, candidates)
+                solve_integer(problem, outcome, instance, backend, "lp", deadline, start)
 
 
 def _still_open(problem: Problem, outcome: Outcome) -> Problem:

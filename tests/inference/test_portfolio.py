@@ -49,6 +49,12 @@ def test_a_large_program_goes_to_highs_first(monkeypatch):
     assert methods() == {"highs"}
 
 
+def test_a_large_sparse_program_goes_whole_to_the_integer_solvers(monkeypatch):
+    monkeypatch.setattr(costs, "MANY_OPTIONS", 10)
+    monkeypatch.setattr(costs, "LP_NODES", 10_000)
+    assert methods() == {"cpsat"}
+
+
 @pytest.mark.parametrize(("work", "nodes", "winner"), [(1e-12, 1, "highs"), (1e-3, 0, "cpsat")])
 def test_turns_grow_until_one_solver_has_a_proof(monkeypatch, work, nodes, winner):
     monkeypatch.setattr(costs, "FIRST_CPSAT_TURN", work)

@@ -155,8 +155,11 @@ void recognise_transitivity(Factors& factors, Grounder& grounder) {
         const int first = instance.first_variable(array);
         const int end = first + static_cast<int>(instance[item.index].entries);
         const auto may_be_triangle = [&](const Table& table) {
-            return table.is_rule && table.scope.arity == 3 && table.scope[0] >= first &&
-                   table.scope[2] < end;
+            if (!table.is_rule || table.scope.arity != 3) return false;
+            // Transitivity allows all three links and none, unlike the counts of a matching.
+            const std::size_t last = table.scope.cells(grounder.domains()) - 1;
+            return table.scope[0] >= first && table.scope[2] < end &&
+                   std::min(table.scores[0], table.scores[last]) > -infinity;
         };
         if (std::ranges::none_of(factors.tables, may_be_triangle)) continue;
         Members members;

@@ -71,7 +71,7 @@ void BestFirst::restore_unary() {
 }
 
 // Sets the unary scores and the ceilings as they are in the node.
-void BestFirst::enter(Node node) {
+void BestFirst::enter(Node node, Watch& watch) {
     restore_unary();
     ceilings_ = root_ceilings_;
     for (; node.branching >= 0; node = nodes_[branchings_[node.branching].node]) {
@@ -79,6 +79,7 @@ void BestFirst::enter(Node node) {
         for (std::size_t k = 0; k <= node.child && k < branching.literals.size(); ++k) {
             const Nogood::Literal& literal = branching.literals[k];
             const std::span<double> own = component_->unary_of(literal.variable);
+            watch.spend(costs::table_lookup + costs::cell * static_cast<double>(own.size()));
             const std::uint8_t forbidden = k == node.child ? 1 : 0;
             for (std::size_t option = 0; option < own.size(); ++option) {
                 own[option] = literal.has[option] == forbidden ? -infinity : own[option];
@@ -97,7 +98,7 @@ bool BestFirst::add(Node node, Watch& watch, double limit) {
         return false;
     }
     watch.spend(overhead_);
-    enter(node);
+    enter(node, watch);
     const std::optional<double> relaxed = decoder_->best(choice_, watch, limit);
     if (!relaxed) return false;
     node.relaxed = *relaxed;
@@ -140,7 +141,7 @@ std::vector<Nogood::Literal> BestFirst::explain(std::size_t factor) const {
 // Branches on the factor that falls furthest short of its ceiling, if any does.
 bool BestFirst::expand(int number, Watch& watch, double limit) {
     watch.spend(2 * overhead_);
-    enter(nodes_[number]);
+    enter(nodes_[number], watch);
     load(number);
     double objective = nodes_[number].relaxed;
     double shortfall = 0;

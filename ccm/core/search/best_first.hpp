@@ -42,7 +42,7 @@ class BestFirst {
     };
 
     Status explore(Watch& watch, double limit);
-    void enter(Node node);
+    void enter(Node node, Watch& watch);
     bool add(Node node, Watch& watch, double limit);
     bool expand(int number, Watch& watch, double limit);
     [[nodiscard]] double score(std::size_t factor) const;
