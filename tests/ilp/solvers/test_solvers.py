@@ -113,6 +113,12 @@ def test_real_rows_at_their_boundary(solver, margin):
     check_knapsack(solver, weight, weight, weight[:3].sum() + margin)
 
 
+@every_solver
+def test_a_row_as_small_as_the_tolerance(solver):
+    weight = np.array([7.3449059e-08, -7.8560533e-08, 7.9140807e-08])
+    check_knapsack(solver, np.array([-2.0, 9, 7]), weight, 0.0)
+
+
 @pytest.mark.parametrize("solver", ["auto", *registry.NAMES])
 def test_faint_numbers_on_wide_variables(solver):
     wide = "var x: 0..20000 var y: 0..20000 "
