@@ -164,12 +164,19 @@ def _given(declared: Set, given: Any, program: Program) -> Members:
         width = len(declared.components)
         for member in members:
             if not _is_member(member, width):
-                wanted = f"tuples of {width}" if width else "strings or integers"
-                raise DataError(f"the members of `{name}` are {wanted}, not {describe(member)}")
+                raise DataError(_misfit(name, member, width))
     if len(set(members)) < len(members):
         repeated = Counter(members).most_common(1)[0][0]
         raise DataError(f"the set `{name}` lists {show(repeated)} more than once")
     return members
+
+
+def _misfit(name: str, member: Any, width: int) -> str:
+    if width and isinstance(member, tuple) and len(member) == width:
+        part = next(part for part in member if not _is_component(part))
+        return f"a tuple of `{name}` holds {describe(part)}, which cannot be a member of a set"
+    wanted = f"tuples of {width}" if width else "strings or integers"
+    return f"the members of `{name}` are {wanted}, not {describe(member)}"
 
 
 def _are_plain_tuples(given: list[Any], width: int) -> bool:
