@@ -120,9 +120,13 @@ class _LevelReader:
         row = {}
         for key, value in item.items():
             if key not in positions:
+                if isinstance(key, tuple) and key[::-1] in positions:
+                    hint = f"; did you mean `{show(key[::-1])}`? The order matters"
+                else:
+                    hint = suggestion(key, positions) or advice
                 raise DataError(
                     f"`{self.layout.place(number, self.depth)}` has the key {show(key)}, which is "
-                    f"not in `{self.dimension.title}`{suggestion(key, positions) or advice}"
+                    f"not in `{self.dimension.title}`{hint}"
                 )
             row[positions[key]] = value
         return row

@@ -69,3 +69,9 @@ def test_spans(nested):
         spans = [set(range(*ends)) for ends in zip(start, end)]
         assert result.objective == pytest.approx(best_subset(spans, odds, is_allowed))
     assert model.solve({"start": [2], "end": [2], "log_odds": [1]}).status == "infeasible"
+
+
+def test_a_pair_in_the_wrong_order_is_pointed_out():
+    data = {"Records": list("abc"), "Pairs": [("a", "b"), ("b", "c")]}
+    with pytest.raises(ccm.DataError, match=r"did you mean `\(b, c\)`\? The order matters"):
+        ccm.load("deduplication").solve(data | {"log_odds": {("a", "b"): 1, ("c", "b"): 1}})
