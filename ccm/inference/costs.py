@@ -5,8 +5,6 @@ They count work rather than time, so that an instance takes the same route on ev
 
 from __future__ import annotations
 
-import numpy as np
-
 from ccm.ground.problem import Problem
 
 LAZY_ROUNDS = 5
@@ -53,8 +51,8 @@ def is_large_and_sparse(problem: Problem, instance: int) -> bool:
     options = problem.domains.size[problem.domains.instance == instance].sum(dtype=float)
     if options <= MANY_OPTIONS or problem.global_constraints or problem.lazy:
         return False
-    blocks = problem.materialised_coupling()
-    return sum(np.count_nonzero(each.instance == instance) for each in blocks) <= MOST_ROWS_AT_ONCE
+    rows = sum(int((each.instance == instance).sum()) for each in problem.materialised_coupling())
+    return rows <= MOST_ROWS_AT_ONCE
 
 
 def suits_the_decoders(problem: Problem) -> bool:
