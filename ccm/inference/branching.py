@@ -40,8 +40,7 @@ def branch(
         # The best bound among the nodes that need no more work.
         closed = -math.inf
         nodes: list[tuple[float, int, Bounds]] = [(-math.inf, 0, {})]
-        multiple = min(1 + len(search.builder.cost) // costs.COLUMNS_FOR_LP_NODES, 12)
-        for count in range(costs.LP_NODES * multiple):
+        for count in range(costs.lp_nodes(len(search.builder.cost))):
             if not nodes or -nodes[0][0] <= search.best + _GAP:
                 break
             bounds = heapq.heappop(nodes)[2]

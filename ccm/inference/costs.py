@@ -5,6 +5,9 @@ They count work rather than time, so that an instance takes the same route on ev
 
 from __future__ import annotations
 
+import numpy as np
+
+from ccm.data.ragged import Array
 from ccm.ground.problem import Problem
 
 LAZY_ROUNDS = 5
@@ -19,10 +22,8 @@ MOST_ROWS_AT_ONCE = 80_000
 """What that grows to, if the rounds go on."""
 LP_NODES = 16
 """Of branch and bound on the warm LP, before the integer solvers take over."""
-COLUMNS_FOR_LP_NODES = 400
-"""A wider program gets a multiple of those nodes, up to 12, since its MIP root is far dearer."""
 MANY_OPTIONS = 20_000
-"""See `is_large_and_sparse`."""
+"""An instance with more counts as large."""
 FIRST_CPSAT_TURN = 2.0
 """In its deterministic seconds."""
 FIRST_HIGHS_TURN = 200
@@ -44,15 +45,22 @@ starting them costs, and most of the time. It is the one clock here, and changes
 """
 
 
-def is_large_and_sparse(problem: Problem, instance: int) -> bool:
-    """If so, each round or node of a fractional LP costs about as much as one whole integer
-    program, so that comes next.
+def lp_nodes(columns: int) -> int:
+    """A wide program gets more, since its MIP root is far dearer."""
+    return LP_NODES * min(1 + columns // 400, 12)
+
+
+def large_and_sparse(problem: Problem) -> Array:
+    """A mask of the instances that go from a fractional LP straight to one whole integer program,
+    since each further round or node would cost about as much.
     """
-    options = problem.domains.size[problem.domains.instance == instance].sum(dtype=float)
-    if options <= MANY_OPTIONS or problem.global_constraints or problem.lazy:
-        return False
-    rows = sum(int((each.instance == instance).sum()) for each in problem.materialised_coupling())
-    return rows <= MOST_ROWS_AT_ONCE
+    domains, instances = problem.domains, problem.instances
+    is_large = np.bincount(domains.instance, domains.size, instances) > MANY_OPTIONS
+    if not is_large.any() or problem.global_constraints or problem.lazy:
+        return np.zeros(instances, bool)
+    blocks = problem.materialised_coupling()
+    rows = sum(np.bincount(block.instance, minlength=instances) for block in blocks)
+    return is_large & (rows <= MOST_ROWS_AT_ONCE)
 
 
 def suits_the_decoders(problem: Problem) -> bool:

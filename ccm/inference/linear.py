@@ -64,7 +64,7 @@ def _rounds(
     active &= outcome.is_open
     relaxation.tighten(first, active, active)
     relaxation.take_whole(most_hard=0, most_soft=costs.SOFT_ROWS_AT_ONCE * active.sum())
-    program, sent = SiftedLP(session), 0
+    program, sent, is_dear = SiftedLP(session), 0, costs.large_and_sparse(problem)
     for round_ in itertools.count():
         if not active.any():
             break
@@ -102,7 +102,5 @@ def _rounds(
             outcome.record("lp", active, choice, evaluation.objective, bound)
             active &= outcome.is_open
             gained |= relaxation.tighten(evaluation, active, is_whole & is_first)
-        active &= gained
-        for instance in (active & ~is_whole).nonzero()[0].tolist():
-            active[instance] = not costs.is_large_and_sparse(problem, instance)
+        active &= gained & (is_whole | ~is_dear)
     return "optimal"

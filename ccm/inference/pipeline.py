@@ -100,10 +100,11 @@ def relax(problem: Problem, outcome: Outcome, seconds: float) -> None:
         return
     with stage("integer"):
         problem = _still_open(problem, outcome)
+        goes_whole = costs.large_and_sparse(problem)
         left = seconds - (time.monotonic() - began) / len(remaining)
         for instance in remaining.tolist():
             deadline = time.monotonic() + left
-            start = None if costs.is_large_and_sparse(problem, instance) else candidates
+            start = None if goes_whole[instance] else candidates
             if start is not None:
                 branch(problem, outcome, instance, start, time.monotonic() + left / 2)
             if outcome.is_open[instance]:

@@ -204,7 +204,8 @@ def test_rules_over_successors(members, labels, rule, holds, kind):
     costs = cost(~holds(Y), None)
     tables = [SCORES[kind](rng, Y.shape[1], len(labels)) for _ in range(12)]
     for methods in brute.methods_of(model, [({"s": s}, sums(s) - costs) for s in tables], labels):
-        assert methods["search"] + methods["flow"] > 0, methods
+        flows = methods["flow"] if rule.startswith("alldifferent") else 0
+        assert methods["search"] + flows > 0, methods
 
 
 @pytest.mark.parametrize("kind", SCORES)
