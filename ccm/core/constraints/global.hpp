@@ -75,6 +75,10 @@ class Global : public Factor {
     std::vector<std::size_t> first_{0};
 };
 
+inline bool is_global(const Factor& factor) {
+    return dynamic_cast<const Global*>(&factor) != nullptr;
+}
+
 struct GlobalKind {
     std::string_view name;
     Meaning meaning;

@@ -29,7 +29,7 @@ std::span<Decoder* const> fitting_whole(Solver& solver, const FactorGraph& graph
                                         Watch& watch) {
     solver.components().reset(graph);
     solver.components().add_all_factors();
-    return solver.fitting(solver.components().whole(), query, watch);
+    return solver.selection().fitting(solver.components().whole(), query, watch);
 }
 
 void append(const FactorGraph& graph, Choice choice, std::vector<int>& options) {
@@ -114,7 +114,7 @@ std::optional<double> marginals(Solver& solver, const FactorGraph& graph,
     for (const Component& component : components.changed()) {
         if (log_z == -infinity) break;
         const std::span<Decoder* const> decoders =
-            solver.fitting(component, Query::marginals, watch);
+            solver.selection().fitting(component, Query::marginals, watch);
         if (decoders.empty() || decoders[0]->plan().left_out() > 0) return std::nullopt;
         log_z += decoders[0]->marginals(options, watch);
     }

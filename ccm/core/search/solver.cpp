@@ -51,62 +51,7 @@ bool is_any_factor_short(const FactorGraph& graph, Choice choice, Watch& watch) 
     });
 }
 
-bool is_global(const Factor& factor) {
-    return dynamic_cast<const Global*>(&factor) != nullptr;
-}
-
 }  // namespace
-
-void Solver::rank(Decoder& decoder) {
-    const auto merit = [](const Decoder* d) {
-        return std::pair(d->plan().left_out(), d->plan().cost);
-    };
-    const auto is_worse = [&](const Decoder* d) { return merit(&decoder) < merit(d); };
-    fitting_.insert(std::find_if(fitting_.begin(), fitting_.end(), is_worse), &decoder);
-}
-
-// Gives the first that needs no search at all, and ranks those before it.
-Decoder* Solver::fit_structured(const Component& component, Watch& watch) {
-    fitting_.clear();
-    if (component.variables.size() < costs::few_variables) return nullptr;
-    for (const auto& decoder : decoders_) {
-        if (!decoder->is_structured() || !decoder->fit(component, Query::best, watch)) continue;
-        if (decoder->plan().is_final && decoder->plan().left_out() == 0) return decoder.get();
-        rank(*decoder);
-    }
-    return nullptr;
-}
-
-Decoder* Solver::fit_general(const Component& component, Query query, Watch& watch) {
-    for (const auto& decoder : decoders_) {
-        if (query == Query::best && decoder->is_structured()) continue;
-        if (!decoder->fit(component, query, watch)) continue;
-        if (decoder->plan().is_final && decoder->plan().left_out() == 0) return decoder.get();
-        rank(*decoder);
-    }
-    return nullptr;
-}
-
-std::span<Decoder* const> Solver::fitting(const Component& component, Query query, Watch& watch) {
-    fitting_.clear();
-    if (Decoder* last = fit_general(component, query, watch)) fitting_ = {last};
-    return fitting_;
-}
-
-Decoder* Solver::direct(const Component& component, Watch& watch) {
-    Decoder* nearest = nullptr;
-    for (Decoder* decoder : fitting(component, Query::best, watch)) {
-        const Plan& plan = decoder->plan();
-        if (plan.may_fail) continue;
-        if (plan.left_out() == 0) return decoder;
-        const auto& left = plan.factors_left;
-        const bool takes_globals =
-            std::ranges::none_of(left, [](auto* f) { return is_global(*f); });
-        if (nearest == nullptr || takes_globals) nearest = decoder;
-        if (takes_globals) break;
-    }
-    return nearest;
-}
 
 void Solver::allow(const FactorGraph& graph, Watch& watch) {
     const Domains& domains = *graph.domains;
@@ -175,7 +120,7 @@ bool Solver::are_tables_narrow(const FactorGraph& graph, Watch& watch) {
     for (const Factors* part : graph.parts) {
         for (const Table& table : part->tables) trial_.add(table);
     }
-    const Decoder* decoder = direct(trial_.whole(), watch);
+    const Decoder* decoder = selection_.direct(trial_.whole(), watch);
     return decoder != nullptr && decoder->plan().left_out() == 0 &&
            4 * decoder->plan().cost < limit_ - watch.spent();
 }
@@ -270,7 +215,7 @@ double Solver::bound_before(const FactorGraph& graph, Choice choice, int round) 
 
 // A search that ran out of its allowance may have met a better answer than the last round's.
 void Solver::recall_candidates(const FactorGraph& graph, std::span<int> choice, Answer& answer) {
-    for (const Decoder* decoder : fitting_) {
+    for (const Decoder* decoder : selection_.ranked()) {
         previous_.clear();
         for (const int variable : graph.variables) previous_.push_back(choice[variable]);
         if (!decoder->recall(is_in_presolved_ ? presolve_.choice() : choice)) continue;
@@ -301,7 +246,7 @@ Decoder* Solver::overdraw(const Component& component, const Watch& watch) {
     const double most =
         std::min(costs::overdraft(score_cells), 1e9 * costs::share_before_the_lp * watch.seconds());
     Decoder* chosen = nullptr;
-    for (Decoder* decoder : fitting_) {
+    for (Decoder* decoder : selection_.ranked()) {
         const Plan& plan = decoder->plan();
         if (plan.left_out() > 0 || plan.cost > most) continue;
         if (chosen == nullptr || (chosen->plan().may_fail && !plan.may_fail)) chosen = decoder;
@@ -336,9 +281,7 @@ std::optional<Status> Solver::settle_presolved(const Component& component, std::
 // Nobody can tell which decoder's search ends first, so they take turns that grow.
 Status Solver::settle(const Component& component, std::span<int> choice, Answer& answer,
                       Watch& watch) {
-    Decoder* last = fit_structured(component, watch);
-    if (last == nullptr) last = fit_general(component, Query::best, watch);
-    if (last != nullptr) {
+    if (Decoder* last = selection_.fit(component, watch)) {
         const double before = watch.spent();
         const Status status = search_.run(component, *last, choice, watch, infinity);
         limit_ += watch.spent() - before;
@@ -347,9 +290,9 @@ Status Solver::settle(const Component& component, std::span<int> choice, Answer&
         if (status != Status::open) return status;
         if (!last->is_structured()) return gap_ < infinity ? Status::feasible : status;
         // Its sums were too large to be precise.
-        fitting(component, Query::best, watch);
+        selection_.fitting(component, Query::best, watch);
     }
-    const std::span<Decoder* const> decoders = fitting_;
+    const std::span<Decoder* const> decoders = selection_.ranked();
     bool may_presolve = !is_in_presolved_;
     const double long_turn =
         may_presolve ? costs::presolve_passes * Presolve::cost(component) : infinity;
@@ -440,7 +383,7 @@ double Solver::direct_cost(const FactorGraph& graph, const Factor*& obstacle, Wa
     obstacle = nullptr;
     double cost = 0;
     for (const Component& component : components_.changed()) {
-        const Decoder* decoder = direct(component, watch);
+        const Decoder* decoder = selection_.direct(component, watch);
         if (decoder == nullptr) return infinity;
         const Plan& plan = decoder->plan();
         if (plan.tables_left.empty() && !plan.factors_left.empty()) obstacle = plan.factors_left[0];
@@ -456,7 +399,7 @@ Answer Solver::solve_directly(const FactorGraph& graph, std::span<int> choice, W
     components_.reset(graph);
     components_.add_all_factors();
     for (const Component& component : components_.changed()) {
-        Decoder* decoder = direct(component, watch);
+        Decoder* decoder = selection_.direct(component, watch);
         if (decoder == nullptr || decoder->plan().left_out() > 0) return answer;
         answer.method = decoder->name();
         const Status status = search_.run(component, *decoder, choice, watch, infinity);

@@ -6,7 +6,6 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <span>
 #include <vector>
 
@@ -15,6 +14,7 @@
 #include "search/components.hpp"
 #include "search/direct.hpp"
 #include "search/presolve.hpp"
+#include "search/selection.hpp"
 
 namespace ccm {
 
@@ -39,17 +39,10 @@ class Solver {
     // that the nearest one leaves out, or null if the graph is just too wide.
     double direct_cost(const FactorGraph& graph, const Factor*& obstacle, Watch& watch);
 
-    // The decoders that fit, those that leave out least first, and then the cheapest.
-    std::span<Decoder* const> fitting(const Component& component, Query query, Watch& watch);
-
+    Selection& selection() { return selection_; }
     Components& components() { return components_; }
 
   private:
-    // The decoder that takes it all and cannot fail; or else the nearest to that, or null.
-    Decoder* direct(const Component& component, Watch& watch);
-    Decoder* fit_structured(const Component& component, Watch& watch);
-    Decoder* fit_general(const Component& component, Query query, Watch& watch);
-    void rank(Decoder& decoder);
     Answer solve_in_rounds(const FactorGraph& graph, std::span<int> choice, Watch& watch);
     bool take_up(const FactorGraph& graph, Choice choice, int round, Watch& watch);
     void take_tables(const FactorGraph& graph, Callback<bool(const Table&)> is_wanted);
@@ -63,8 +56,7 @@ class Solver {
     Decoder* overdraw(const Component& component, const Watch& watch);
     void allow(const FactorGraph& graph, Watch& watch);
 
-    std::vector<std::unique_ptr<Decoder>> decoders_ = make_decoders();
-    std::vector<Decoder*> fitting_;
+    Selection selection_;
     Components components_;
     Components trial_;
     Direct direct_;
