@@ -81,6 +81,7 @@ class Network {
         void move(std::span<double> amounts, std::span<double> unary) const;
     };
 
+    static double normalise(std::span<double> scores);
     Component part(std::span<const int> variables);
     std::vector<int> copy_variables(const Component& source);
     void copy_tables(const Component& source, std::span<const int> numbers, Watch& watch);
