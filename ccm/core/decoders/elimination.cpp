@@ -93,8 +93,7 @@ bool Elimination::take(const Factor& factor, Query query, Reach reach, Watch& wa
     }
     double cells = 1;
     for (const int variable : factor.variables) cells *= domains().size[variable];
-    if (dynamic_cast<const Global*>(&factor) != nullptr && cells > costs::global_cells)
-        return false;
+    if (is_global(factor) && cells > costs::global_cells) return false;
     const auto* count = dynamic_cast<const Count*>(&factor);
     if (count != nullptr && cells > costs::count_cells) {
         if (query != Query::best) return reach == Reach::everything && take_count(*count, watch);

@@ -23,7 +23,7 @@ bool gather(const Factors& rules, const Domains& domains, std::vector<const Tabl
         needs_one = needs_one || table.scores[0] == -infinity;
     }
     for (const auto& factor : rules.wide) {
-        if (dynamic_cast<const Global*>(factor.get()) != nullptr) return false;
+        if (is_global(*factor)) return false;
         if (!std::ranges::all_of(factor->variables, is_binary)) continue;
         factors.push_back(factor.get());
         needs_one = needs_one || factor->score(domains, all_off) == -infinity;

@@ -16,20 +16,12 @@ void Selection::rank(Decoder& decoder) {
     ranked_.insert(std::find_if(ranked_.begin(), ranked_.end(), is_worse), &decoder);
 }
 
-Decoder* Selection::fit_structured(const Component& component, Watch& watch) {
-    ranked_.clear();
-    if (component.variables.size() < costs::few_variables) return nullptr;
+// Gives the first that needs no search at all, and ranks those before it.
+Decoder* Selection::fit_among(Family family, const Component& component, Query query,
+                              Watch& watch) {
     for (const auto& decoder : decoders_) {
-        if (!decoder->is_structured() || !decoder->fit(component, Query::best, watch)) continue;
-        if (decoder->plan().is_final && decoder->plan().left_out() == 0) return decoder.get();
-        rank(*decoder);
-    }
-    return nullptr;
-}
-
-Decoder* Selection::fit_general(const Component& component, Query query, Watch& watch) {
-    for (const auto& decoder : decoders_) {
-        if (query == Query::best && decoder->is_structured()) continue;
+        const Family own = decoder->is_structured() ? Family::structured : Family::general;
+        if (family != Family::any && family != own) continue;
         if (!decoder->fit(component, query, watch)) continue;
         if (decoder->plan().is_final && decoder->plan().left_out() == 0) return decoder.get();
         rank(*decoder);
@@ -38,14 +30,19 @@ Decoder* Selection::fit_general(const Component& component, Query query, Watch& 
 }
 
 Decoder* Selection::fit(const Component& component, Watch& watch) {
-    Decoder* last = fit_structured(component, watch);
-    return last != nullptr ? last : fit_general(component, Query::best, watch);
+    ranked_.clear();
+    if (component.variables.size() >= costs::few_variables) {
+        if (Decoder* last = fit_among(Family::structured, component, Query::best, watch))
+            return last;
+    }
+    return fit_among(Family::general, component, Query::best, watch);
 }
 
 std::span<Decoder* const> Selection::fitting(const Component& component, Query query,
                                              Watch& watch) {
     ranked_.clear();
-    if (Decoder* last = fit_general(component, query, watch)) ranked_ = {last};
+    const Family family = query == Query::best ? Family::general : Family::any;
+    if (Decoder* last = fit_among(family, component, query, watch)) ranked_ = {last};
     return ranked_;
 }
 

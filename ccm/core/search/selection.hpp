@@ -1,6 +1,7 @@
 // Which decoders fit a component, and in what order to try them.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <vector>
@@ -24,8 +25,9 @@ class Selection {
     [[nodiscard]] std::span<Decoder* const> ranked() const { return ranked_; }
 
   private:
-    Decoder* fit_structured(const Component& component, Watch& watch);
-    Decoder* fit_general(const Component& component, Query query, Watch& watch);
+    enum class Family : std::uint8_t { structured, general, any };
+
+    Decoder* fit_among(Family family, const Component& component, Query query, Watch& watch);
     void rank(Decoder& decoder);
 
     std::vector<std::unique_ptr<Decoder>> decoders_ = make_decoders();
