@@ -15,14 +15,15 @@ import numpy as np
 from ccm import library
 from ccm.core import native
 from ccm.data.containers import copied, describe
-from ccm.data.options import require_whole
+from ccm.data.options import require_flag, require_whole
 from ccm.data.sets import Instance
 from ccm.errors import CCMWarning, DataError, ModelError, suggestion
 from ccm.ground.build import Values, read_values
 from ccm.ground.context import Context, Predictor
 from ccm.ground.problem import Problem
-from ccm.inference import batch, parallel, solving
+from ccm.inference import batch, parallel, pipeline, solving
 from ccm.inference.evaluation import evaluate
+from ccm.inference.request import Request
 from ccm.language.check.statements import check_program, read_source
 from ccm.language.source import Source
 from ccm.limits import Limits
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from ccm.learn.evaluation.evaluator import Report
 
 Functions = Mapping[str, Callable[..., Any]]
+_PLAIN_NUMBERS = (float, int)
 
 
 def load(
@@ -128,20 +130,35 @@ class Model:
         time_limit: float | None = None,
         given: Values | None = None,
         amortize: bool = False,
+        *,
+        gap: float | None = None,
+        hint: Values | None = None,
+        relax: bool = False,
     ) -> Result:
         """The best answer for one instance.
 
         `common` is data that instances share; the instance's own keys win. `given` fixes
         variables, in the form of a result's values, where None leaves one free. With `amortize`,
         the model remembers its answers, and reuses one where that is provably best.
+
+        `gap` stops once the answer is within that share of the bound. `hint` is a start, in the
+        form of `given`, that may be wrong. With `relax`, an infeasible instance gets the best of
+        the answers that break the fewest groundings of hard rules.
         """
         tried = None
         # The usual call goes straight to the core, since it takes less time than a `Request` does.
-        if self._core is not None and solver == "auto" and time_limit is None and not amortize:
-            tried = self._core.solve(data, common, given, math.inf)
-            if type(tried) is Result:
-                return tried
-        context, request = self._context, batch.Request(common, solver, time_limit, given, amortize)
+        if self._core is not None and solver == "auto" and gap is hint is None and not amortize:
+            seconds = math.inf if time_limit is None else time_limit
+            if (
+                type(seconds) in _PLAIN_NUMBERS
+                and (0 <= seconds < 1e9 or time_limit is None)
+                and relax is False
+            ):
+                tried = self._core.solve(data, common, given, seconds, None)
+                if type(tried) is Result:
+                    return tried
+        request = Request(common, solver, time_limit, given, amortize, gap, hint, relax)
+        context = self._context
         if context.trained is None and not solving.reason_for_arrays(context, request):
             self._core = solving.engine_of(context).native
         assert not isinstance(tried, Result)
@@ -160,6 +177,10 @@ class Model:
         jobs: int = 1,
         executor: Any = None,
         amortize: bool = False,
+        *,
+        gap: float | None = None,
+        hint: Values | None = None,
+        relax: bool = False,
     ) -> Iterator[Result]:
         """The results in order, reading at most `batch_size` instances ahead.
 
@@ -170,7 +191,7 @@ class Model:
         if isinstance(instances, Mapping | str) or not isinstance(instances, Iterable):
             raise DataError("`solve_many` takes an iterable of instances; for one, use `solve`")
         batch_size, jobs = require_whole("batch_size", batch_size), require_whole("jobs", jobs)
-        request = batch.Request(common, solver, time_limit, given, amortize)
+        request = Request(common, solver, time_limit, given, amortize, gap, hint, relax)
         if executor is None and jobs == 1:
             return solving.Stream(self._context, request, batch_size).results(instances)
         work = functools.partial(self._solve_part, request, batch_size)
@@ -179,7 +200,7 @@ class Model:
             return parallel.on_threads(stream, work, instances)
         return parallel.on_dask(work, instances, executor, batch_size)
 
-    def _solve_part(self, request: batch.Request, batch_size: int, part: list[Any]) -> list[Result]:
+    def _solve_part(self, request: Request, batch_size: int, part: list[Any]) -> list[Result]:
         return list(solving.Stream(self._context, request, batch_size).results(part))
 
     def top_k(
@@ -190,11 +211,15 @@ class Model:
         solver: str = "auto",
         time_limit: float | None = None,
         given: Values | None = None,
+        *,
+        relax: bool = False,
     ) -> list[Result]:
         """The k best answers with distinct values, best first; fewer if there are no more."""
         from ccm.inference import queries
 
-        return queries.top_k(self._context, data, k, common, solver, time_limit, given)
+        return queries.top_k(
+            self._context, data, k, Request(common, solver, time_limit, given, relax=relax)
+        )
 
     def marginals(
         self,
@@ -202,11 +227,13 @@ class Model:
         common: Instance | None = None,
         given: Values | None = None,
         seed: int = 0,
+        *,
+        relax: bool = False,
     ) -> Marginals:
         """Each value's probability, if an allowed assignment weighs exp(objective)."""
         from ccm.inference import queries
 
-        return queries.marginals(self._context, data, common, given, seed)
+        return queries.marginals(self._context, data, common, given, seed, relax)
 
     def evaluate(
         self, data: Instance, values: Values, common: Instance | None = None
@@ -239,11 +266,13 @@ class Model:
         common: Instance | None = None,
         given: Values | None = None,
         time_limit: float | None = None,
+        *,
+        relax: bool = False,
     ) -> Explanation:
         """Why the answer differs from the classifiers' own choices, or why there is none."""
         from ccm.explain.answers import explain
 
-        return explain(self._context, data, common, given, time_limit)
+        return explain(self._context, data, Request(common, "auto", time_limit, given, relax=relax))
 
     def why_not(
         self,
@@ -291,12 +320,19 @@ class Model:
         data: Instance | None = None,
         common: Instance | None = None,
         given: Values | None = None,
+        *,
+        relax: bool = False,
     ) -> ILP:
-        """The complete integer linear program for one instance."""
+        """The complete integer linear program for one instance.
+
+        With priorities or `relax`, it is that of the last stage, so the earlier ones are solved.
+        """
         from ccm.ilp.program import ILP
 
+        context = batch.relaxed(self._context) if require_flag("relax", relax) else self._context
+        instances = batch.prepare(context, [{} if data is None else data], common)
         with batch.as_errors():
-            return ILP(ground_instance(self, data, common, given=[given]))
+            return ILP(pipeline.narrowed(batch.ground_safely(context, instances, given=[given]))[0])
 
 
 # ccm's own modules reach a model's insides through these functions, which are not public.

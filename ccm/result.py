@@ -22,9 +22,10 @@ class _Annotated:
 class Result(_Annotated):
     """The answer for one instance.
 
-    `status` is `optimal` (proved), `feasible`, `infeasible` (proved), `unknown` or, in a batch,
-    `error`. `values` is empty unless there is an answer; `result["tag"]` reads it. `bound` is
-    the best objective that is still possible, and `method` names what settled the instance.
+    `status` is `optimal` (proved), `feasible`, `infeasible` (proved), `relaxed` (if asked for),
+    `unknown` or, in a batch, `error`. `values` is empty unless there is an answer;
+    `result["tag"]` reads it. `bound` is the best objective that is still possible, and `method`
+    names what settled the instance.
     """
 
     status: str

@@ -24,6 +24,7 @@ from ccm.errors import CCMWarning, DataError, suggestion
 from ccm.ground.expressions import Grounder
 from ccm.ground.sets import ground_set
 from ccm.inference import batch
+from ccm.inference.request import Request
 from ccm.inference.solving import Stream
 from ccm.language.check.program import Expr, Named, Score, Set, Var
 from ccm.learn.examples import in_chunks
@@ -58,7 +59,7 @@ def decode(
     time_limit: float | None = None,
 ) -> list[Result]:
     """The best answer for each example, with values for the positions that the masks keep."""
-    request = batch.Request(None, solver, time_limit)
+    request = Request(None, solver, time_limit)
     instances = _Batch(model, scores, masks, data, common).instances
     results = list(Stream(context_of(model), request, len(instances)).results(instances))
     for number, result in enumerate(results, 1):

@@ -10,6 +10,7 @@ from judge import generator
 
 import ccm
 from ccm.inference import batch, timing
+from ccm.inference.request import Request
 from ccm.model import context_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::ccm.CCMWarning")
@@ -60,8 +61,8 @@ def test_chunks_of_different_sizes(seed):
     model = ccm.parse(text)
     with timing.recording() as record:
         from_core = list(model.solve_many(instances * 2))
-    assert record.reasons.keys() <= {routes.RAN_LONG}
-    from_arrays, _ = batch.solve_chunk(context_of(model), instances, batch.Request())
+    assert record.reasons.keys() <= {routes.RAN_LONG, routes.IN_STAGES}
+    from_arrays, _ = batch.solve_chunk(context_of(model), instances, Request())
     for data, *results in zip(instances, from_core[:6], from_core[6:], from_arrays, strict=True):
         solutions = judge.solutions(text, data)
         for result in results:

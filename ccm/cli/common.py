@@ -63,6 +63,10 @@ SolverOption = Annotated[
 TimeLimitOption = Annotated[
     float | None, typer.Option("--time-limit", metavar="SECONDS", help="For each instance.")
 ]
+RelaxOption = Annotated[
+    bool,
+    typer.Option("--relax", help="Where the hard rules cannot all hold, break as few as possible."),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -123,10 +127,12 @@ def read_common(path: str | None, encoding: str = ENCODING) -> dict[str, Any] | 
     return None if path is None else files.read_object(path, encoding)
 
 
-def read_given(given: str | None, encoding: str = ENCODING) -> dict[str, Any] | None:
-    """The object of `--given`, which is a file or the JSON itself."""
+def read_given(
+    given: str | None, encoding: str = ENCODING, option: str = "--given"
+) -> dict[str, Any] | None:
+    """The object of that option, which is a file or the JSON itself."""
     if given is not None and given.lstrip().startswith("{"):
-        return jsonfiles.single_object("--given", enumerate(given.splitlines(keepends=True), 1))
+        return jsonfiles.single_object(option, enumerate(given.splitlines(keepends=True), 1))
     return read_common(given, encoding)
 
 

@@ -17,6 +17,7 @@ def compile_model(
     ] = None,
     common: shared.CommonOption = None,
     given: shared.GivenOption = None,
+    relax: shared.RelaxOption = False,
     columns: shared.ColumnsOption = None,
     encoding: shared.EncodingOption = shared.ENCODING,
     plugin: shared.PluginOption = None,
@@ -29,6 +30,7 @@ def compile_model(
         shared.read_instance(model, data, columns, encoding),
         shared.read_common(common, encoding),
         shared.read_given(given, encoding),
+        relax=relax,
     )
     if output is None:
         say(str(ilp))

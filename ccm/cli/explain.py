@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ccm import clock
 from ccm.cli import common as shared
 from ccm.cli.interrupts import prompt_interrupts
 from ccm.cli.json_lines import json_line
@@ -18,7 +19,8 @@ from ccm.data.sets import Instance
 from ccm.data.text import Record
 from ccm.errors import CCMError
 from ccm.ground.build import Values
-from ccm.inference.batch import Request, as_errors
+from ccm.inference.batch import as_errors
+from ccm.inference.request import Request
 from ccm.model import Model, context_of, imports_of
 from ccm.render.writing import atomic, check_writable
 from ccm.result import Result
@@ -41,6 +43,7 @@ def explain(
     common: shared.CommonOption = None,
     given: shared.GivenOption = None,
     time_limit: shared.TimeLimitOption = None,
+    relax: shared.RelaxOption = False,
     as_json: Annotated[bool, typer.Option("--json", help="Give a line of JSON each.")] = False,
     html: Annotated[
         str | None, typer.Option("--html", metavar="FILE", help="Also draw the answers on a page.")
@@ -59,6 +62,8 @@ def explain(
         check_writable(html)
     options = shared.read_common(common, encoding), shared.read_given(given, encoding), time_limit
     Request(time_limit=time_limit)  # Reports a bad limit once, and not for each instance.
+    if why_not is not None and relax:
+        raise CCMError("`--relax` could break the very formula of `--why-not`; leave one out")
     if why_not is not None:
         from ccm.explain.rules.reading import read_formula
 
@@ -68,7 +73,7 @@ def explain(
     records = shared.read_records(model, data, columns, encoding)
     with prompt_interrupts():
         for record, is_alone in with_solitude(records):
-            answer = _answer(loaded, record, why_not, *options)
+            answer = _answer(loaded, record, why_not, *options, relax)
             status = max(status, _report(record, answer, is_alone, as_json))
             drawn += [] if html is None else [answer]
     if html is not None:
@@ -92,6 +97,7 @@ def _answer(
     common: Instance | None,
     given: Values | None,
     time_limit: float | None,
+    relax: bool,
 ) -> Explanation | Alternative:
     """If explaining this record raises an error, the answer has the status `error`."""
     from ccm.explain.answers import Explanation
@@ -100,7 +106,7 @@ def _answer(
         return Explanation(Result("error", error=str(record.error)))
     try:
         if formula is None:
-            return model.explain(record.data, common, given, time_limit)
+            return model.explain(record.data, common, given, time_limit, relax=relax)
         return model.why_not(record.data, formula, common, given, time_limit)
     except CCMError as error:
         message = shared.located(record, error)
@@ -133,7 +139,7 @@ def show_conflict(
     """
     from ccm.explain import answers, findings
 
-    deadline = answers.deadline_after(_SECONDS_UNASKED)
+    deadline = clock.after(_SECONDS_UNASKED)
     found = answers.account(context_of(model), data, common, given, Result("infeasible"), deadline)
     heading = findings.conflict_heading(found.conflict, found.is_minimal)
     return "\n".join([heading, *findings.listing(found.conflict)])
@@ -180,9 +186,7 @@ def solved_page(
 
     context = context_of(model)
     explanations = [
-        answers.account(
-            context, data, common, given, result, answers.deadline_after(_SECONDS_UNASKED)
-        )
+        answers.account(context, data, common, given, result, clock.after(_SECONDS_UNASKED))
         for data, result in solved
     ]
     return html.page(context.program, explanations)

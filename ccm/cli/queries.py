@@ -33,6 +33,7 @@ class Query:
     given: dict[str, Any] | None
     solver: str
     time_limit: float | None
+    relax: bool
     top: int | None
     """None asks for marginals."""
     grouping: Grouping
@@ -71,7 +72,8 @@ class Query:
     def _ranking(self, data: dict[str, Any], k: int) -> list[Answer]:
         model, common = self.model, self.common
         settings = self.solver, self.time_limit, self.given
-        results = model.top_k(data, k, common, *settings) or [model.solve(data, common, *settings)]
+        results = model.top_k(data, k, common, *settings, relax=self.relax)
+        results = results or [Result("infeasible", id={**(common or {}), **data}.get("id"))]
 
         def answer(rank: int) -> Answer:
             result = results[rank - 1]
@@ -87,12 +89,13 @@ class Query:
         return [answer(rank) for rank in range(1, len(results) + 1)]
 
     def _marginals(self, data: dict[str, Any]) -> list[Answer]:
-        found = self.model.marginals(data, self.common, self.given)
+        found = self.model.marginals(data, self.common, self.given, relax=self.relax)
 
         def layout() -> list[str]:
             if not found.feasible:
                 return [headline(Result("infeasible"))]
             title = f"{'exact' if found.exact else 'sampled'} marginals, log Z {found.log_z:.10g}"
+            title += ", relaxed" * found.relaxed
             return [title, *probability_tables(self.model, data, self.common, found)]
 
         return [(found.to_dict(), layout)]

@@ -44,7 +44,7 @@ def headline(result: Result) -> str:
     """The status, with the objective and what else qualifies it."""
     if result.objective is None:
         return _UNSOLVED.get(result.status, result.status)
-    is_open = result.status != "optimal" and result.bound is not None
+    is_open = result.status != "optimal" and result.bound not in (None, result.objective)
     bound = f", bound {result.bound:.10g}" if is_open else ""
     return f"{result.status}, objective {result.objective:.10g}{bound}"
 

@@ -3,9 +3,9 @@
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, islice, tee
 from operator import attrgetter
 from typing import IO, Annotated, Any
@@ -21,11 +21,12 @@ from ccm.cli.journal import journal_for
 from ccm.cli.json_lines import json_line
 from ccm.cli.queries import Query
 from ccm.cli.result_tables import headline, tables
+from ccm.cli.standing import Standing
 from ccm.cli.stats import reporting
 from ccm.cli.terminal import progress, say
 from ccm.data.text import Record
 from ccm.errors import CCMError, counted
-from ccm.model import Model, imports_of
+from ccm.model import Model, context_of, imports_of
 from ccm.render.writing import atomic, check_writable
 from ccm.result import Result
 
@@ -40,6 +41,14 @@ def solve(
     given: shared.GivenOption = None,
     solver: shared.SolverOption = "auto",
     time_limit: shared.TimeLimitOption = None,
+    gap: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="Stop once the answer is this near to the bound."),
+    ] = None,
+    hint: Annotated[
+        str | None, typer.Option(metavar="FILE_OR_JSON", help="Values to start from, maybe wrong.")
+    ] = None,
+    relax: shared.RelaxOption = False,
     as_json: Annotated[bool, typer.Option("--json", help="Give a line of JSON each.")] = False,
     output: Annotated[
         str | None,
@@ -92,16 +101,18 @@ def solve(
         raise CCMError("`--resume` needs the `-o FILE` of the run that stopped")
     shared.check_page(html, output)
     is_query = top is not None or marginals
-    if is_query and ((top and marginals) or resume or html or jobs > 1 or scheduler or stats):
+    is_steered = gap is not None or hint is not None
+    for_one_answer = resume or html or jobs > 1 or scheduler or stats or is_steered
+    if is_query and ((top and marginals) or for_one_answer):
         raise CCMError(
             "`--top` and `--marginals` go neither together nor with `--resume`, `--html`, "
-            "`--jobs`, `--scheduler` or `--stats`"
+            "`--jobs`, `--scheduler`, `--stats`, `--gap` or `--hint`"
         )
     loaded = shared.load_model(model, plugin, limit)
     if clusters and marginals:
         raise CCMError("`--clusters` needs an answer, so it does not go with `--marginals`")
     grouping = Grouping(loaded, clusters or ())
-    inputs = model, *imports_of(loaded), data, common, given, *(plugin or ())
+    inputs = model, *imports_of(loaded), data, common, given, hint, *(plugin or ())
     for path in filter(outputs.is_file, (output, html)):
         shared.refuse_overwriting(path, *inputs)
         check_writable(path or "")
@@ -115,13 +126,16 @@ def solve(
         batch_size=batch_size,
         jobs=jobs,
         amortize=amortize,
+        gap=gap,
+        hint=shared.read_given(hint, encoding, "--hint"),
+        relax=relax,
     )
     solve_many(())  # A wrong option is reported before any file is touched.
     run.page = None if html is None else []
     records = shared.read_records(model, data, columns, encoding)
     with prompt_interrupts(), ExitStack() as stack:
         if is_query:
-            query = Query(loaded, run.common, run.given, solver, time_limit, top, grouping)
+            query = Query(loaded, run.common, run.given, solver, time_limit, relax, top, grouping)
             raise typer.Exit(query.run(records, output, as_json))
         if scheduler is not None:
             solve_many = partial(solve_many, executor=stack.enter_context(_dask_client(scheduler)))
@@ -148,11 +162,14 @@ def _dask_client(address: str) -> Any:
         raise CCMError(f"cannot reach the Dask scheduler at {address}: {error}") from None
 
 
-def _solved(records: Iterator[Record], solve_many: SolveMany) -> Iterator[Solved]:
+def _solved(
+    records: Iterator[Record], solve_many: SolveMany, standing: Standing
+) -> Iterator[Solved]:
     """Each record with its result, whose error names the record's line."""
     ahead, behind = tee(records)
     # A line that could not be read goes along as None, whose result is an error too.
     for result, record in zip(solve_many(map(attrgetter("data"), ahead)), behind):
+        standing.clear()
         if record.error is not None:
             result.error = str(record.error)
         elif result.error is not None:
@@ -173,13 +190,24 @@ class _Run:
     methods: Counter[str] | None = None
     """What settled the instances, if that is to be shown."""
 
+    @cached_property
+    def standing(self) -> Standing:
+        return Standing(context_of(self.model).program.minimize)
+
+    @contextmanager
+    def watching(self, wants_bar: bool) -> Iterator[None]:
+        """Show how the batch and its present instance stand, if there is a terminal."""
+        bar = progress("solving", self.statuses.total, wants_bar, lambda: self.standing.text)
+        with bar, self.standing.followed(has_own_line=not wants_bar):
+            yield
+
     def show(self, records: Iterator[Record], solve_many: SolveMany) -> None:
         """Print tables. An instance is named unless it is the only one."""
         records, lookahead = tee(records)
         is_batch = len([*islice(lookahead, 2)]) > 1
         del lookahead  # `tee` keeps every record that one of its iterators has yet to read.
-        with progress("solving", self.statuses.total, is_batch and not sys.stdout.isatty()):
-            for record, result in _solved(records, solve_many):
+        with self.watching(is_batch and not sys.stdout.isatty()):
+            for record, result in _solved(records, solve_many, self.standing):
                 if result.error is None:
                     name = shared.title_of(record, result.id)
                     title = f"{name}: {headline(result)}" if is_batch else headline(result)
@@ -217,8 +245,7 @@ class _Run:
                 is_resumable = is_json and not output.lower().endswith(".gz")
                 journal = stack.enter_context(journal_for(output, resume, is_resumable))
             stream = stack.enter_context(outputs.sink(output))
-            wants_bar = to_file or not sys.stdout.isatty()
-            stack.enter_context(progress("solving", self.statuses.total, wants_bar))
+            stack.enter_context(self.watching(to_file or not sys.stdout.isatty()))
             for record, result in journal.replay(records) if journal else ():
                 self.grouping.restore(result, record.data, self.common)
                 stream.write(encode(record, result))
@@ -226,7 +253,7 @@ class _Run:
             # Nobody sees an output file before it is complete, so its journal is what is flushed.
             visible: IO[bytes] = journal.file if journal else stream
             stack.enter_context(outputs.flushing(visible))
-            for record, result in _solved(records, solve_many):
+            for record, result in _solved(records, solve_many, self.standing):
                 line = encode(record, result)
                 stream.write(line)
                 if journal:

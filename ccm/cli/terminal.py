@@ -50,8 +50,10 @@ def _width(text: str) -> int:
 
 
 @contextmanager
-def progress(title: str, count: Callable[[], int], wanted: bool = True) -> Iterator[None]:
-    """Show a bar if standard error is a terminal. It calls `count` each time it is drawn."""
+def progress(
+    title: str, count: Callable[[], int], wanted: bool = True, note: Callable[[], str] = str
+) -> Iterator[None]:
+    """Show a bar if standard error is a terminal. Each drawing calls `count` and `note`."""
     if not (wanted and sys.stderr.isatty()):
         yield
         return
@@ -60,7 +62,7 @@ def progress(title: str, count: Callable[[], int], wanted: bool = True) -> Itera
 
     class CountColumn(ProgressColumn):
         def render(self, task: object) -> str:
-            return f"{count():,} done"
+            return ", ".join(filter(None, (f"{count():,} done", note())))
 
     columns = title, BarColumn(), CountColumn(), TimeElapsedColumn()
     console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)

@@ -25,20 +25,35 @@ from ccm.result import Result
 _MOST_KEYS = 1000
 
 
+class Options(NamedTuple):
+    """What a solve is asked for, beside its time limit."""
+
+    gap: float = 0.0
+    """An answer will do once it is within this share of the bound."""
+    hint: Any = None
+    has_fallback: bool = False
+    """Whether half of the time has another use, if no answer has turned up by then."""
+    listener: Callable[[float, float], object] | None = None
+    """Takes the best objective and bound now and then, both as if maximised."""
+
+
 class Handoff(NamedTuple):
     """What the core gives in place of a `Result` when Python has something to do."""
 
     result: Result | None
-    """If it is settled, but has a key that Python has not seen yet, or `may_warn`."""
+    """Unless the core declined it. If it is final, the data has a new key, or `may_warn`."""
     may_warn: bool
     """Whether it may deserve one of the warnings that the array evaluator gives."""
     overrides: bool
     """Whether it has a key of the bound data, so that it needs an engine with none."""
     reason: str
-    """Why the core declined it; empty if the core tried, and its search ran long."""
+    """Why the core declined it; empty if it did not."""
+    is_open: bool
+    """Whether its search ran long, so that the LP should go on from `result`."""
+    is_lost: bool
+    """Whether it ended with no answer, where breaking rules by priority or `relax` may give one."""
     choice: list[int]
-    """After such a search, the last candidate: an option for each variable."""
-    bound: float
+    """After a long search, its candidate: an option for each variable."""
     seconds: float
     """Of the time limit, how much is used."""
 

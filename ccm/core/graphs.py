@@ -13,8 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ccm import clock
 from ccm.constraints import GlobalConstraint
 from ccm.core import native
+from ccm.core.engine import Options
 from ccm.data import ragged
 from ccm.data.ragged import Array
 from ccm.data.values import CODE, Kind
@@ -27,6 +29,7 @@ from ccm.ground.problem import Problem
 
 _MOST_ROWS = 2_000_000
 _NO_ROWS = np.empty(0, np.intp)
+_NO_OPTIONS = Options()
 _KINDS = {"b": 0, "i": 1, "f": 2}
 _SYMBOL = 3
 
@@ -42,6 +45,17 @@ class Decoded(NamedTuple):
     """(instances,): inf where nothing is known, and -inf where nothing is allowed."""
     method: Array
     """(instances,)"""
+    seconds: Array
+    """(instances,): how much of the time limit each used."""
+
+
+class Effort(NamedTuple):
+    """How hard local search tries."""
+
+    work: float
+    """In about what the LP would cost."""
+    anneals: bool = True
+    """Or else it only climbs."""
 
 
 class FactorGraphs:
@@ -109,11 +123,38 @@ class FactorGraphs:
 
 
 def decode(
-    chunk: native.Chunk, wanted: Array, seconds: float = math.inf, directly: bool = False
+    chunk: native.Chunk,
+    wanted: Array,
+    seconds: float = math.inf,
+    start: Array = _NO_ROWS,
+    options: Options = _NO_OPTIONS,
 ) -> Decoded:
-    """The best choice in the masked instances. `directly` allows no search over left-out rules."""
-    choice, objective, bound, methods = chunk.solve(wanted.nonzero()[0], seconds, directly)
-    return Decoded(choice.astype(np.intp), objective, bound, np.array(methods, object))
+    """The best choice in the masked instances. `start` has an option for each variable, or -1."""
+    return _decoded(*chunk.solve(wanted.nonzero()[0], seconds, start, options))
+
+
+def decode_directly(chunk: native.Chunk, wanted: Array, seconds: float = math.inf) -> Decoded:
+    """Likewise, but only by decoders that leave no rule out."""
+    return _decoded(*chunk.solve_directly(wanted.nonzero()[0], seconds))
+
+
+def search(
+    chunk: native.Chunk,
+    wanted: Array,
+    seconds: float,
+    effort: Effort,
+    start: Array,
+    bounds: Array,
+    options: Options,
+) -> Decoded:
+    """Likewise, but only by local search, which stops near the `bounds`."""
+    return _decoded(*chunk.search(wanted.nonzero()[0], seconds, start, options, *effort, bounds))
+
+
+def _decoded(
+    choice: Array, objective: Array, bound: Array, methods: list[str], seconds: Array
+) -> Decoded:
+    return Decoded(choice.astype(np.intp), objective, bound, np.array(methods, object), seconds)
 
 
 def _hand_over(block: Block, handed: native.Block, domains: Domains) -> Array:
@@ -123,6 +164,7 @@ def _hand_over(block: Block, handed: native.Block, domains: Domains) -> Array:
     if block.node.widest > _MOST_ROWS and block.table is None:
         return _NO_ROWS
     for factors in block_factors(block, domains):
+        clock.check()
         if factors.scope.shape[1] <= WIDEST_FACTOR:
             is_taken[factors.rows] = True
             each = factors if block.table else summed(factors, domains.size)
@@ -130,9 +172,12 @@ def _hand_over(block: Block, handed: native.Block, domains: Domains) -> Array:
                 each.scope, each.offset, each.tables, block.instance[each.rows], is_rule
             )
     if len(rows := (~is_taken).nonzero()[0]):
+        is_rule = is_rule and block.node.kind == Kind.BOOL
         terms = _Terms(handed, domains).of(block.node.take(rows))
         weights = np.array(math.inf) if block.weight is None else ragged.pick(block.weight, rows)
-        if block.is_soft_rule:  # Its node says that it is violated, and its weight is negative.
+        if (
+            is_rule and not block.is_hard
+        ):  # Its node says that it is violated, and its weight is negative.
             terms, weights = _formulas(handed, "not", [terms]), -weights
         weights = ragged.full(weights.astype(float), len(rows))
         is_taken[rows] = handed.add_factors(terms, block.instance[rows], weights, is_rule)
@@ -152,6 +197,7 @@ class _Terms:
 
     def of(self, node: Node) -> Array:
         """The core's term for each row, or -1."""
+        clock.check()
         terms = np.full(node.size, -1)
         for factors in node_factors(node, self.domains):
             tables = factors.tables

@@ -4,7 +4,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ccm.core.engine import Handoff
+from ccm.core.engine import Handoff, Options
 from ccm.language.check.patterns import Automaton
 from ccm.language.lowering.lowered import Lowered
 from ccm.result import Result
@@ -60,9 +60,17 @@ class Engine:
         result: type[Result],
         handoff: type[Handoff],
     ) -> None: ...
-    def solve(self, data: Any, common: Any, given: Any, seconds: float) -> Result | Handoff: ...
+    def solve(
+        self, data: Any, common: Any, given: Any, seconds: float, options: Options | None
+    ) -> Result | Handoff: ...
     def solve_many(
-        self, instances: tuple[Any, ...], common: Any, given: Any, seconds: float, threads: int
+        self,
+        instances: tuple[Any, ...],
+        common: Any,
+        given: Any,
+        seconds: float,
+        options: Options | None,
+        threads: int,
     ) -> tuple[list[Result | Handoff], float]:
         """The outcomes of the first instances, as many as make a batch's worth of work, and the
         share of that worth which they took.
@@ -72,6 +80,9 @@ class Engine:
 # other raise ValueError.
 
 instruction_set: str
+
+# The fields of `graphs.Decoded`.
+_Answers: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray, list[str], np.ndarray]
 
 class Variables:
     def __init__(self, sizes: np.ndarray, instance: np.ndarray, instances: int) -> None: ...
@@ -109,12 +120,21 @@ class Chunk:
 
     def __init__(self, variables: Variables, unary: np.ndarray, blocks: list[Block]) -> None: ...
     def solve(
-        self, instances: np.ndarray, seconds: float, directly: bool
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[str]]:
-        """The choice, and each instance's objective, bound and method."""
-
+        self, instances: np.ndarray, seconds: float, start: np.ndarray, options: Options
+    ) -> _Answers: ...
+    def solve_directly(self, instances: np.ndarray, seconds: float) -> _Answers: ...
+    def search(
+        self,
+        instances: np.ndarray,
+        seconds: float,
+        start: np.ndarray,
+        options: Options,
+        work: float,
+        anneals: bool,
+        bounds: np.ndarray,
+    ) -> _Answers: ...
     def direct_cost(self, instances: np.ndarray) -> tuple[float, int | None]:
-        """The estimated nanoseconds of solving `directly`; if inf, perhaps a block in the way."""
+        """The estimated nanoseconds of `solve_directly`; if inf, perhaps a block in the way."""
 
     def best_k(self, instance: int, k: int, seconds: float) -> tuple[np.ndarray, np.ndarray] | None:
         """The options of the instance's variables in each answer, flat, and the objectives."""

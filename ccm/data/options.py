@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields
@@ -11,6 +12,8 @@ from typing import Annotated, Any, Literal, Self, Union, get_args, get_origin, g
 
 from ccm.data.containers import describe
 from ccm.errors import DataError, suggestion
+
+_DECADES = 1e9
 
 
 def require_whole(name: str, value: Any, least: int = 1, most: int | None = None) -> int:
@@ -26,6 +29,22 @@ def require_positive(name: str, value: Any) -> float:
     if _is_number(value, Real) and 0 < value <= sys.float_info.max:
         return float(value)
     raise _refusal(name, "a finite number above 0", value)
+
+
+def require_non_negative(name: str, value: Any) -> float:
+    """A finite number from 0 up."""
+    if _is_number(value, Real) and 0 <= value <= sys.float_info.max:
+        return float(value)
+    raise _refusal(name, "a finite number from 0 up", value)
+
+
+def require_seconds(name: str, value: Any) -> float:
+    """A time limit. None, like any limit of decades, gives inf."""
+    if value is None:
+        return math.inf
+    if (isinstance(value, bool) or _is_number(value, Real)) and value >= 0:
+        return float(value) if value < _DECADES else math.inf
+    raise _refusal(name, "a number of seconds", value)
 
 
 def require_share(name: str, value: Any) -> float:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -11,18 +10,20 @@ from typing import Any
 
 import numpy as np
 
+from ccm import clock
 from ccm.data.containers import describe
 from ccm.data.sets import Instance
 from ccm.errors import CCMError, ModelError, place, show
 from ccm.explain import findings
 from ccm.explain.case import Case, ground_case
-from ccm.explain.changes import find_changes, find_penalties
+from ccm.explain.changes import find_broken, find_changes, find_penalties
 from ccm.explain.conflicts import find_conflict
 from ccm.explain.findings import Change, Difference, GroundRule
 from ccm.explain.panels import panels_of
 from ccm.ground.build import Values
 from ccm.ground.context import Context
 from ccm.inference import batch
+from ccm.inference.request import Request
 from ccm.inference.solving import solve_one
 from ccm.language.source import Source, Span
 from ccm.language.syntax.parser import parse_formula
@@ -37,8 +38,9 @@ class Explanation:
     """Why a result is what it is.
 
     With an answer, `changes` are the decisions that differ from their local choices, and
-    `penalties` the groundings of soft rules that it breaks. If the instance is infeasible,
-    `conflict` cannot hold; `is_minimal` is false only if the time ran out to prove it minimal.
+    `penalties` the groundings of soft rules that it breaks. `broken` has those of rules with a
+    priority, and of relaxed ones. If the instance is infeasible, `conflict` cannot hold;
+    `is_minimal` is false only if the time ran out to prove it minimal.
     """
 
     result: Result
@@ -46,6 +48,7 @@ class Explanation:
     changes: list[Change] = field(default_factory=list)
     penalties: list[GroundRule] = field(default_factory=list)
     is_minimal: bool = True
+    broken: list[GroundRule] = field(default_factory=list)
     _panels: list[Panel] = field(default_factory=list, repr=False, compare=False)
 
     def __str__(self) -> str:
@@ -66,13 +69,14 @@ class Explanation:
             where = place(change.variable, change.index)
             yield f"  {where} is {final}, not {local}, which costs {change.cost:.6g}"
             yield from (f"      {reason}" for reason in findings.reasons(change))
-        yield from _penalty_lines(self.penalties)
+        yield from _violation_lines(self)
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON form: the result's, with `changes` and `penalties`, or with `conflict`."""
         fields = self.result.to_dict()
         if self.result.objective is not None:
             fields |= {"changes": _dicts(self.changes), "penalties": _dicts(self.penalties)}
+            fields |= {"broken": _dicts(self.broken)} if self.broken else {}
         elif self.result.status == "infeasible":
             fields |= {"conflict": _dicts(self.conflict), "is_minimal": self.is_minimal}
         return fields
@@ -88,8 +92,8 @@ class Alternative:
     """The best answer in which a formula holds.
 
     `status` is that of the search for it. `result` is the answer, `cost` how much worse it is than
-    `best`, `differences` where the two part, and `penalties` the soft rules that it breaks. If
-    there is none, `result` and `cost` are None, and `conflict` says why.
+    `best`, `differences` where the two part, and `penalties` and `broken` the rules that it breaks.
+    If there is none, `result` and `cost` are None, and `conflict` says why.
     """
 
     formula: str
@@ -101,6 +105,7 @@ class Alternative:
     penalties: list[GroundRule] = field(default_factory=list)
     conflict: list[GroundRule] = field(default_factory=list)
     is_minimal: bool = True
+    broken: list[GroundRule] = field(default_factory=list)
     _panels: list[Panel] = field(default_factory=list, repr=False, compare=False)
 
     def __str__(self) -> str:
@@ -111,7 +116,7 @@ class Alternative:
             for each in self.differences
         ]
         verdict = self._verdict(f"`{self.formula}`")
-        return "\n".join([verdict, *lines, *_penalty_lines(self.penalties)])
+        return "\n".join([verdict, *lines, *_violation_lines(self)])
 
     def _verdict(self, subject: str) -> str:
         assert self.result
@@ -130,6 +135,7 @@ class Alternative:
         if self.result:
             fields |= {"cost": self.cost, "result": self.result.to_dict()}
             fields |= {"differences": _dicts(self.differences), "penalties": _dicts(self.penalties)}
+            fields |= {"broken": _dicts(self.broken)} if self.broken else {}
         elif self.status == "infeasible":
             fields |= {"conflict": _dicts(self.conflict), "is_minimal": self.is_minimal}
         return findings.present(fields)
@@ -140,17 +146,11 @@ class Alternative:
         return html.alternative_html(self)
 
 
-def explain(
-    context: Context,
-    data: Instance | None,
-    common: Instance | None,
-    given: Values | None,
-    time_limit: float | None,
-) -> Explanation:
-    """Solve one instance and account for the result, both within `time_limit`."""
-    request = batch.Request(common, "auto", time_limit, given)
-    deadline = deadline_after(time_limit)
-    return account(context, data, common, given, _solve(context, data, request), deadline)
+def explain(context: Context, data: Instance | None, request: Request) -> Explanation:
+    """Solve one instance and account for the result, both within the time limit."""
+    deadline = clock.after(request.seconds)
+    result = _solve(context, data, request)
+    return account(context, data, request.common, request.given, result, deadline)
 
 
 def account(
@@ -170,10 +170,12 @@ def account(
             return Explanation(result, conflict, is_minimal=is_minimal)
         if result.objective is None:
             return Explanation(result)
-        case = _answered_case(context, data, common, given)
+        own = batch.relaxed(context) if result.status == "relaxed" else context
+        case = _answered_case(own, data, common, given)
         choice = case.choice_of(result.values)
         changes, penalties = find_changes(case, choice), find_penalties(case, choice)
-        return Explanation(result, [], changes, penalties, _panels=panels_of(case, choice))
+        broken, panels = find_broken(case, choice), panels_of(case, choice)
+        return Explanation(result, [], changes, penalties, broken=broken, _panels=panels)
 
 
 def why_not(
@@ -188,18 +190,16 @@ def why_not(
     """`extended` gives the model with more statements."""
     if not isinstance(formula, str):
         raise ModelError(f"`why_not` takes a formula as text, not {describe(formula)}")
-    request = batch.Request(common, "auto", time_limit, given)
-    deadline, question = deadline_after(time_limit), Source.of(formula)
+    request = Request(common, "auto", time_limit, given)
+    deadline, question = clock.after(request.seconds), Source.of(formula)
     text = findings.one_line(Span(question, 0, len(question.text)))
     with _errors_placed_in(question), batch.as_errors():
         parse_formula(question)  # Parsed alone first, so that it can hold no second statement.
         asked = extended(_QUESTION + question.text)
         asked.warned.update(context.warned)
-        half = None if time_limit is None else time_limit / 2
-        result = _solve(asked, data, replace(request, time_limit=half))
+        result = _solve(asked, data, replace(request, time_limit=request.seconds / 2))
         context.warned.update(key for key in asked.warned if isinstance(key, str))
-        left = None if time_limit is None else max(deadline - time.monotonic(), 0)
-        best = _solve(context, data, replace(request, time_limit=left))
+        best = _solve(context, data, replace(request, time_limit=clock.left(deadline)))
         found = Alternative(text, result.status, best)
         if result.status == "infeasible":
             case = ground_case(asked, data, common, given)
@@ -209,11 +209,6 @@ def why_not(
         if result.objective is None:
             return found
         return _compared(found, result, _answered_case(asked, data, common, given))
-
-
-def deadline_after(time_limit: float | None) -> float:
-    """The reading of `time.monotonic` at which a limit that starts now ends."""
-    return math.inf if time_limit is None else time.monotonic() + time_limit
 
 
 def _compared(found: Alternative, result: Result, case: Case) -> Alternative:
@@ -229,13 +224,17 @@ def _compared(found: Alternative, result: Result, case: Case) -> Alternative:
         ]
         sign = -1.0 if case.problem.program.minimize else 1.0
         cost = sign * (best.objective - (result.objective or 0.0)) + 0.0
-        cost = max(cost, 0.0) if best.status == "optimal" else cost
+        # At a higher cost under some priority, the objective may be better.
+        is_best = best.status == "optimal" and not case.problem.ranked
+        cost = max(cost, 0.0) if is_best else cost
         found = replace(found, cost=cost, differences=differences)
     penalties, panels = find_penalties(case, choice), panels_of(case, choice)
-    return replace(found, result=result, penalties=penalties, _panels=panels)
+    return replace(
+        found, result=result, penalties=penalties, broken=find_broken(case, choice), _panels=panels
+    )
 
 
-def _solve(context: Context, data: Instance | None, request: batch.Request) -> Result:
+def _solve(context: Context, data: Instance | None, request: Request) -> Result:
     return solve_one(context, {} if data is None else data, request)
 
 
@@ -271,10 +270,10 @@ def _without_answer(status: str, conflict: list[GroundRule], is_minimal: bool) -
     yield from findings.listing(conflict)
 
 
-def _penalty_lines(penalties: list[GroundRule]) -> Iterator[str]:
-    if penalties:
-        yield findings.penalties_heading(penalties)
-        yield from findings.listing(penalties)
+def _violation_lines(answer: Explanation | Alternative) -> Iterator[str]:
+    for heading, rules in findings.violations(answer.broken, answer.penalties):
+        yield heading
+        yield from findings.listing(rules)
 
 
 def _dicts(items: list[Any]) -> list[dict[str, Any]]:

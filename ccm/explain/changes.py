@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -46,10 +47,17 @@ def find_penalties(case: Case, choice: Array) -> list[GroundRule]:
     assignment, paid = Assignment(case.problem.domains, choice), []
     for block in case.problem.blocks():
         if block.is_soft_rule:
-            is_broken = block.node.values(assignment)
-            costs = -block.weighted(is_broken) + 0.0
+            values = block.node.values(assignment)
+            is_broken, costs = block.violated(values), -block.weighted(values) + 0.0
             paid += [case.describe(block, row, float(costs[row])) for row in _rows(is_broken)]
     return paid
+
+
+def find_broken(case: Case, choice: Array) -> list[GroundRule]:
+    """Likewise of rules with a priority and of relaxed ones, the highest priority first."""
+    assignment = Assignment(case.problem.domains, choice)
+    rules = (each.rule for each in sorted(case.problem.ranked, key=lambda each: -each.priority))
+    return [case.describe(b, row) for b in rules for row in _rows(~b.node.values(assignment))]
 
 
 def _obstacles(case: Case, choice: Array, local: Array) -> dict[int, list[GroundRule]]:
@@ -69,6 +77,10 @@ def _obstacles(case: Case, choice: Array, local: Array) -> dict[int, list[Ground
     for block in chain(rules, case.local[1]):
         for variable, part in _parts_reading(block, is_changed):
             found[variable] += _objections(case, part, answer, reverted(variable))
+    for ranked in problem.ranked:
+        for variable, part in _parts_reading(ranked.cost, is_changed):
+            objections = _objections(case, part, answer, reverted(variable))
+            found[variable] += [replace(rule, cost=None) for rule in objections]
     for requirements in globals_and_entries(case):
         for variable in _rows(is_changed):
             rows = requirements.broken(reverted(variable))

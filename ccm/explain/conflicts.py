@@ -126,6 +126,7 @@ class _Search:
             materialised=[each for each in posted if isinstance(each, Block)],
             global_constraints=[each for each in posted if not isinstance(each, Block)],
             lazy=[],
+            ranked=(),
             folded=None,
         )
         # Most of a core's rows are needed, so finding them lazily again would waste many rounds.

@@ -171,6 +171,11 @@ def changes_heading(changes: Sequence[Change]) -> str:
     return f"{counted(len(changes), 'decision')} {verb} local choice, at a cost of {cost:.6g}:"
 
 
-def penalties_heading(penalties: Sequence[GroundRule]) -> str:
-    """The sentence above the broken soft rules."""
-    return f"Soft rules cost {sum(rule.cost or 0 for rule in penalties):.6g}:"
+def violations(
+    broken: Sequence[GroundRule], penalties: Sequence[GroundRule]
+) -> Iterator[tuple[str, Sequence[GroundRule]]]:
+    """The rules that an answer breaks, each kind with the sentence above it."""
+    if broken:
+        yield "Not all rules can be kept, and it breaks these:", broken
+    if penalties:
+        yield f"Soft rules cost {sum(rule.cost or 0 for rule in penalties):.6g}:", penalties

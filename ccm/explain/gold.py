@@ -186,7 +186,8 @@ class _Gold:
     def tally(self, constraint: Constraint) -> RuleTally:
         tally, culprits = RuleTally(constraint), set()
         # As a hard rule it needs no penalty, which may be still to learn.
-        hard = replace(constraint, penalty=None, learned=False)
+        clauses = tuple(replace(each, distance=None) for each in constraint.clauses)
+        hard = replace(constraint, clauses=clauses, penalty=None, learned=False, priority=None)
         for block in constraint_blocks(self.grounder, hard, every=True):
             culprits.update(self._count_block(block, tally))
         for written in constraint.globals:

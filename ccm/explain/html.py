@@ -15,7 +15,7 @@ from ccm.language.syntax.highlight import CCMLexer
 from ccm.render import code, figures, markup
 from ccm.render.figures import label
 from ccm.render.markup import Html, cells, join, table, tag
-from ccm.render.panels import Panel, draw
+from ccm.render.panels import draw
 
 _MOST_LINES = 12
 
@@ -76,7 +76,7 @@ def _explanation(explanation: Explanation) -> Iterator[Html]:
     ]
     if rows:
         yield table(["decision", "local", "final", "cost", "why"], rows)
-    yield from _answer(explanation.penalties, explanation._panels)
+    yield from _answer(explanation)
 
 
 def _alternative(alternative: Alternative) -> Iterator[Html]:
@@ -94,7 +94,7 @@ def _alternative(alternative: Alternative) -> Iterator[Html]:
     ]
     if rows:
         yield table(["decision", "best", "instead"], rows)
-    yield from _answer(alternative.penalties, alternative._panels)
+    yield from _answer(alternative)
 
 
 def _conflict(conflict: Sequence[GroundRule], is_minimal: bool) -> Html:
@@ -114,7 +114,7 @@ def _lines(lines: Sequence[str]) -> Html:
     return join(tag("div", line) for line in lines)
 
 
-def _answer(penalties: Sequence[GroundRule], panels: Sequence[Panel]) -> Iterator[Html]:
-    if penalties:
-        yield join(tag("h3", findings.penalties_heading(penalties)), _rules(penalties))
-    yield from draw(panels)
+def _answer(answer: Explanation | Alternative) -> Iterator[Html]:
+    for heading, rules in findings.violations(answer.broken, answer.penalties):
+        yield join(tag("h3", heading), _rules(rules))
+    yield from draw(answer._panels)

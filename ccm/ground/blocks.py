@@ -14,7 +14,7 @@ from ccm.ground.evaluate import intervals, scopes
 from ccm.ground.evaluate.bounds import bounds
 from ccm.ground.evaluate.domains import Domains
 from ccm.ground.evaluate.nodes import Apply, Node, Reader
-from ccm.ground.evaluate.operations import multiply
+from ccm.ground.evaluate.operations import TOLERANCE, multiply
 from ccm.ground.evaluate.supports import support
 from ccm.ground.frame import Frame
 from ccm.language.check.program import Constraint
@@ -56,7 +56,8 @@ class Table:
 class Block:
     """With no `weight`, each row of the node must hold; with one, it adds weight × node.
 
-    A soft rule's node says that it is violated, and its weight is minus the penalty.
+    A soft rule's node says that it is violated, or under a penalty per unit by how much, and its
+    weight is minus the penalty.
     """
 
     origin: Origin
@@ -85,6 +86,10 @@ class Block:
     @property
     def is_soft_rule(self) -> bool:
         return self.weight is not None and self.origin.kind == "constraint"
+
+    def violated(self, values: Array) -> Array:
+        """Which rows of a rule are violated, if its node has these values."""
+        return ~values if self.is_hard else values if values.dtype == bool else values > TOLERANCE
 
     def take(self, rows: Array) -> Block:
         """These rows, in this order; they may repeat."""
@@ -129,3 +134,22 @@ class Block:
             extremes = bounds(node, domains)
         low, high = (self.weighted(extreme) for extreme in extremes)
         return ragged.full(np.maximum(low, high), self.size)
+
+
+@dataclass(frozen=True, eq=False)
+class Ranked:
+    """Groundings of a rule with a priority, which is inf for a hard rule that is relaxed."""
+
+    priority: float
+    rule: Block
+    """As if it were hard."""
+    cost: Block
+    """The same rows, as if it were soft."""
+
+    @property
+    def penalty(self) -> Array:
+        assert self.cost.weight is not None
+        return -self.cost.weight
+
+    def where(self, mask: Array) -> Ranked:
+        return Ranked(self.priority, self.rule.where(mask), self.cost.where(mask))

@@ -1,18 +1,12 @@
-"""The sizes and the time that grounding may use."""
+"""The sizes that grounding may use."""
 
 from __future__ import annotations
 
-import math
-import time
-
+from ccm import clock
 from ccm.language.source import Span
 from ccm.limits import Limits
 
 _COMFORTABLE = 4_000_000
-
-
-class OutOfTime(Exception):
-    """The time limit passed while grounding."""
 
 
 class TooWide(Exception):
@@ -22,19 +16,17 @@ class TooWide(Exception):
 class Budget:
     """Counts the groundings of one statement against the limits, and watches the deadline."""
 
-    def __init__(self, limits: Limits, title: str, span: Span | None, deadline: float = math.inf):
+    def __init__(self, limits: Limits, title: str, span: Span | None) -> None:
         self.limits = limits
         self.title = title
         self.span = span
-        self.deadline = deadline
         self.spent = 0
         self.can_split = False
 
     def spend(self, groundings: int) -> None:
         self.spent += groundings
         self.limits.require("max_groundings", self.spent, self.title, self.span)
-        if time.monotonic() > self.deadline:
-            raise OutOfTime
+        clock.check()
 
     def hold(self, cells: float, advice: str = "") -> None:
         """Ask to have this many rows in memory at once."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,7 +17,7 @@ from ccm.data.ragged import Array
 from ccm.data.sets import Instance
 from ccm.errors import DataError, suggestion
 from ccm.ground import mesos, rules
-from ccm.ground.blocks import Block, Origin
+from ccm.ground.blocks import Block, Origin, Ranked
 from ccm.ground.context import Context
 from ccm.ground.evaluate.nodes import Const, Read, Reduce, call
 from ccm.ground.expressions import Grounder
@@ -42,6 +41,7 @@ class GroundTemplate:
     materialised: list[Block] = field(default_factory=list)
     lazy: list[LazyRule] = field(default_factory=list)
     global_constraints: list[GlobalConstraint] = field(default_factory=list)
+    ranked: list[Ranked] = field(default_factory=list)
 
     @property
     def cells(self) -> int:
@@ -50,6 +50,7 @@ class GroundTemplate:
         rules_ = sum(block.node.widest for block in self.materialised) + _MOST_MATERIALISED * len(
             self.lazy
         )
+        rules_ += sum(each.rule.node.widest for each in self.ranked)
         tables = sum(site.layout.total + site.frame.size for site in self.sites)
         return rules_ + tables + len(domains) + len(domains.pool.members)
 
@@ -68,17 +69,26 @@ class GroundTemplate:
                 continue
             if statement.globals:
                 self.add_global_constraints([statement])
+            if statement.priority is not None or grounder.program.is_relaxed:
+                for each in rules.ranked_blocks(grounder, statement):
+                    self.ranked += [each] if isinstance(each, Ranked) else []
+                    self.materialised += [each] if isinstance(each, Block) else []
+                continue
             blocks = _materialised(rules.constraint_blocks(grounder, statement))
             if blocks is None:
-                timeless = grounder.over(grounder.instances)
-                self.lazy.append(functools.partial(rules.constraint_blocks, timeless, statement))
+                self.lazy.append(functools.partial(rules.constraint_blocks, grounder, statement))
             self.materialised.extend(blocks or ())
 
-    def over(self, instances: Sequence[Instance], deadline: float = math.inf) -> GroundTemplate:
+    def over(self, instances: Sequence[Instance]) -> GroundTemplate:
         """A copy for other instances, which have the same sets and indexes."""
-        grounder = self.grounder.over(instances, deadline)
+        grounder = self.grounder.over(instances)
         return GroundTemplate(
-            grounder, self.sites, [*self.materialised], [*self.lazy], [*self.global_constraints]
+            grounder,
+            self.sites,
+            [*self.materialised],
+            [*self.lazy],
+            [*self.global_constraints],
+            [*self.ranked],
         )
 
     def problem(self, given: Sequence[Values | None] | None = None) -> Problem:
@@ -113,6 +123,7 @@ class GroundTemplate:
             self.lazy,
             self.global_constraints,
             self.cells,
+            self.ranked,
         )
 
 
@@ -120,12 +131,11 @@ def ground(
     context: Context,
     instances: Sequence[Instance],
     given: Sequence[Values | None] | None = None,
-    deadline: float = math.inf,
     shrink: bool = True,
 ) -> Problem:
     """Without `shrink`, variables keep their declared sets, and mesos' domains are rules."""
     program = context.program
-    template = start_template(Grounder(context, instances, deadline), shrink)
+    template = start_template(Grounder(context, instances), shrink)
     template.add([*program.terms, *program.constraints])
     return template.problem(given)
 

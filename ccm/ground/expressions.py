@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import math
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -65,9 +64,7 @@ class Grounder:
     variables: dict[Var, VariableArray]
     domains: Domains
 
-    def __init__(
-        self, context: Context, instances: Sequence[Instance], deadline: float = math.inf
-    ) -> None:
+    def __init__(self, context: Context, instances: Sequence[Instance]) -> None:
         self.context = context
         self.program = context.program
         self.limits = context.program.limits
@@ -75,18 +72,18 @@ class Grounder:
         self.symbols = Symbols()
         self.no_variables = _NoVariables(self.symbols)
         self.root = Frame.of_instances(len(instances))
-        self.budget = Budget(self.limits, "this model", None, deadline)
+        self.budget = Budget(self.limits, "this model", None)
         self.given_sets: dict[Set, GivenSet] = {}
         self.sets: dict[Set, Sets] = {}
         self.indexes: dict[Declaration, Index] = {}
         self.inputs: dict[Input, InputArray] = {}
         self.externs: dict[str, Operation] = {}
 
-    def over(self, instances: Sequence[Instance], deadline: float = math.inf) -> Grounder:
+    def over(self, instances: Sequence[Instance]) -> Grounder:
         """A grounder for other instances, which have the same sets and indexes."""
         other = self._copy()
         other.instances, other.inputs, other.externs = instances, {}, {}
-        other.budget = Budget(self.limits, "this model", None, deadline)
+        other.budget = Budget(self.limits, "this model", None)
         return other
 
     def share_symbols(self, other: Grounder) -> None:
@@ -96,7 +93,7 @@ class Grounder:
     def for_statement(self, title: str, span: Span | None) -> Grounder:
         """The same grounder with a fresh budget, whose errors name that statement."""
         other = self._copy()
-        other.budget = Budget(self.limits, title, span, self.budget.deadline)
+        other.budget = Budget(self.limits, title, span)
         return other
 
     def for_probes(self) -> Grounder | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 
 from ccm.constraints import GlobalConstraint
 from ccm.data.ragged import Array
-from ccm.ground.blocks import Block
+from ccm.ground.blocks import Block, Ranked
 from ccm.ground.evaluate.domains import Assignment, Domains
 from ccm.ground.unary import UnaryScores, fold
 from ccm.ground.variables import VariableArray
@@ -39,6 +39,8 @@ class Problem:
     global_constraints: Sequence[GlobalConstraint]
     cells: int
     """Roughly how many array elements it holds."""
+    ranked: Sequence[Ranked] = ()
+    """The rules with priorities. `inference/priorities.py` turns them into hard ones."""
     folded: tuple[UnaryScores, list[Block]] | None = None
     """The unary scores and the remaining terms, if known; else they come from `materialised`."""
     covered: Array | None = None
@@ -100,9 +102,24 @@ class Problem:
             materialised=list(kept(self.materialised)),
             lazy=list(map(narrowed, self.lazy)),
             global_constraints=[each.only(wanted) for each in self.global_constraints],
+            ranked=[each.where(wanted[each.rule.instance]) for each in self.ranked],
             covered=wanted.copy(),
             folded=(self.unary, list(kept(self._folded[1]))),
         )
+
+    def changed(self, change: Callable[[Block], Block | None]) -> Problem:
+        """The problem with each block replaced, or dropped where `change` gives None, and with no
+        priorities.
+        """
+
+        def blocks(source: Iterable[Block]) -> Iterator[Block]:
+            return (block for block in map(change, source) if block and block.size)
+
+        def changed_rule(source: LazyRule) -> LazyRule:
+            return lambda: blocks(source())
+
+        materialised, lazy = list(blocks(self.materialised)), list(map(changed_rule, self.lazy))
+        return replace(self, materialised=materialised, lazy=lazy, ranked=(), folded=None)
 
     def plus(self, *blocks: Block) -> Problem:
         """The problem with more rules or terms."""

@@ -6,7 +6,6 @@ ground template in a cache. A chunk whose instances are all alike copies the rul
 
 from __future__ import annotations
 
-import math
 import threading
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
@@ -54,19 +53,18 @@ class Reuse:
         self,
         instances: Sequence[Instance],
         given: Sequence[Values | None] | None = None,
-        deadline: float = math.inf,
     ) -> Problem:
         if not self.applies:
-            return ground(self.context, instances, given, deadline)
-        grounder = Grounder(self.context, instances, deadline)
+            return ground(self.context, instances, given)
+        grounder = Grounder(self.context, instances)
         key = self._key(grounder)
         if key is None:
             template = start_template(grounder)
             template.add(self.fixed)
         elif len(instances) == 1:
-            template = self._single(key, grounder).over(instances, deadline)
+            template = self._single(key, grounder).over(instances)
         else:
-            single = self._single(key, Grounder(self.context, instances[:1], deadline))
+            single = self._single(key, Grounder(self.context, instances[:1]))
             template = self._copied(single, grounder)
         template.add(self.varying)
         return template.problem(given)
@@ -122,7 +120,7 @@ class Reuse:
         """The template of a chunk whose instances are all like the `single` one."""
         grounder.share_symbols(single.grounder)
         template = start_template(grounder)
-        if single.lazy or single.cells * grounder.root.size > _MOST_CELLS:
+        if single.lazy or single.ranked or single.cells * grounder.root.size > _MOST_CELLS:
             template.add(self.fixed)
             return template
         copier = _Copier(single.grounder, grounder)

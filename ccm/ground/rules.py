@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +15,7 @@ from ccm.data.containers import describe, opened
 from ccm.data.ragged import Array
 from ccm.data.values import Kind
 from ccm.errors import DataError, Fault
-from ccm.ground.blocks import Block, Origin
+from ccm.ground.blocks import Block, Origin, Ranked
 from ccm.ground.budget import TooWide
 from ccm.ground.evaluate.nodes import Apply, Const, Merge, Node, Reduce, call
 from ccm.ground.evaluate.operations import multiply
@@ -25,63 +27,101 @@ from ccm.language.check.patterns import determinise
 from ccm.language.check.program import Clause, Constraint, Expr, Global
 
 
+class _Rows(NamedTuple):
+    """Groundings as a hard rule, and unless they are one, as a soft one."""
+
+    rule: Block
+    cost: Block | None = None
+
+
 def constraint_blocks(
     grounder: Grounder, constraint: Constraint, every: bool = False
 ) -> Iterator[Block]:
+    """For a constraint with no priority. `every` is as for `_groundings`."""
+    grounder = _grounder_for(grounder, constraint)
+    return (cost or rule for rule, cost in _groundings(grounder, constraint, every))
+
+
+def ranked_blocks(grounder: Grounder, constraint: Constraint) -> Iterator[Block | Ranked]:
+    """For a constraint with a priority, and for any constraint of a relaxed program."""
+    grounder, cells = _grounder_for(grounder, constraint), 0
+    for rule, cost in _groundings(grounder, constraint, every=False):
+        grounder.budget.hold(cells := cells + rule.node.widest)
+        if cost and constraint.priority is not None:
+            yield Ranked(constraint.priority, rule, cost)
+        elif not cost and grounder.program.is_relaxed:
+            once = replace(rule, node=call("not", rule.node), weight=np.array(-1.0))
+            yield Ranked(math.inf, rule, once)
+        else:
+            yield cost or rule
+
+
+def _grounder_for(grounder: Grounder, constraint: Constraint) -> Grounder:
+    title = f"the constraint `{constraint.name}`" if constraint.name else "this constraint"
+    return grounder.for_statement(title, constraint.span)
+
+
+def _groundings(grounder: Grounder, constraint: Constraint, every: bool) -> Iterator[_Rows]:
     """Groundings that hold by a false constant antecedent may be left out, unless `every` is set.
 
     A learned penalty needs them all too, since it starts from the share that the gold keeps.
     """
-    title = f"the constraint `{constraint.name}`" if constraint.name else "this constraint"
-    grounder = grounder.for_statement(title, constraint.span)
     for clause in constraint.clauses:
         if every or constraint.learned:
             found = joins.of_loop(clause.loop)
         else:
             found = joins.of_clause(clause, constraint.penalty)
         for frame in Grid(grounder, clause.loop, found, clause.formula).slices(grounder.root):
-            yield from _clause_blocks(grounder, constraint, clause, frame)
+            yield from _clause_rows(grounder, constraint, clause, frame)
 
 
-def _clause_blocks(
+def _clause_rows(
     grounder: Grounder, constraint: Constraint, clause: Clause, frame: Frame
-) -> Iterator[Block]:
+) -> Iterator[_Rows]:
     if not frame.size:
         return
     spent, grounder.budget.can_split = grounder.budget.spent, frame.size > 1
     try:
         node = grounder.formula(clause.formula, frame)
+        grounder.budget.spent = spent if clause.distance else grounder.budget.spent
+        amount = grounder.number(clause.distance, frame) if clause.distance else call("not", node)
     except TooWide:
         grounder.budget.spent = spent
         for half in np.array_split(np.arange(frame.size), 2):
-            yield from _clause_blocks(grounder, constraint, clause, frame.take(half))
+            yield from _clause_rows(grounder, constraint, clause, frame.take(half))
         return
     finally:
         grounder.budget.can_split = False
     origin = Origin.of(constraint)
-    hard = Block(origin, node, frame.instance, frame=frame)
+    rule = Block(origin, node, frame.instance, frame=frame)
     if not constraint.is_soft:
-        yield hard
+        yield _Rows(rule)
         return
     penalty = _penalty(grounder, constraint, frame)
-    soft = Block(origin, call("not", node), frame.instance, -penalty, frame)
     is_infinite = ragged.full(penalty == math.inf, frame.size)
     if is_infinite.any():
-        yield hard.where(is_infinite)
+        yield _Rows(rule.where(is_infinite))
     if not is_infinite.all():
-        yield soft.where(~is_infinite)
+        cost = Block(origin, amount, frame.instance, -penalty, frame).where(~is_infinite)
+        if clause.distance:
+            _require_bounded(grounder, cost, clause.formula)
+        yield _Rows(rule.where(~is_infinite), cost)
 
 
 def _penalty(grounder: Grounder, constraint: Constraint, frame: Frame) -> Array:
     if constraint.penalty is None:
         given = [_learned(constraint, i.get(constraint.title)) for i in grounder.instances]
-        return np.array(given)[frame.instance]
+        # With a priority, a rule that training would reward costs nothing.
+        least = -math.inf if constraint.priority is None else 0.0
+        return np.maximum(given, least)[frame.instance]
     penalty = np.asarray(grounder.constant(constraint.penalty, frame, Kind.NUMBER), float)
     if penalty.min() == -math.inf:
-        raise grounder.error(
-            "a penalty cannot be -inf", constraint.penalty, frame, int(penalty.argmin())
-        )
-    return penalty
+        message = "a penalty cannot be -inf"
+    elif penalty.min() < 0 and constraint.priority is not None:
+        message = "a penalty with a priority cannot be negative"
+    else:
+        return penalty
+    raise grounder.error(message, constraint.penalty, frame, int(penalty.argmin()))
 
 
 def _learned(constraint: Constraint, given: object) -> float:
@@ -107,15 +147,19 @@ def term_blocks(grounder: Grounder, term: Expr) -> Iterator[Block]:
     sign = np.array(-1.0 if grounder.program.minimize else 1.0)
     for node, instance, weight in _summands(grounder.number(term, root), root.instance, sign):
         block = Block(origin, node, instance, weight)
-        try:
-            unbounded = block.ceiling(grounder.domains).max(initial=0) == math.inf
-        except Fault as fault:
-            raise grounder.error(fault.message, term, root, 0) from None
-        if unbounded:
-            message = "this term can be infinitely good, so no answer is best"
-            raise grounder.error(message, term, root, 0)
+        _require_bounded(grounder, block, term)
         if block.size:
             yield block
+
+
+def _require_bounded(grounder: Grounder, block: Block, term: Expr) -> None:
+    try:
+        unbounded = block.ceiling(grounder.domains).max(initial=0) == math.inf
+    except Fault as fault:
+        raise grounder.error(fault.message, term, grounder.root, 0) from None
+    if unbounded:
+        message = "this term can be infinitely good, so no answer is best"
+        raise grounder.error(message, term, grounder.root, 0)
 
 
 def _summands(node: Node, instance: Array, weight: Array) -> Iterator[tuple[Node, Array, Array]]:

@@ -85,7 +85,7 @@ class Memory:
 
     def remember(self, problem: Problem, outcome: Outcome, keys: Keys) -> None:
         """Keeps the proved answers of the instances that `recall` left."""
-        is_proved = ~outcome.is_open & (outcome.objective > -math.inf)
+        is_proved = outcome.is_proved & (outcome.objective > -math.inf)
         for number, ids, unary in _instances(problem, [n for n in keys if is_proved[n]]):
             choices = outcome.choice[ids][None]
             gap = max(outcome.bound[number] - outcome.objective[number], 0.0)

@@ -6,19 +6,20 @@ import contextlib
 import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
+from ccm import clock
 from ccm.core.engine import Handoff
 from ccm.data.conll import Sentence
 from ccm.data.containers import describe
+from ccm.data.ragged import Array
 from ccm.data.sets import Instance
 from ccm.errors import CCMError, DataError, Fault, LimitError, closest
-from ccm.ground.budget import OutOfTime
-from ccm.ground.build import Values, ground
+from ccm.ground.build import Values, ground, read_values
 from ccm.ground.context import Context
 from ccm.ground.expressions import Grounder
 from ccm.ground.indexes import ground_index
@@ -26,33 +27,14 @@ from ccm.ground.pairs import pair_arrays
 from ccm.ground.problem import Problem
 from ccm.ground.reuse import Reuse
 from ccm.inference import costs, pipeline, timing
-from ccm.inference.evaluation import RelaxedEvaluation, soft_violations
+from ccm.inference.evaluation import RelaxedEvaluation, is_relaxed, reported_violations
 from ccm.inference.outcome import Outcome
+from ccm.inference.request import Request
+from ccm.language.check import constraints
 from ccm.language.check.program import Input, Meso, Score, Set, Var
 from ccm.result import Result
 
 _QUICK = frozenset(("argmax", "search", "dp", "edmonds", "eisner", "lp"))
-
-
-@dataclass(frozen=True)
-class Request:
-    """How to solve each instance."""
-
-    common: Instance | None = None
-    solver: str = "auto"
-    time_limit: float | None = None
-    given: Values | None = None
-    amortize: bool = False
-
-    def __post_init__(self) -> None:
-        pipeline.check_solver(self.solver)
-        limit = self.time_limit
-        if limit is not None and not (isinstance(limit, int | float) and limit >= 0):
-            raise DataError(f"`time_limit` must be a number of seconds, not {describe(limit)}")
-
-    @property
-    def seconds(self) -> float:
-        return math.inf if self.time_limit is None else min(self.time_limit, 1e9)
 
 
 def prepare(context: Context, instances: Sequence[Any], common: Instance | None) -> list[Instance]:
@@ -122,64 +104,124 @@ def solve_chunk(
 ) -> tuple[list[Result], int]:
     """The results, and the size of the problem. A fault in any instance is raised.
 
-    `handoffs` has what the core made of each instance, if it saw them.
+    `handoffs` has what the core made of each instance, if it saw them. `OutOfTime` is raised if the
+    instances cannot share the time.
     """
-    seconds = request.seconds - max((each.seconds for each in handoffs), default=0.0)
+    used, began = max((each.seconds for each in handoffs), default=0.0), time.monotonic()
+    if len(chunk) > 1 and used > costs.SHARE_THAT_SETS_APART * request.seconds:
+        raise clock.OutOfTime
+    seconds = request.seconds - used
+    if not request.relax:
+        return _solve_chunk(context, chunk, request, seconds, handoffs)
+    results: dict[int, Result] = {}
+    cells = 0
+    if hopeful := [k for k in range(len(chunk)) if not (handoffs and handoffs[k].is_lost)]:
+        own = [handoffs[k] for k in hopeful if handoffs]
+        found, cells = _solve_chunk(context, [chunk[k] for k in hopeful], request, seconds, own)
+        results |= {k: result for k, result in zip(hopeful, found) if result.objective is not None}
+    if lost := [k for k in range(len(chunk)) if k not in results]:
+        seconds -= (time.monotonic() - began) / len(chunk)
+        plain = replace(request, relax=False)
+        found, more = _solve_chunk(relaxed(context), [chunk[k] for k in lost], plain, seconds, ())
+        results, cells = results | dict(zip(lost, found)), cells + more
+    return [results[k] for k in range(len(chunk))], cells
+
+
+def relaxed(context: Context) -> Context:
+    """The same model, but with hard rules that may be broken."""
+    if "relaxed" not in context.caches:
+        context.caches["relaxed"] = replace(context, program=constraints.relaxed(context.program))
+    return context.caches["relaxed"]
+
+
+def _solve_chunk(
+    context: Context,
+    chunk: Sequence[Any],
+    request: Request,
+    seconds: float,
+    handoffs: Sequence[Handoff],
+) -> tuple[list[Result], int]:
+    began = time.monotonic()
     with timing.stage("predicting" if context.trained else "grounding"):
         instances = prepare(context, chunk, request.common)
-    deadline = time.monotonic() + seconds
     given = None if request.given is None else [request.given] * len(instances)
     reuse = context.caches.get("reuse") or context.caches.setdefault("reuse", Reuse(context))
+    problem = None
     with as_errors():
-        try:
-            with timing.stage("grounding"):
-                problem = reuse.ground(instances, given, deadline)
-        except OutOfTime:
-            if len(chunk) > 1:
-                raise
-            return [Result("unknown", id=instances[0].get("id"))], costs.CELLS_IN_A_CHUNK
-        outcome = _settle(context, problem, request, deadline, handoffs)
+        with (
+            timing.stage("grounding"),
+            clock.until(began + costs.seconds_together(seconds, len(chunk))),
+        ):
+            problem = reuse.ground(instances, given)
+        if problem is None and len(chunk) > 1:
+            raise clock.OutOfTime
+        if problem is None:
+            known = handoffs[0].result if handoffs and handoffs[0].is_open else None
+            if known and context.program.has_priorities and known.objective is None:
+                known = None  # Its bound is for the answers that keep every rule.
+            return [known or Result("unknown", id=instances[0].get("id"))], costs.CELLS_IN_A_CHUNK
+        seconds -= (time.monotonic() - began) / len(chunk)
+        outcome = _settle(context, problem, request, seconds, handoffs)
         with timing.stage("results"):
             results = results_of(context, problem, outcome, instances)
     searched = len(results) - sum(map(_QUICK.__contains__, outcome.method.tolist()))
     return results, problem.cells + costs.CELLS_FOR_A_SEARCH * searched
 
 
-def _resumed(problem: Problem, handoffs: Sequence[Handoff]) -> Outcome:
-    """The candidates and bounds that the core's search had reached."""
-    domains, outcome = problem.domains, Outcome(problem)
+def _take_hint(problem: Problem, outcome: Outcome, hint: Values) -> None:
+    domains = problem.domains
+    for _, ids, values in read_values(problem.variables, [hint] * problem.instances, "`hint`"):
+        outcome.hint[ids] = domains.option_of(ids, values.astype(np.int64))
+
+
+def _choice_of(problem: Problem, handoffs: Sequence[Handoff]) -> Array:
+    domains = problem.domains
     ids = (~domains.is_outside).nonzero()[0]
     choice = np.zeros(len(domains), np.intp)
     choice[ids[domains.instance[ids].argsort(kind="stable")]] = np.concatenate(
         [h.choice for h in handoffs]
     )
-    bound = np.array([each.bound for each in handoffs])
-    outcome.record(
-        "search", outcome.is_open, choice, RelaxedEvaluation(problem, choice).objective, bound
-    )
-    return outcome
+    return choice
+
+
+def _resume(problem: Problem, outcome: Outcome, handoffs: Sequence[Handoff]) -> None:
+    """Record the candidates and bounds that the core's search had reached."""
+    choice, sign = _choice_of(problem, handoffs), -1.0 if problem.program.minimize else 1.0
+    results = [each.result for each in handoffs if each.result]
+    bound = np.array([math.inf if each.bound is None else sign * each.bound for each in results])
+    methods = np.array([each.method for each in results], object)
+    objective = RelaxedEvaluation(problem, choice).objective
+    outcome.record(methods, outcome.is_open, choice, objective, bound)
 
 
 def _settle(
     context: Context,
     problem: Problem,
     request: Request,
-    deadline: float,
+    seconds: float,
     handoffs: Sequence[Handoff],
 ) -> Outcome:
-    if handoffs and not any(each.reason for each in handoffs):
-        outcome = _resumed(problem, handoffs)
-        pipeline.relax(problem, outcome, deadline - time.monotonic())
+    outcome = Outcome(problem, request.options())
+    if request.hint is not None:
+        _take_hint(problem, outcome, request.hint)
+    if problem.program.has_priorities:
+        if handoffs and all(each.is_open for each in handoffs):
+            outcome.hint = _choice_of(problem, handoffs)
+        return pipeline.solve(problem, request.solver, seconds, outcome)
+    if handoffs and all(each.is_open for each in handoffs):
+        _resume(problem, outcome, handoffs)
+        pipeline.relax(problem, outcome, seconds)
         return outcome
     if not request.amortize:
-        return pipeline.solve(problem, request.solver, deadline - time.monotonic())
+        return pipeline.solve(problem, request.solver, seconds, outcome)
     from ccm.inference.amortize import Memory
 
-    memory, outcome = context.caches.setdefault("answers", Memory()), Outcome(problem)
+    memory, began = context.caches.setdefault("answers", Memory()), time.monotonic()
     with timing.stage("amortized"):
         keys = memory.recall(problem, outcome)
     if outcome.is_open.any():
-        pipeline.solve(problem, request.solver, deadline - time.monotonic(), outcome)
+        seconds -= (time.monotonic() - began) / problem.instances
+        pipeline.solve(problem, request.solver, seconds, outcome)
         with timing.stage("amortized"):
             memory.remember(problem, outcome, keys)
     return outcome
@@ -190,7 +232,7 @@ def results_of(
 ) -> list[Result]:
     sign = -1.0 if problem.program.minimize else 1.0
     violations: list[dict[str, int]] = [{} for _ in instances]
-    for name, counts in soft_violations(problem, outcome.choice).items():
+    for name, counts in reported_violations(problem, outcome.choice).items():
         for number in counts.nonzero()[0].tolist():
             violations[number][name] = int(counts[number])
     objectives = (sign * outcome.objective + 0.0).tolist()
@@ -204,6 +246,11 @@ def results_of(
             result.bound = bound if math.isfinite(bound) else None
             if status != "feasible":
                 result.objective, result.values, result.violations = None, {}, {}
+    for number in (
+        is_relaxed(problem, outcome.choice).nonzero()[0].tolist() if problem.ranked else ()
+    ):
+        if results[number].objective is not None:
+            results[number].status = "relaxed"
     if (pairs := pair_arrays(context)).sets:
         for result, instance in zip(results, instances):
             pairs.attach(result, instance)
@@ -255,7 +302,7 @@ class Chunker:
         """Halves a chunk until each faulty instance stands alone."""
         try:
             return solve_chunk(self.context, chunk, request, handoffs)
-        except (CCMError, OutOfTime) as error:
+        except (CCMError, clock.OutOfTime) as error:
             if len(chunk) == 1:
                 return [failed(chunk[0], error)], costs.CELLS_FOR_A_SEARCH
         halves = slice(len(chunk) // 2), slice(len(chunk) // 2, None)

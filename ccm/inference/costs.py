@@ -1,6 +1,6 @@
 """The thresholds of the route past the core. The core's own are in `core/base/costs.hpp`.
 
-They count work rather than time, so that an instance takes the same route on every run.
+Most count work rather than time, so that an instance takes the same route on every run.
 """
 
 from __future__ import annotations
@@ -32,6 +32,21 @@ GROWTH = 4
 """Of the solvers' turns, and of `ROWS_AT_ONCE` from round to round."""
 TERMS_FOR_HIGHS = 500_000
 """HiGHS goes first on a program this large, where the quicker simplex method counts most."""
+SECONDS_TO_LOAD_CPSAT = 0.5
+"""With less time than this, CP-SAT takes part only if it has been loaded already."""
+
+SHARE_FOR_PROOFS = 0.6
+"""Of a time limit. Local search has the rest, and absorbs what a solver overruns."""
+SHARE_THAT_IS_ALL = 0.9
+"""What is left of a time limit after this is not worth another stage."""
+SEARCH_AFTER_THE_LP = 0.25
+"""The work of local search from the LP's rounding, in about what the LP itself costs."""
+SEARCH_BY_NAME = 2.0
+"""Likewise, the most that `hill_climb` and `gibbs` do."""
+SHARE_THAT_SETS_APART = 0.1
+"""An instance on which the core has spent more of its time limit goes on in a chunk of its own."""
+SECONDS_FOR_A_COMPANION = 0.01
+"""What each further instance adds to the time limit of a stage that they share."""
 
 CELLS_IN_A_CHUNK = 1_500_000
 """The array evaluator grounds instances together up to this size."""
@@ -41,8 +56,13 @@ CHEAP_INSTANCES = 64
 """The core reads so many ahead for each thread, where more would only crowd the caches."""
 SECONDS_FOR_PROCESSES = 0.5
 """With `jobs`, threads give way to processes once the array path has taken this long, about what
-starting them costs, and most of the time. It is the one clock here, and changes no objective.
+starting them costs, and most of the time. It changes no objective.
 """
+
+
+def seconds_together(seconds: float, instances: int) -> float:
+    """The time limit of a stage that takes so many instances at once, from that of each."""
+    return seconds + (instances - 1) * min(seconds, SECONDS_FOR_A_COMPANION)
 
 
 def lp_nodes(columns: int) -> int:
@@ -63,12 +83,15 @@ def large_and_sparse(problem: Problem) -> Array:
     return is_large & (rows <= MOST_ROWS_AT_ONCE)
 
 
+def suits_the_core(problem: Problem) -> bool:
+    """It lists every option, where the LP gives a number that no score reads one column."""
+    most = 20_000 + 256 * len(problem.domains) + 4 * len(problem.unary.values)
+    return problem.domains.size.sum(dtype=float) <= min(most, problem.domains.limits.max_cells)
+
+
 def suits_the_decoders(problem: Problem) -> bool:
-    """They list every option, where the LP gives a number that no score reads one column. And under
-    far more groundings than options, the LP's lazy rows do better.
-    """
+    """Under far more groundings than options, the LP's lazy rows do better."""
     options = problem.domains.size.sum(dtype=float)
     groundings = sum(block.size for block in problem.materialised_coupling())
     is_dense = groundings > 100_000 * problem.instances + 20 * options
-    most = 20_000 + 256 * len(problem.domains) + 4 * len(problem.unary.values)
-    return options <= most and not is_dense
+    return suits_the_core(problem) and not is_dense

@@ -10,7 +10,7 @@ import numpy as np
 from ccm.constraints import GlobalConstraint
 from ccm.data import ragged
 from ccm.data.ragged import Array
-from ccm.ground.blocks import Block, Origin
+from ccm.ground.blocks import Block, Origin, Ranked
 from ccm.ground.evaluate.domains import Assignment
 from ccm.ground.problem import Problem
 
@@ -39,7 +39,7 @@ class Evaluation:
         """Gives each row's score, or for a hard rule, whether it holds."""
         values = block.node.values(self.assignment)
         if block.is_hard or block.is_soft_rule:
-            violated = block.instance[~values if block.is_hard else values]
+            violated = block.instance[block.violated(values)]
             self.violations[block.origin] += np.bincount(violated, minlength=self._size)
         if block.is_hard:
             self._keeps_rules[violated] = False
@@ -47,6 +47,11 @@ class Evaluation:
         scores = block.weighted(values)
         self.total += ragged.total(block.instance, scores, self._size)
         return scores
+
+    def add_ranked(self, ranked: Ranked) -> None:
+        """Its violations cost nothing here, and are allowed."""
+        violated = ranked.rule.instance[~ranked.rule.node.values(self.assignment)]
+        self.violations[ranked.rule.origin] += np.bincount(violated, minlength=self._size)
 
     def add_global(self, constraint: GlobalConstraint) -> Array:
         """Gives the instances that break it."""
@@ -62,18 +67,38 @@ def evaluate(problem: Problem, choice: Array) -> Evaluation:
         evaluation.add(block)
     for constraint in problem.global_constraints:
         evaluation.add_global(constraint)
+    for ranked in problem.ranked:
+        evaluation.add_ranked(ranked)
     return evaluation
 
 
-def soft_violations(problem: Problem, choice: Array) -> dict[str, Array]:
-    """For each named soft constraint, its violated groundings in each instance."""
-    if not any(each.is_soft and each.name for each in problem.program.constraints):
+def reported_violations(problem: Problem, choice: Array) -> dict[str, Array]:
+    """The violated groundings in each instance: of each named rule that may be broken, and of each
+    relaxed one, which is named by its line if it has no name.
+    """
+    constraints = problem.program.constraints
+    if not problem.ranked and not any(each.is_soft and each.name for each in constraints):
         return {}
     evaluation = Evaluation(problem, choice)
     for block in problem.terms():
-        if block.is_soft_rule:
+        if block.is_soft_rule and block.origin.name:
             evaluation.add(block)
-    return {origin.name: counts for origin, counts in evaluation.violations.items() if origin.name}
+    for each in problem.ranked:
+        if each.rule.origin.name or each.priority == math.inf:
+            evaluation.add_ranked(each)
+    found: dict[str, Array] = {}
+    for origin, counts in evaluation.violations.items():
+        found[origin.title] = found.get(origin.title, 0) + counts
+    return found
+
+
+def is_relaxed(problem: Problem, choice: Array) -> Array:
+    """For each instance, whether the choice breaks a hard rule that was relaxed."""
+    evaluation = Evaluation(problem, choice)
+    for each in problem.ranked:
+        if each.priority == math.inf:
+            evaluation.add(each.rule)
+    return ~evaluation.is_feasible
 
 
 class RelaxedEvaluation(Evaluation):

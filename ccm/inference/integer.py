@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,7 +17,8 @@ from ccm.constraints import Regular
 from ccm.data.ragged import Array
 from ccm.errors import SolverError
 from ccm.ground.problem import Problem
-from ccm.ilp.solvers.answer import Backend
+from ccm.ilp.encode.matrix import Matrix
+from ccm.ilp.solvers.answer import Backend, Steering
 from ccm.inference import costs
 from ccm.inference.outcome import Outcome, tolerance
 from ccm.inference.relaxation import COST_FLOOR, Relaxation
@@ -69,8 +71,10 @@ def _search(
     """Gives False if it has to start again with the true costs."""
     problem, encoder = relaxation.problem, relaxation.encoder
     wanted, refusals, most_rows = problem.mask(instance), 0, costs.ROWS_AT_ONCE
+    gap = outcome.options.gap
     while True:
-        answer = backend(encoder.builder.matrix(), deadline - time.monotonic())
+        matrix, steering = steered(relaxation, outcome, instance, gap)
+        answer = backend(matrix, deadline - time.monotonic(), steering)
         method = answer.solver or method
         if answer.solution is None:
             if answer.status == "infeasible" and not refusals and _has_answer(outcome, instance):
@@ -98,6 +102,9 @@ def _search(
             continue
         if encoder.cut_boundaries(evaluation.assignment, solution):
             continue
+        if gap:  # The solver measures it in its own way.
+            gap = 0.0
+            continue
         is_as_claimed = (evaluation.objective >= claimed - tolerance(evaluation.objective))[
             instance
         ]
@@ -113,6 +120,30 @@ def _search(
             choice,
             instance,
         )
+
+
+def steered(
+    relaxation: Relaxation, outcome: Outcome, instance: int, gap: float
+) -> tuple[Matrix, Steering]:
+    """The program so far, with the incumbent or the hint to start from."""
+    encoder, best = relaxation.encoder, relaxation.problem.unary.best_choice
+    matrix, start, listener = encoder.builder.matrix(), outcome.start, outcome.options.listener
+    point = None
+    if (start[outcome.owner == instance] >= 0).any():
+        point = encoder.columns.point(np.where(start < 0, best, start))
+        point = point.clip(matrix.lower, matrix.upper)
+    if gap or listener:
+        whole = relaxation.bound(np.zeros(len(matrix.cost)), relaxation.evaluate(best))[instance]
+        matrix = replace(matrix, offset=whole if math.isfinite(whole) else 0.0)
+
+    def report(objective: float, bound: float) -> None:
+        assert listener
+        # A solution may break rows that are not there yet.
+        objective = objective if relaxation.is_complete else -math.inf
+        listener(max(objective, outcome.objective[instance]), min(bound, outcome.bound[instance]))
+
+    # Solvers divide by the objective, where ccm divides by the bound.
+    return matrix, Steering(point, gap / (1 + gap), report if listener else None)
 
 
 def _has_answer(outcome: Outcome, instance: int) -> bool:

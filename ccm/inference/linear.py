@@ -24,27 +24,31 @@ _LARGEST_COST = 1e13
 _FRACTION = 1e-7
 
 
-def solve_linear(problem: Problem, outcome: Outcome, deadline: float) -> list[Array]:
-    """Settle what the LP can among the open instances. Gives the candidates that it met."""
-    return _solve_group(problem, outcome, outcome.is_open, deadline)
+def solve_linear(
+    problem: Problem, outcome: Outcome, deadline: float, candidates: list[Array]
+) -> None:
+    """Settle what the LP can among the open instances. It adds its roundings to `candidates`,
+    which has a choice already.
+    """
+    _solve_group(problem, outcome, outcome.is_open, deadline, candidates)
 
 
-def _solve_group(whole: Problem, outcome: Outcome, group: Array, deadline: float) -> list[Array]:
+def _solve_group(
+    whole: Problem, outcome: Outcome, group: Array, deadline: float, candidates: list[Array]
+) -> None:
     # Rows come in for open instances only, but tables come in whole.
     is_worth_copying = 2 * group.sum() <= whole.instances or whole.has_coupled_terms
     problem = whole.only(group) if is_worth_copying else whole
-    candidates = [whole.unary.best_choice]
     with Session() as session:
         status = _rounds(problem, outcome, group.copy(), candidates, session, deadline)
     members = (group & outcome.is_open).nonzero()[0]
     if status != "infeasible" or not len(members):
-        return candidates
+        return
     if group.sum() == 1:
         outcome.record("lp", group, None, -math.inf, -math.inf)
-        return candidates
+        return
     for half in np.array_split(members, min(2, len(members))):
-        candidates += _solve_group(problem, outcome, problem.mask(*half), deadline)
-    return candidates
+        _solve_group(problem, outcome, problem.mask(*half), deadline, candidates)
 
 
 def _rounds(
@@ -58,9 +62,10 @@ def _rounds(
     relaxation = Relaxation(problem)
     builder, columns = relaxation.encoder.builder, relaxation.encoder.columns
     # With no rows yet, the optimum is each variable's best option.
-    first = relaxation.evaluate(candidates[0])
+    best = problem.unary.best_choice
+    first = relaxation.evaluate(best)
     most = relaxation.bound(np.empty(0), first)
-    outcome.record("lp", active & outcome.is_open, candidates[0], first.objective, most)
+    outcome.record("lp", active & outcome.is_open, best, first.objective, most)
     active &= outcome.is_open
     relaxation.tighten(first, active, active)
     relaxation.take_whole(most_hard=0, most_soft=costs.SOFT_ROWS_AT_ONCE * active.sum())
@@ -89,7 +94,8 @@ def _rounds(
         # A half rounds up and then down, since either way may show a violated rule.
         thresholds = (0.5,) if is_whole[active].all() else (0.49, 0.51)
         choices = [columns.choice(solution, threshold) for threshold in thresholds]
-        candidates.extend(choices)
+        is_active = active[problem.domains.instance]
+        candidates.extend(np.where(is_active, choice, candidates[-1]) for choice in choices)
         gained = np.zeros_like(active)
         for choice in choices:
             evaluation = relaxation.evaluate(choice)

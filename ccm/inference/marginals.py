@@ -40,7 +40,7 @@ def expectations(
     Without `sample`, an instance that no exact method takes has a `log_z` of NaN. Such an
     instance, like an infeasible one, has probabilities of 0.
     """
-    problem = _with_cycle_rules(problem)
+    problem = _with_cycle_rules(pipeline.narrowed(problem)[0])
     summed = sum_out(problem, blocks)
     if summed.exact.all():
         return summed

@@ -7,14 +7,15 @@ in work and not by the clock, so the same solver ends it on every run.
 from __future__ import annotations
 
 import math
+import sys
 import time
 from dataclasses import replace
 
-from ccm.data.ragged import Array
+from ccm.clock import OutOfTime
 from ccm.errors import SolverError
 from ccm.ilp.encode.matrix import Matrix
 from ccm.ilp.solvers import highs
-from ccm.ilp.solvers.answer import Answer
+from ccm.ilp.solvers.answer import UNSTEERED, Answer, Steering
 from ccm.ilp.solvers.rounding import extents
 from ccm.inference import costs
 
@@ -29,41 +30,49 @@ class Portfolio:
         self.order: list[str] = []
         self.turns = {"cpsat": costs.FIRST_CPSAT_TURN, "highs": costs.FIRST_HIGHS_TURN}
 
-    def solve(self, matrix: Matrix, seconds: float) -> Answer:
+    def solve(self, matrix: Matrix, seconds: float, steering: Steering = UNSTEERED) -> Answer:
         deadline, best, bound = time.monotonic() + seconds, Answer("unknown"), math.inf
-        self.order = self.order or _first_order(matrix)
+        self.order = self.order or _first_order(matrix, seconds)
         while (left := deadline - time.monotonic()) > 0:
             name = self.order[0]
-            answer = self._turn(name, matrix, left, best.solution)
+            try:
+                answer = self._turn(name, matrix, left, steering)
+            except OutOfTime:
+                break
             if answer.status in ("optimal", "infeasible"):
                 return replace(answer, solver=name)
             if answer.solution is not None:
                 bound = min(bound, _worth(matrix, answer) + answer.gap)
             if _worth(matrix, answer) > _worth(matrix, best):
-                best = replace(answer, solver=name)
+                best, steering = (
+                    replace(answer, solver=name),
+                    replace(steering, start=answer.solution),
+                )
             self.turns[name] *= costs.GROWTH
             self.order.reverse()
         return replace(best, gap=max(bound - _worth(matrix, best), 0.0))
 
-    def _turn(self, name: str, matrix: Matrix, seconds: float, start: Array | None) -> Answer:
+    def _turn(self, name: str, matrix: Matrix, seconds: float, steering: Steering) -> Answer:
         if name == "highs":
             nodes = self.turns[name] if len(self.order) > 1 else math.inf
-            return highs.solve(matrix, seconds, nodes, start)
+            return highs.solve(matrix, seconds, steering, nodes)
         # CP-SAT leaves if it cannot be loaded, refuses the numbers, or has to round them too much.
         try:
             from ccm.ilp.solvers import cpsat
 
-            answer = cpsat.solve(matrix, seconds, self.turns[name], start)
+            answer = cpsat.solve(matrix, seconds, steering, self.turns[name])
         except (ImportError, SolverError):
             self.order.remove(name)
             return Answer("unknown")
-        if answer.status == "optimal" and answer.gap > _ROUNDING:
+        if answer.status == "optimal" and answer.gap > _ROUNDING and not steering.gap:
             self.order.remove(name)
             return replace(answer, status="feasible")
         return answer
 
 
-def _first_order(matrix: Matrix) -> list[str]:
+def _first_order(matrix: Matrix, seconds: float) -> list[str]:
+    if seconds < costs.SECONDS_TO_LOAD_CPSAT and "ccm.ilp.solvers.cpsat" not in sys.modules:
+        return ["highs"]
     # Propagation may step through a wide range one value at a time.
     if extents(matrix.lower, matrix.upper).max() > _WIDEST_FOR_CPSAT:
         return ["highs"]

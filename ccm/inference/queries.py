@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import math
-import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from ccm import clock
 from ccm.data import ragged
-from ccm.data.options import require_whole
+from ccm.data.options import require_flag, require_whole
 from ccm.data.ragged import Array
 from ccm.data.sets import Instance
 from ccm.data.values import kind_of
 from ccm.errors import DataError, Fault, LimitError, suggestion
-from ccm.ground.budget import OutOfTime
 from ccm.ground.build import Values
 from ccm.ground.context import Context
 from ccm.ground.problem import Problem
@@ -23,6 +22,7 @@ from ccm.ground.variables import VariableArray
 from ccm.inference import batch
 from ccm.inference.marginals import expectations
 from ccm.inference.ranking import best_k
+from ccm.inference.request import Request
 from ccm.result import Result
 
 
@@ -33,13 +33,15 @@ class Marginals:
 
     `marginals["tag"]` has the variable's index axes and then one for its declared values, which
     `labels["tag"]` lists. An entry that the index's `where` leaves out is NaN. If nothing is
-    allowed, `log_z` is -inf and there are no arrays. Unless `exact`, all are estimates.
+    allowed, `log_z` is -inf and there are no arrays. Unless `exact`, all are estimates. If
+    `relaxed`, they range over the answers that break the fewest groundings of hard rules.
     """
 
     log_z: float
     exact: bool
     labels: dict[str, list[Any]] = field(default_factory=dict)
     id: Any = None
+    relaxed: bool = False
     _arrays: dict[str, Array] = field(default_factory=dict, repr=False)
     _nested: dict[str, Any] = field(default_factory=dict, repr=False)
 
@@ -66,33 +68,27 @@ class Marginals:
         if not self.feasible:
             return {**named, "status": "infeasible"}
         found = {"log_z": self.log_z, "exact": self.exact, "labels": self.labels}
-        return {**named, "status": "feasible", **found, "marginals": self._nested}
+        status = "relaxed" if self.relaxed else "feasible"
+        return {**named, "status": status, **found, "marginals": self._nested}
 
 
-def top_k(
-    context: Context,
-    data: Instance | None,
-    k: int,
-    common: Instance | None = None,
-    solver: str = "auto",
-    time_limit: float | None = None,
-    given: Values | None = None,
-) -> list[Result]:
+def top_k(context: Context, data: Instance | None, k: int, request: Request) -> list[Result]:
     """The k best answers, or all if there are fewer: none for an infeasible instance.
 
     If the search stops short, the last result has the status `unknown`.
     """
     require_whole("k", k, 1)
-    batch.Request(common, solver, time_limit, given)  # Checks them.
-    deadline = time.monotonic() + (math.inf if time_limit is None else time_limit)
-    instances = batch.prepare(context, [{} if data is None else data], common)
-    try:
-        problem = batch.ground_safely(context, instances, given=[given], deadline=deadline)
-        outcomes = best_k(problem, int(k), solver, deadline - time.monotonic())
-    except OutOfTime:
+    deadline, problem = clock.after(request.seconds), None
+    instances = batch.prepare(context, [{} if data is None else data], request.common)
+    with clock.until(deadline):
+        problem = batch.ground_safely(context, instances, given=[request.given])
+    if problem is None:
         return [Result("unknown", id=instances[0].get("id"))]
-    except Fault as fault:
-        raise DataError(fault.message) from None
+    with batch.as_errors():
+        outcomes = best_k(problem, int(k), request.solver, clock.left(deadline))
+    if request.relax and not outcomes:
+        rest = replace(request, time_limit=clock.left(deadline), relax=False)
+        return top_k(batch.relaxed(context), data, k, rest)
     return [batch.results_of(context, problem, outcome, instances)[0] for outcome in outcomes]
 
 
@@ -102,6 +98,7 @@ def marginals(
     common: Instance | None = None,
     given: Values | None = None,
     seed: int = 0,
+    relax: bool = False,
 ) -> Marginals:
     """The distribution of each variable. `seed` matters only where it has to be sampled."""
     require_whole("seed", seed, 0)
@@ -113,7 +110,11 @@ def marginals(
         found = expectations(problem, seed=int(seed))
     except Fault as fault:
         raise DataError(fault.message) from None
-    result = Marginals(float(found.log_z[0]), bool(found.exact[0]), id=instances[0].get("id"))
+    if require_flag("relax", relax) and found.log_z[0] == -math.inf:
+        return marginals(batch.relaxed(context), data, common, given, seed)
+    log_z, name = float(found.log_z[0]), instances[0].get("id")
+    is_relaxed = context.program.is_relaxed and log_z > -math.inf
+    result = Marginals(log_z, bool(found.exact[0]), id=name, relaxed=is_relaxed)
     for variable, array in problem.variables.items() if result.feasible else ():
         labels = result.labels[variable.name] = array.values.members(0, problem.domains.symbols)
         rows, layout = _rows(problem, array, found.options, len(labels)), array.index.layout

@@ -45,6 +45,7 @@ def best_k(
     no more assignments, and `unknown` where the search stopped short.
     """
     deadline, domains = time.monotonic() + seconds * problem.instances, problem.domains
+    problem, is_proved = pipeline.narrowed(problem, solver, seconds / 2)
     ids = (~domains.is_outside).nonzero()[0]
     ends = np.bincount(domains.instance[ids], minlength=problem.instances).cumsum()
     ordered = ids[domains.instance[ids].argsort(kind="stable")]
@@ -53,7 +54,10 @@ def best_k(
         _list(problem, rankings, k, seconds, deadline)
     if _unfinished(rankings).any():
         _Partition(problem, rankings, solver, deadline).run(k)
-    return _outcomes(problem, rankings)
+    outcomes = _outcomes(problem, rankings)
+    for outcome in outcomes:
+        outcome.bound[~is_proved] = math.inf
+    return outcomes
 
 
 def _list(

@@ -13,7 +13,7 @@ from ccm.data.sets import Instance
 from ccm.errors import CCMError
 from ccm.ground.context import Context
 from ccm.inference import batch, costs, timing
-from ccm.inference.batch import Request
+from ccm.inference.request import Request
 from ccm.result import Result
 
 
@@ -45,7 +45,9 @@ def solve_one(
         [data], request = _for_the_core(context, [data], request)
         engine = engine_of(context).native
         assert engine
-        found = engine.solve(data, request.common, request.given, request.seconds)
+        found = engine.solve(
+            data, request.common, request.given, request.seconds, request.options()
+        )
     else:
         found = tried
     if isinstance(found, Handoff):
@@ -75,12 +77,16 @@ def _look_over(context: Context, data: Any, request: Request, handoff: Handoff) 
         engine = engine_of(context, is_bound=False, as_written=as_written)
         common = {**context.bound, **(request.common or {})}
         assert engine.native
-        found = engine.native.solve(data, common, request.given, request.seconds)
+        seconds = request.seconds - handoff.seconds
+        found = engine.native.solve(data, common, request.given, seconds, request.options())
         if isinstance(found, Result):
             return found
         engine.pass_over({**common, **data})
         handoff = found
-    if handoff.result is None:
+    if handoff.is_lost:
+        timing.note("not all rules can be kept, so the instance is solved in stages")
+        return handoff
+    if handoff.result is None or handoff.is_open:
         timing.note(handoff.reason or "the core's search ran long, so the LP took over")
         return handoff
     [instance] = batch.prepare(context, [data], request.common)
@@ -151,8 +157,9 @@ class Stream:
         assert engine
         with timing.stage("core"):
             while len(found) < len(instances):
-                options = request.common, request.given, request.seconds, self.threads
-                more, work = engine.solve_many(tuple(instances[len(found) :]), *options)
+                rest = tuple(instances[len(found) :])
+                asked = request.common, request.given, request.seconds, request.options()
+                more, work = engine.solve_many(rest, *asked, self.threads)
                 found += more
                 self._work += work
         self._core_seconds += time.perf_counter() - began

@@ -52,8 +52,13 @@ class Gold:
 
     @cached_property
     def broken(self) -> dict[str, Array]:
-        """For each hard rule that the gold breaks, its violated groundings in each example."""
-        hard = problems.changed(self.rules, lambda block: block if block.is_hard else None)
+        """For each hard rule that the gold breaks, its violated groundings in each example.
+
+        A rule with a priority counts where the gold costs more under it than it has to.
+        """
+        hard = pipeline.narrowed(self.rules)[0].changed(
+            lambda block: block if block.is_hard else None
+        )
         return {rule: n for rule, n in violations(hard, self.choice).items() if n.any()}
 
     def options(self) -> dict[Var, Array]:
@@ -63,9 +68,9 @@ class Gold:
 
     def soft_violations(self) -> Iterator[tuple[str, Array]]:
         """For each block of a soft rule: its title, and which observed groundings are violated."""
-        for block in problems.soft_rules(self.rules):
+        for block in (*problems.soft_rules(self.rules), *(each.cost for each in self.rules.ranked)):
             is_known = problems.reads_only(block.node, self.observed)
-            yield block.origin.title, block.node.values(self.assignment)[is_known]
+            yield block.origin.title, block.violated(block.node.values(self.assignment))[is_known]
 
     def values(self, variable: Var) -> list[Any]:
         """Each example's values in the form of a result, with None for the latent ones."""
@@ -141,7 +146,7 @@ def _follow_rules(
         s.only(_instances_with(rules, s.ids[~observed[s.ids]])) for s in rules.global_constraints
     ]
     hard = replace(
-        problems.changed(rules, open_part),
+        rules.changed(open_part),
         global_constraints=[s for s in global_constraints if len(s.ids)],
     )
     if not (hard.materialised or hard.lazy or hard.global_constraints):
@@ -149,7 +154,7 @@ def _follow_rules(
     choice, observed, is_possible = _complete(problems.with_rules(formulas, hard), choice, observed)
     if not is_possible.all():
         # The completion that breaks the fewest groundings shows which rules are at fault.
-        soft = problems.changed(replace(hard, global_constraints=[]), softened)
+        soft = replace(hard, global_constraints=[]).changed(softened)
         nearest = problems.with_rules(formulas, soft).only(~is_possible)
         nearest = problems.with_blocks(nearest, problems.fixing(nearest, choice, observed))
         choice = np.where(

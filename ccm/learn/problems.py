@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -12,20 +12,7 @@ from ccm.data.ragged import Array
 from ccm.ground.blocks import Block, Origin, Table
 from ccm.ground.evaluate.nodes import Const, Node, Read, call
 from ccm.ground.evaluate.scopes import scope
-from ccm.ground.problem import LazyRule, Problem
-
-
-def changed(problem: Problem, change: Callable[[Block], Block | None]) -> Problem:
-    """The problem with each block replaced, or dropped where `change` gives None."""
-
-    def blocks(source: Iterable[Block]) -> Iterator[Block]:
-        return (block for block in map(change, source) if block and block.size)
-
-    def changed_rule(source: LazyRule) -> LazyRule:
-        return lambda: blocks(source())
-
-    materialised, lazy = list(blocks(problem.materialised)), list(map(changed_rule, problem.lazy))
-    return replace(problem, materialised=materialised, lazy=lazy, folded=None)
+from ccm.ground.problem import Problem
 
 
 def with_blocks(problem: Problem, blocks: Iterable[Block]) -> Problem:
@@ -40,6 +27,7 @@ def with_rules(problem: Problem, other: Problem) -> Problem:
     return replace(
         with_blocks(problem, other.materialised),
         lazy=[*problem.lazy, *other.lazy],
+        ranked=[*problem.ranked, *other.ranked],
         global_constraints=[*problem.global_constraints, *other.global_constraints],
     )
 
@@ -47,7 +35,9 @@ def with_rules(problem: Problem, other: Problem) -> Problem:
 def unconstrained(problem: Problem) -> Problem:
     """The problem without its constraints, hard or soft."""
     materialised = [block for block in problem.materialised if block.origin.kind != "constraint"]
-    return replace(problem, materialised=materialised, lazy=[], global_constraints=[], folded=None)
+    return replace(
+        problem, materialised=materialised, lazy=[], global_constraints=[], ranked=(), folded=None
+    )
 
 
 def soft_rules(problem: Problem) -> Iterator[Block]:

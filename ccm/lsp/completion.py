@@ -18,7 +18,7 @@ from ccm.lsp import glossary
 from ccm.lsp.analysis import Analysis
 from ccm.lsp.names import bound_at
 
-_KEYWORDS = (*STATEMENTS, *CLAUSES, *RESERVED)
+_KEYWORDS = (*STATEMENTS, *CLAUSES, "unit", *RESERVED)
 _WORD = re.compile(rf"""#.*|"[^"\n]*"?|'[^'\n]*'?|{NAME_CHARACTER}+""")
 _COMPARISON = re.compile(r"(?:==|!=|≠|(?:\bnot\s+)?(?:\bin|[∈∉])\s*\{[^{}]*)\s*\Z")
 _LAST_NAME = re.compile(rf"({NAME})\s*\Z")
@@ -66,7 +66,7 @@ def _proposals(analysis: Analysis, word: Span) -> Iterator[Proposal]:
         )
         return
     tokens, accepted = _parser_state(before)
-    if "NUMBER" in accepted:
+    if "NUMBER" in accepted and tokens[-1:] != ["PRIORITY"]:
         yield from _operands(analysis, word.start, before, tokens)
     elif "NAME" in accepted:
         yield from _clause_names(analysis, word.start, tokens)
@@ -113,7 +113,7 @@ def _clause_names(analysis: Analysis, offset: int, tokens: list[str]) -> Iterato
     elif clause == "WITH":
         options = MESO_OPTIONS if tokens[0] == "MESO" else SCORE_OPTIONS
         yield from _own(glossary.OPTIONS, "option", options)
-    elif clause == "PER":
+    elif clause == "PER" and tokens[0] != "CONSTRAINT":
         yield from (Proposal(name, "bound name") for name in bound_at(analysis, offset))
 
 

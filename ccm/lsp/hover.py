@@ -7,7 +7,7 @@ import re
 from itertools import takewhile
 
 from ccm.errors import show
-from ccm.language.check.program import Named, Set, Var, spelled_out
+from ccm.language.check.program import Constraint, Named, Set, Var, spelled_out
 from ccm.language.source import Span
 from ccm.lsp.analysis import Analysis, Symbol
 from ccm.lsp.glossary import Entry
@@ -54,7 +54,7 @@ def _details(symbol: Symbol, analysis: Analysis) -> str:
         return f" of {', '.join(owners)}" if owners else ""
     if symbol.kind == "constraint":
         checked = [rule for rule in analysis.constraints if rule.span == symbol.context]
-        return "".join(", soft" if rule.is_soft else ", hard" for rule in checked)
+        return "".join(f", {_softness(rule)}" for rule in checked)
     match declared.get(symbol.name) if symbol.kind in ("var", "set") else None:
         case Var(values=Named() as values) if members := spelled_out(values):
             more = ", …" if len(members) > _MOST_VALUES else ""
@@ -62,6 +62,13 @@ def _details(symbol: Symbol, analysis: Analysis) -> str:
         case Set(definition=None):
             return " that comes with the data"
     return ""
+
+
+def _softness(rule: Constraint) -> str:
+    per_unit = ", per unit" * any(clause.distance for clause in rule.clauses)
+    if rule.priority is not None:
+        return f"with priority {rule.priority}{per_unit}"
+    return f"soft{per_unit}" if rule.is_soft else "hard"
 
 
 def _comment(statement: Span) -> str:

@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 import ccm
 from ccm.cli import app
 from ccm.inference import batch, pipeline
+from ccm.inference.request import Request
 from ccm.model import context_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::ccm.CCMWarning")
@@ -40,7 +41,7 @@ def test_generated_models_in_chunks(seed):
     text, instances = generator.batch(seed, 4, generator.graphs.clusters)
     model, expected = ccm.parse(text), [judge.solutions(text, data) for data in instances]
     for solver in ("auto", "highs", "cutting_plane", "astar"):
-        results, _ = batch.solve_chunk(context_of(model), instances, batch.Request(solver=solver))
+        results, _ = batch.solve_chunk(context_of(model), instances, Request(solver=solver))
         for result, solutions in zip(results, expected, strict=True):
             assert_best(result, solutions)
     for data, solutions in zip(instances, expected):

@@ -5,9 +5,11 @@ import math
 import ccm
 from ccm.inference import batch, pipeline, timing
 from ccm.inference.outcome import Outcome
+from ccm.inference.request import Request
 from ccm.model import context_of, ground_instance
 
 RAN_LONG = "the core's search ran long, so the LP took over"
+IN_STAGES = "not all rules can be kept, so the instance is solved in stages"
 QUEENS = """
 set T  var y[T]: T  score s[i in T] on y[i]
 constraint: alldifferent(y[i] for i in T) and alldifferent(y[i] + i for i in T)
@@ -19,7 +21,9 @@ def core(model, data, **options):
     """The usual call. The LP may finish the search, but the core may not decline the instance."""
     with timing.recording() as record:
         result = model.solve(data, **options)
-    assert record.reasons.keys() <= {RAN_LONG}, f"the core declined: {', '.join(record.reasons)}"
+    assert record.reasons.keys() <= {RAN_LONG, IN_STAGES}, (
+        f"the core declined: {', '.join(record.reasons)}"
+    )
     return result
 
 
@@ -36,14 +40,14 @@ def half_bound(model, data):
 
 def arrays(model, data, **options):
     """The array evaluator and then the core's decoders, as for an `extern` or in training."""
-    return batch.solve_chunk(context_of(model), [data], batch.Request(**options))[0][0]
+    return batch.solve_chunk(context_of(model), [data], Request(**options))[0][0]
 
 
 def lp_stages(model, data):
     """The array evaluator, the LP and branch and cut, with no decoder before them."""
     problem = ground_instance(model, data, None)
     outcome = Outcome(problem)
-    pipeline.relax(problem, outcome, math.inf)
+    pipeline.relax(pipeline.narrowed(problem, "highs")[0], outcome, math.inf)
     return batch.results_of(context_of(model), problem, outcome, [data])[0]
 
 

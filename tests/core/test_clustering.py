@@ -278,5 +278,5 @@ def test_a_time_limit_gives_a_clustering_and_a_bound():
     weights = np.random.default_rng(0).normal(size=(120, 120))
     result = ccm.parse(DENSE["count"]).solve({"M": 120, "s": weights}, time_limit=0.5)
     if result.status != "unknown":  # as on a machine that stalls at the deadline
-        assert (result.status, result.method) == ("feasible", "clustering")
+        assert result.status == "feasible" and result.method in ("clustering", "local_search")
         assert 0 < result.objective < result.bound < np.triu(weights, 1).clip(0).sum()

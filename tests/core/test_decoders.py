@@ -157,7 +157,7 @@ def test_elimination_with_wide_buckets(n, k, edges):
         data, objectives = graph(rng, n, k, chosen)
         brute.methods_of(model, [(data, objectives)], range(k))
         problem = ground_instance(model, data, None)
-        found = graphs.decode(graphs.FactorGraphs(problem).chunk(), np.ones(1, bool), directly=True)
+        found = graphs.decode_directly(graphs.FactorGraphs(problem).chunk(), np.ones(1, bool))
         assert found.method[0] == "dp"
         assert found.objective[0] == found.bound[0] == pytest.approx(objectives.max())
         assert sum_out(problem).log_z[0] == pytest.approx(np.logaddexp.reduce(objectives))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from ccm.core import native
+from ccm.core.engine import Options
 
 
 def ints(*numbers):
@@ -27,7 +28,7 @@ def test_a_table_and_a_formula():
         ints(negated, -1), ints(1, 1), np.full(2, math.inf), True
     ).tolist() == [1, 0]
     chunk = native.Chunk(own, np.array([0, 0, 0, 0, 0, 0.5, 7]), [block])
-    choice, objective, bound, _ = chunk.solve(ints(0, 1), math.inf, False)
+    choice, objective, bound, *_ = chunk.solve(ints(0, 1), math.inf, ints(), Options())
     assert choice.tolist() == [1, 1, 0] and objective.tolist() == bound.tolist() == [5, 0.5]
 
 
@@ -97,8 +98,11 @@ def test_chunks_that_do_not_fit():
 @pytest.mark.parametrize(
     "call",
     [
-        ("solve", ints(2), math.inf, False),
-        ("solve", ints(-1), math.inf, True),
+        ("solve", ints(2), math.inf, ints(), Options()),
+        ("solve", ints(0), math.inf, ints(0), Options()),
+        ("solve", ints(0), math.inf, ints(0, 9, 0, 0), Options()),
+        ("solve_directly", ints(-1), math.inf),
+        ("search", ints(0), math.inf, ints(), Options(), 1.0, True, np.zeros(1)),
         ("direct_cost", ints(2)),
         ("best_k", 2, 1, math.inf),
         ("draw", -1, 1, 0),

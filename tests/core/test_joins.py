@@ -95,7 +95,7 @@ def random_join(rng):
 
 def outcome(model, data):
     """What the core alone makes of it: None if it meets a fault."""
-    found = Engine(context_of(model).program, {}).native.solve(data, None, None, np.inf)
+    found = Engine(context_of(model).program, {}).native.solve(data, None, None, np.inf, None)
     found = getattr(found, "result", found)
     return found and (found.objective, found.values, found.violations)
 

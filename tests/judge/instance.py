@@ -2,11 +2,11 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from itertools import product
 
-from ccm.language.check.program import Aggregate
+from ccm.language.check.program import Aggregate, Call, Global
 from ccm.language.check.statements import check_program
 from ccm.language.check.types import BOOL
 from ccm.language.source import Source
@@ -24,6 +24,8 @@ class Solution:
     objective: float
     violations: dict
     feasible: bool
+    costs: Counter = field(default_factory=Counter, compare=False)
+    """At each priority. That of relaxed rules is inf."""
 
 
 @lru_cache(maxsize=4)
@@ -64,7 +66,50 @@ class Instance(Interpreter):
             objective=float(-gain if self.program.minimize else gain),
             violations=dict(Counter(rule.name for rule, _ in violations if rule.name)),
             feasible=gain > -math.inf and (obeys_rules or self.obeys_rules(assignment)),
+            costs=self._costs(violations),
         )
+
+    def relaxed_solution(self, assignment):
+        """With the hard rules that it breaks counted; None if it breaks what is never relaxed."""
+        soft = list(self._violations(assignment))
+        broken = [rule for rule, env in soft if self._penalty(rule, env) == math.inf]
+        soft = [(rule, env) for rule, env in soft if self._penalty(rule, env) < math.inf]
+        for rule in (each for each in self.program.constraints if not each.is_soft):
+            is_conjunction = isinstance(rule.formula, Call) and rule.formula.operator == "and"
+            parts = rule.formula.arguments if is_conjunction else [rule.formula]
+            if not all(self.value(p, assignment) for p in parts if isinstance(p, Global)):
+                return None
+            broken += [rule for _ in self._broken(rule.formula, assignment)]
+        gain = self._gain(assignment, soft)
+        if gain == -math.inf or not self._is_in_domains(assignment):
+            return None
+        named = [*(rule.name for rule, _ in soft if rule.name), *(rule.title for rule in broken)]
+        return replace(
+            self.solution(assignment, obeys_rules=True),
+            objective=float(-gain if self.program.minimize else gain),
+            violations=dict(Counter(named)),
+            costs=Counter({**self._costs(soft), math.inf: len(broken)}),
+        )
+
+    def _costs(self, violations):
+        costs = Counter()
+        for rule, env in violations:
+            if rule.priority is not None:
+                costs[rule.priority] += self._cost(rule, env)
+        return costs
+
+    def _penalty(self, rule, env):
+        return forms.number(self.data[rule.name] if rule.learned else self.value(rule.penalty, env))
+
+    def _cost(self, rule, env):
+        """Of a violated grounding."""
+        if rule.clauses[0].distance is None:
+            return self._penalty(rule, env)
+        comparison = rule.formula
+        while isinstance(comparison, Aggregate) or comparison.operator == "or":
+            comparison = comparison.children[-1]
+        left, right = (self.value(side, env) for side in comparison.arguments)
+        return times(self._penalty(rule, env), abs(left - right))
 
     def _array(self, variable, assignment):
         return forms.nest(
@@ -85,8 +130,10 @@ class Instance(Interpreter):
 
     def obeys_rules(self, assignment):
         hard = [rule.formula for rule in self.program.constraints if not rule.is_soft]
-        in_domains = all(assignment[cell] in values for cell, values in self._domains.items())
-        return in_domains and all(self.value(formula, assignment) for formula in hard)
+        return self._is_in_domains(assignment) and all(self.value(f, assignment) for f in hard)
+
+    def _is_in_domains(self, assignment):
+        return all(assignment[cell] in values for cell, values in self._domains.items())
 
     def _gain(self, assignment, violations):
         """The objective with higher as better, so negated under `minimize`."""
@@ -103,10 +150,8 @@ class Instance(Interpreter):
             for run, values, amount in self._rewards
             if mesos.match(self, run, values, assignment)
         ]
-        penalties = [
-            -forms.number(self.data[rule.name] if rule.learned else self.value(rule.penalty, env))
-            for rule, env in violations
-        ]
+        costs = [(rule, self._cost(rule, env)) for rule, env in violations]
+        penalties = [-cost for rule, cost in costs if rule.priority is None or cost == math.inf]
         return add(*terms, *scores, *rewards, *penalties)
 
     def _score(self, score, key, env):

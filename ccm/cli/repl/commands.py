@@ -189,13 +189,18 @@ def _set(session: Session, argument: str) -> tuple[State, str]:
 
 
 @_command("solve", "Show the best answer, or the conflict.")
-def _solve(session: Session, _: str) -> str:
+def _solve(session: Session, _: str, relax: bool = False) -> str:
     state = session.state
-    result = state.model.solve(state.instance, given=state.given)
+    result = state.model.solve(state.instance, given=state.given, relax=relax)
     if result.objective is None:
         context = context_of(state.model)
         return str(answers.account(context, state.instance, None, state.given, result))
     return "\n\n".join([headline(result), *tables(state.model, state.instance, None, result)])
+
+
+@_command("relax", "Show the best of the answers that break the fewest hard rules.")
+def _relax(session: Session, _: str) -> str:
+    return _solve(session, "", relax=True)
 
 
 @_command("explain", "Say why the answer differs from the local choices.")

@@ -68,6 +68,24 @@ constexpr double share_of_time_limit = 0.9;
 // Under a time limit, the decoders leave the rest of it for the LP.
 constexpr double share_before_the_lp = 0.5;
 
+// Under a time limit, local search interrupts a decoder after the first share, for the second. It
+// leaves a little of the limit for building the result.
+constexpr double share_before_an_interruption = 0.2;
+constexpr double share_of_an_interruption = 0.1;
+constexpr double share_for_searching = 0.97;
+
+// About what the array evaluator and the LP take, for so many options and terms of rows. An
+// instance goes there only if it has several times as long, and after a brief local search.
+constexpr double past_the_core(double options, double terms) {
+    return 2e6 + 2000 * options + 2000 * terms;
+}
+constexpr double worth_leaving_the_core = 5;
+constexpr double brief_search = 0.1;
+
+// What the solver may spend on one neighbourhood.
+constexpr double least_neighbourhood = 1e5;
+constexpr double most_neighbourhood = 2e7;
+
 // What a decoder that takes a whole component may cost even so, since branch and cut costs more.
 constexpr double overdraft(double score_cells) {
     return 1e7 + 3e4 * score_cells;
@@ -76,6 +94,13 @@ constexpr double overdraft(double score_cells) {
 // Decoders that fit a component take turns, for a time that starts here and grows by this factor.
 constexpr double first_turn = 2e4;
 constexpr double turn_growth = 4;
+
+// The others have turns of up to this share of a dear decoder's cost, before its own.
+constexpr double head_start = 0.02;
+
+// With so many variables, so few wide factors are all taken up together with a global constraint.
+constexpr std::size_t many_variables = 256;
+constexpr std::size_t few_wide_factors = 3;
 
 // One pass of presolve, which makes at most a few. It comes in once a turn costs as much as those,
 // and its result is used if it drops this share of the options.

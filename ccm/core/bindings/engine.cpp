@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/costs.hpp"
+#include "bindings/aims.hpp"
 #include "bindings/crew.hpp"
 #include "bindings/reader.hpp"
 #include "bindings/writer.hpp"
@@ -40,15 +41,34 @@ struct Job {
 };
 
 struct Request {
+    // `options` is None or an `Options` of `engine.py`.
+    Request(nb::handle common, nb::handle given, double seconds, nb::handle options)
+        : common(common), given(given), seconds(seconds) {
+        if (options.is_none()) return;
+        aim = aim_of(options);
+        hint = options.attr("hint");
+        listener = options.attr("listener");
+    }
+
     nb::handle common;
     nb::handle given;
     double seconds;
+    Aim aim;
+    nb::object hint = nb::none();
+    nb::object listener = nb::none();
 };
+
+// Whether Python may yet answer an instance for which the core has no answer.
+bool has_fallback(const Request& request, const Program& program) {
+    return request.aim.has_fallback || std::ranges::any_of(program.rules, &Rule::has_priority);
+}
 
 // Runs a stage of a job. If it declines, the job has the reason.
 void guarded(Job& job, Callback<void()> stage) {
     try {
         stage();
+    } catch (const OutOfTime&) {
+        job.solution.answer = {.status = Status::unknown};
     } catch (const Declined& declined) {
         job.reason = declined.what();
     } catch (const std::bad_alloc&) {
@@ -73,10 +93,11 @@ class Engine {
                               0);
     }
 
-    nb::object solve(nb::handle data, nb::handle common, nb::handle given, double seconds) {
+    nb::object solve(nb::handle data, nb::handle common, nb::handle given, double seconds,
+                     nb::handle options) {
         const std::shared_ptr<Session> session = open_session();
-        const Request request{common, given, seconds};
-        CallerWatch caller;
+        const Request request(common, given, seconds, options);
+        CallerWatch caller(request.listener);
         std::vector<Job> jobs = std::move(spare_);
         if (jobs.empty()) jobs.resize(1);
         nb::object outcome =
@@ -87,9 +108,9 @@ class Engine {
     }
 
     nb::tuple solve_many(const nb::tuple& instances, nb::handle common, nb::handle given,
-                         double seconds, std::size_t threads) {
+                         double seconds, nb::handle options, std::size_t threads) {
         const std::shared_ptr<Session> session = open_session();
-        Batch batch{instances, {common, given, seconds}, std::move(spare_), {}, 0};
+        Batch batch{instances, {common, given, seconds, options}, std::move(spare_), {}, 0};
         threads = std::min(threads, instances.size());
         threads > 1 ? solve_together(batch, *session, threads) : solve_in_turn(batch, *session);
         // Large instances would keep much memory for nothing.
@@ -111,7 +132,7 @@ class Engine {
 
     void solve_in_turn(Batch& batch, Session& session) {
         const Session::Lease workspace(session);
-        CallerWatch caller;
+        CallerWatch caller(batch.request.listener);
         if (batch.jobs.empty()) batch.jobs.resize(1);
         Job& job = batch.jobs[0];
         for (std::size_t k = 0; k < batch.instances.size() && batch.work < costs::batch; ++k) {
@@ -216,6 +237,8 @@ class Engine {
         job.reason.clear();
         job.overrides = job.has_new_key = job.may_warn = false;
         job.reading = 0;
+        job.solution.answer = {};
+        watch.start(request.seconds);
         guarded(job, [&] {
             const nb::handle common = request.common.is_none() ? nb::handle() : request.common;
             for (const nb::handle dict : {data, common}) {
@@ -224,8 +247,7 @@ class Engine {
                 check_keys(job, dict);
             }
             if (job.overrides) throw Declined("the instance overrides bound data");
-            Reader reader(session, job.instance, {data, common, bound_});
-            watch.start(request.seconds);
+            Reader reader(session, job.instance, {data, common, bound_}, watch);
             workspace.evaluator.attach(job.instance, watch);
             session.loader().load(
                 job.instance, workspace.evaluator, [&](int item, Value fallback, Datum& datum) {
@@ -233,25 +255,29 @@ class Engine {
                     job.reading += costs::stored_cell *
                                    static_cast<double>(datum.scores.size() + datum.values.size());
                 });
-            reader.read_given(request.given);
+            reader.read_values(request.given, job.instance.given);
+            reader.read_values(request.hint, job.instance.hint);
             job.may_warn = may_need_warning(job.instance, session);
         });
+        job.seconds = watch.elapsed();
     }
 
     static void run(Job& job, const Request& request, Workspace& workspace, Watch& watch) {
         const double before = watch.spent();
-        watch.start(request.seconds);
-        if (job.reason.empty())
-            guarded(job, [&] { workspace.solve(job.instance, job.solution, watch); });
+        watch.start(request.seconds, job.seconds);
+        if (job.reason.empty() && job.solution.answer.status == Status::open) {
+            Aim aim = request.aim;
+            aim.has_fallback = has_fallback(request, *job.instance.program);
+            guarded(job, [&] { workspace.solve(job.instance, job.solution, aim, watch); });
+        }
         job.work = job.reading + watch.spent() - before;
         job.seconds = watch.elapsed();
     }
 
     nb::object result_of(const Job& job, const Request& request, const Session& session) {
         const Answer& answer = job.solution.answer;
-        const bool is_feasible = answer.status == Status::feasible;
-        const bool has_values = is_feasible || answer.status == Status::optimal;
-        const auto signed_float = [&](double score) {
+        const bool has_values = answer.objective > -infinity;
+        const auto signed_float = [&](double score) -> nb::object {
             return nb::float_((session.program.minimize ? -1 : 1) * score + 0.0);
         };
         nb::dict values;
@@ -276,9 +302,11 @@ class Engine {
             PyObject* own = dict.is_none() ? nullptr : PyDict_GetItem(dict.ptr(), id_.ptr());
             if (own != nullptr) id = nb::borrow(own);
         }
-        if (is_feasible) {
-            return result_("feasible", objective, values, violations, signed_float(answer.bound),
-                           name_of(answer.method), id);
+        if (answer.status != Status::optimal && answer.status != Status::infeasible) {
+            const nb::object bound =
+                answer.bound < infinity ? signed_float(answer.bound) : nb::none();
+            return result_(has_values ? "feasible" : "unknown", objective, values, violations,
+                           bound, name_of(answer.method), id);
         }
         return result_(has_values ? optimal_ : infeasible_, objective, values, violations,
                        objective, name_of(answer.method), id);
@@ -296,16 +324,19 @@ class Engine {
         const bool is_declined = !job.reason.empty();
         const Answer& answer = job.solution.answer;
         const bool is_open = !is_declined && answer.status == Status::open;
-        nb::object result = is_declined || is_open ? nb::none() : result_of(job, request, session);
+        nb::object result = is_declined ? nb::none() : result_of(job, request, session);
         if (!attach_.is_none() && !result.is_none()) attach_(result, job.data, request.common);
         job.data.reset();
-        if (!result.is_none() && !job.has_new_key && !job.may_warn) return result;
+        const bool is_lost = !is_declined && !is_open && answer.objective == -infinity &&
+                             has_fallback(request, session.program);
+        if (!is_declined && !is_open && !is_lost && !job.has_new_key && !job.may_warn)
+            return result;
         nb::list choice;
         for (std::size_t k = 0; is_open && k < job.solution.choice.size(); ++k) {
             choice.append(job.solution.choice[k]);
         }
-        return handoff_(result, job.may_warn, job.overrides, job.reason.c_str(), choice,
-                        is_open ? answer.bound : infinity, job.seconds);
+        return handoff_(result, job.may_warn, job.overrides, job.reason.c_str(), is_open, is_lost,
+                        choice, job.seconds);
     }
 
     nb::object lowered_;
@@ -329,9 +360,9 @@ void bind_engine(nb::module_& module) {
     nb::class_<Engine>(module, "Engine")
         .def(nb::init<nb::object, nb::dict, nb::dict, nb::object, nb::object>())
         .def("solve", &Engine::solve, "data"_a.none(), "common"_a.none(), "given"_a.none(),
-             "seconds"_a)
+             "seconds"_a, "options"_a.none())
         .def("solve_many", &Engine::solve_many, "instances"_a, "common"_a.none(), "given"_a.none(),
-             "seconds"_a, "threads"_a);
+             "seconds"_a, "options"_a.none(), "threads"_a);
 }
 
 }  // namespace ccm

@@ -12,6 +12,7 @@
 #include <string>
 
 #include "base/costs.hpp"
+#include "bindings/aims.hpp"
 #include "bindings/arrays.hpp"
 #include "bindings/session.hpp"
 #include "bindings/watches.hpp"
@@ -51,8 +52,9 @@ class BorrowedSolver {
 
 // Visits each of these instances without the GIL. One that runs out of time is passed over.
 void for_each_instance(const Chunk& chunk, std::span<const std::int64_t> instances, double seconds,
-                       Callback<void(std::size_t, const FactorGraph&, Solver&, Watch&)> visit) {
-    CallerWatch caller;
+                       Callback<void(std::size_t, const FactorGraph&, Solver&, Watch&)> visit,
+                       nb::handle listener = Py_None) {
+    CallerWatch caller(listener);
     const BorrowedSolver solver;
     const CallerWatch::Detached detached(caller);
     for (const std::int64_t instance : instances) {
@@ -67,15 +69,19 @@ void for_each_instance(const Chunk& chunk, std::span<const std::int64_t> instanc
     if (caller.watch.spent() > costs::heavy_work) *solver = Solver();
 }
 
-nb::tuple solve(const Chunk& chunk, const Integers& instances, double seconds, bool directly) {
+using Solve = Callback<Answer(std::size_t, const FactorGraph&, Solver&, std::span<int>, Watch&)>;
+
+nb::tuple answers_of(const Chunk& chunk, const Integers& instances, double seconds, Solve solve,
+                     nb::handle listener = Py_None) {
     const std::size_t count = chunk.variables().of_instance.size();
     std::vector<int> choice(chunk.variables().domains.size.size(), 0);
     std::vector<Answer> answers(count);
-    for_each_instance(chunk, view(instances), seconds,
-                      [&](auto k, auto& graph, auto& solver, auto& watch) {
-                          answers[k] = directly ? solver.solve_directly(graph, choice, watch)
-                                                : solver.solve(graph, choice, watch);
-                      });
+    std::vector<double> used(count, 0.0);
+    const auto visit = [&](auto k, auto& graph, auto& solver, auto& watch) {
+        answers[k] = solve(k, graph, solver, choice, watch);
+        used[k] = watch.elapsed();
+    };
+    for_each_instance(chunk, view(instances), seconds, visit, listener);
     std::vector<double> objectives;
     std::vector<double> bounds;
     nb::list methods;
@@ -84,7 +90,51 @@ nb::tuple solve(const Chunk& chunk, const Integers& instances, double seconds, b
         bounds.push_back(answer.bound);
         methods.append(nb::str(answer.method));
     }
-    return nb::make_tuple(to_numpy(choice), to_numpy(objectives), to_numpy(bounds), methods);
+    return nb::make_tuple(to_numpy(choice), to_numpy(objectives), to_numpy(bounds), methods,
+                          to_numpy(used));
+}
+
+// Empty if no variable has an option in it.
+std::vector<int> hint_of(const Chunk& chunk, const Integers& start) {
+    const std::span<const std::int64_t> options = view(start);
+    if (std::ranges::all_of(options, [](auto option) { return option == -1; })) return {};
+    const auto fits = [](std::int64_t option, int size) { return -1 <= option && option < size; };
+    if (!std::ranges::equal(options, chunk.variables().domains.size, fits)) {
+        throw nb::value_error("the start does not fit the variables");
+    }
+    return {options.begin(), options.end()};
+}
+
+nb::tuple solve(const Chunk& chunk, const Integers& instances, double seconds,
+                const Integers& start, nb::handle options) {
+    const std::vector<int> hint = hint_of(chunk, start);
+    const Aim aim = aim_of(options, hint);
+    const auto each = [&](auto, auto& graph, auto& solver, auto choice, auto& watch) {
+        return solve_in_time(solver, graph, choice, aim, watch);
+    };
+    return answers_of(chunk, instances, seconds, each, nb::object(options.attr("listener")));
+}
+
+nb::tuple solve_directly(const Chunk& chunk, const Integers& instances, double seconds) {
+    return answers_of(chunk, instances, seconds,
+                      [](auto, auto& graph, auto& solver, auto choice, auto& watch) {
+                          return solver.solve_directly(graph, choice, watch);
+                      });
+}
+
+nb::tuple search(const Chunk& chunk, const Integers& instances, double seconds,
+                 const Integers& start, nb::handle options, double work, bool anneals,
+                 const Reals& bounds) {
+    const std::vector<int> hint = hint_of(chunk, start);
+    const Aim aim = aim_of(options, hint);
+    const std::span<const double> known = view(bounds);
+    if (known.size() != chunk.variables().of_instance.size()) {
+        throw nb::value_error("each instance needs a bound");
+    }
+    const auto each = [&](auto k, auto& graph, auto&, auto choice, auto& watch) {
+        return search_locally(graph, choice, anneals, work, known[k], aim, watch);
+    };
+    return answers_of(chunk, instances, seconds, each, nb::object(options.attr("listener")));
 }
 
 nb::tuple direct_cost(const Chunk& chunk, const Integers& instances) {
@@ -212,6 +262,8 @@ void bind_graphs(nb::module_& module) {
                  new (self) Chunk(std::move(variables), view(unary), std::move(blocks));
              })
         .def("solve", &solve)
+        .def("solve_directly", &solve_directly)
+        .def("search", &search)
         .def("direct_cost", &direct_cost)
         .def("marginals", &all_marginals)
         .def("best_k",

@@ -86,7 +86,9 @@ class Copier {
                 .name = field<int>(from, "name"),
                 .statement = field<int>(from, "statement"),
                 .is_cached = field<bool>(from, "is_cached"),
-                .is_checkable = field<bool>(from, "is_checkable")};
+                .is_checkable = field<bool>(from, "is_checkable"),
+                .distance = optional(from, "distance"),
+                .has_priority = field<bool>(from, "has_priority")};
     }
 
     Objective objective(nb::handle from) {

@@ -6,6 +6,7 @@
 #include <limits>
 #include <optional>
 
+#include "base/costs.hpp"
 #include "bindings/buffer.hpp"
 
 namespace ccm {
@@ -105,6 +106,7 @@ std::int64_t Reader::position_of_key(nb::handle key, const Set& members) {
 
 void Reader::walk(nb::handle table, std::span<const int> axes, std::size_t place, Leaf leaf,
                   Block block) {
+    watch_->spend(costs::entry);
     if (table.is_none() || block(table, axes, place)) return;
     if (axes.empty()) return leaf(table, place);
     const Datum& axis = (*instance_)[axes[0]];
@@ -378,23 +380,23 @@ void Reader::read_predictions(int item, Datum& datum) {
     if (found != index.entries) faulty();
 }
 
-void Reader::read_given(nb::handle given) {
-    instance_->given.clear();
-    if (given.is_none()) return;
-    if (!PyDict_CheckExact(given.ptr())) faulty();
+void Reader::read_values(nb::handle values, Assigned& assigned) {
+    assigned.clear();
+    if (values.is_none()) return;
+    if (!PyDict_CheckExact(values.ptr())) faulty();
     std::size_t known = 0;
     for (int array = 0; array < std::ssize(session_->sources); ++array) {
         if (instance_->item(array).kind != ItemKind::variable) continue;
         const nb::object table =
-            nb::borrow(PyDict_GetItem(given.ptr(), session_->sources[array].name.ptr()));
+            nb::borrow(PyDict_GetItem(values.ptr(), session_->sources[array].name.ptr()));
         if (!table.is_valid()) continue;
         ++known;
         walk(table, array, [&](nb::handle entry, std::size_t slot) {
             const int variable = instance_->variable(array, static_cast<std::int64_t>(slot));
-            instance_->given.emplace_back(variable, read_entry(array, entry));
+            assigned.emplace_back(variable, read_entry(array, entry));
         });
     }
-    if (known != nb::len(given)) faulty();
+    if (known != nb::len(values)) faulty();
 }
 
 }  // namespace ccm

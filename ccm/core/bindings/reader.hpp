@@ -13,14 +13,14 @@ namespace ccm {
 class Reader {
   public:
     // The first dict that has a key supplies it. A null handle is no dict.
-    Reader(Session& session, Instance& instance, std::array<nb::handle, 3> dicts)
-        : session_(&session), instance_(&instance), dicts_(dicts) {}
+    Reader(Session& session, Instance& instance, std::array<nb::handle, 3> dicts, Watch& watch)
+        : session_(&session), instance_(&instance), dicts_(dicts), watch_(&watch) {}
 
     // As `Loader::Read`.
     void read(int item, Value fallback, Datum& datum);
 
-    // After the instance is loaded.
-    void read_given(nb::handle given);
+    // Values in the form of a result's, or None. The instance must be loaded.
+    void read_values(nb::handle values, Assigned& assigned);
 
   private:
     // Takes what stands at a place or a slot, which is not None.
@@ -49,6 +49,7 @@ class Reader {
     Session* session_;
     Instance* instance_;
     std::array<nb::handle, 3> dicts_;
+    Watch* watch_;
 };
 
 }  // namespace ccm

@@ -14,7 +14,9 @@ namespace ccm {
 // more if another thread then keeps it, so it is released only at the watch's first poll.
 class CallerWatch {
   public:
-    CallerWatch() : watch([this] { poll(); }) {}
+    // `listener` is None, or takes the objective and the bound now and then.
+    explicit CallerWatch(nanobind::handle listener = Py_None)
+        : watch([this] { poll(); }), listener_(listener) {}
     CallerWatch(const CallerWatch&) = delete;
     CallerWatch& operator=(const CallerWatch&) = delete;
     ~CallerWatch() = default;
@@ -45,6 +47,7 @@ class CallerWatch {
         next_look_ = now + interval;
         const WithGil gil;
         if (PyErr_CheckSignals() != 0) throw nanobind::python_error();
+        if (!listener_.is_none()) listener_(watch.standing.objective, watch.standing.bound);
     }
 
     Watch watch;
@@ -52,6 +55,7 @@ class CallerWatch {
   private:
     static constexpr double interval = 0.05;
 
+    nanobind::handle listener_;
     bool may_release_ = false;
     double next_look_ = 0;
     std::optional<WithoutGil> released_;

@@ -30,6 +30,8 @@ class Circuit final : public Global {
         restrict(starts[1], nogood, [&](std::int64_t next) { return next != starts[1]; });
     }
 
+    [[nodiscard]] std::unique_ptr<Moves> moves() const override;
+
   private:
     // Two nodes with one successor, or twice a node that has none; -1 for a permutation.
     [[nodiscard]] std::pair<int, int> clash(Choice choice) const {

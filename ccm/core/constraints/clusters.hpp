@@ -19,6 +19,7 @@ class Clusters final : public Global {
 
     [[nodiscard]] double score(const Domains& domains, Choice choice) const override;
     void explain(Nogood& nogood) const override;
+    [[nodiscard]] std::unique_ptr<Moves> moves() const override;
 
     [[nodiscard]] Ends ends(int node) const {
         return {static_cast<int>(nodes.places[2 * node]),

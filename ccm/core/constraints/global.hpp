@@ -1,6 +1,7 @@
 // Global constraints: each is a file in this folder, and a line in `list.cpp`.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -52,6 +53,25 @@ class Global : public Factor {
 
     [[nodiscard]] std::int64_t chosen(int node, Choice choice) const {
         return nodes.meanings[first_[node] + choice[nodes.variables[node]]];
+    }
+
+    [[nodiscard]] std::unique_ptr<Moves> moves() const override = 0;
+
+    // It needs the nodes' variables to ascend.
+    [[nodiscard]] int node_of(int variable) const {
+        const auto found = std::ranges::lower_bound(nodes.variables, variable);
+        return static_cast<int>(found - nodes.variables.begin());
+    }
+
+    // Or -1 if the node has none.
+    [[nodiscard]] int option_meaning(int node, std::int64_t meaning) const {
+        const std::span<const std::int64_t> own = meanings(node);
+        // Meanings mostly count up to the last one.
+        const std::int64_t guess = std::ssize(own) - 1 - (own.back() - meaning);
+        if (0 <= guess && guess < std::ssize(own) && own[guess] == meaning)
+            return static_cast<int>(guess);
+        const auto found = std::ranges::find(own, meaning);
+        return found == own.end() ? -1 : static_cast<int>(found - own.begin());
     }
 
     // Restricts the node to the options whose meaning `keeps` accepts.

@@ -13,7 +13,7 @@ class Projective final : public Global {
     static constexpr Meaning meaning = Meaning::place;
 
     Projective(Nodes nodes, const Domains& domains) : Global(std::move(nodes), meaning, domains) {
-        cost += static_cast<double>(size()) * size();
+        cost *= 3;
     }
 
     [[nodiscard]] double score(const Domains& /*domains*/, Choice choice) const override {
@@ -28,7 +28,8 @@ class Projective final : public Global {
                  [&](std::int64_t other) { return cross(pair.first, head, pair.second, other); });
     }
 
-  private:
+    [[nodiscard]] std::unique_ptr<Moves> moves() const override;
+
     [[nodiscard]] bool cross(int a, std::int64_t a_head, int b, std::int64_t b_head) const {
         const auto [a_left, a_right] = std::minmax(nodes.places[a], a_head);
         const auto [b_left, b_right] = std::minmax(nodes.places[b], b_head);
@@ -36,14 +37,8 @@ class Projective final : public Global {
                (b_left < a_left && a_left < b_right && b_right < a_right);
     }
 
-    [[nodiscard]] std::pair<int, int> crossing(Choice choice) const {
-        for (int a = 0; a < size(); ++a) {
-            for (int b = 0; b < a; ++b) {
-                if (cross(a, chosen(a, choice), b, chosen(b, choice))) return {a, b};
-            }
-        }
-        return {-1, -1};
-    }
+  private:
+    [[nodiscard]] std::pair<int, int> crossing(Choice choice) const;
 };
 
 }  // namespace ccm

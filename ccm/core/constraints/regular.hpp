@@ -35,6 +35,8 @@ class Regular final : public Global {
             state = next;
         }
     }
+
+    [[nodiscard]] std::unique_ptr<Moves> moves() const override;
 };
 
 }  // namespace ccm

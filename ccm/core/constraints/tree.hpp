@@ -20,6 +20,8 @@ class Tree final : public Global {
     void explain(Nogood& nogood) const override {
         fix_cycle(cycles(nogood.choice).front(), nogood);
     }
+
+    [[nodiscard]] std::unique_ptr<Moves> moves() const override;
 };
 
 }  // namespace ccm

@@ -6,14 +6,26 @@
 #include <utility>
 
 #include "base/costs.hpp"
+#include "decoders/kernels.hpp"
 
 namespace ccm {
 namespace {
+
+// The chart is filled for so many right ends at a time, whose rows then stay in the cache.
+constexpr int right_ends = 24;
+
+// A shorter row is not worth the call of a kernel.
+constexpr int long_row = 32;
 
 // The largest a[k] + b[k] for k in [first, end). Four running maxima hide each other's latency.
 double best_sum(const double* a, const double* b, int first, int end) {
     std::array tops{-infinity, -infinity, -infinity, -infinity};
     int k = first;
+    if (end - first >= long_row) {
+        const std::size_t size = (end - first) / lanes * lanes;
+        tops[0] = kernels().max_plus_dot(a + first, b + first, size);
+        k += static_cast<int>(size);
+    }
     for (; k + 4 <= end; k += 4) {
         for (int lane = 0; lane < 4; ++lane) {
             tops[lane] = std::max(tops[lane], a[k + lane] + b[k + lane]);
@@ -59,7 +71,7 @@ bool Eisner::prepare(Query query, Watch& /*watch*/) {
     }
     if (!find_tree()) return false;
     const double words = tree_->size();
-    plan_.cost += words * words * (costs::formula_node + costs::cell * words / 4);
+    plan_.cost += words * words * (costs::formula_node + costs::cell * words / 8);
     return std::erase_if(plan_.factors_left, [&](const Factor* factor) {
                return is_projective(factor) && lines_up(dynamic_cast<const Projective&>(*factor));
            }) > 0;
@@ -69,19 +81,21 @@ void Eisner::fill_chart(Watch& watch) {
     const int size = arcs_.size();
     for (Square<double>* chart : {&closed_, &ending_, &opened_}) chart->assign(size, -infinity);
     for (int word = 0; word < size; ++word) closed_[word][word] = ending_[word][word] = 0;
-    for (int width = 1; width < size; ++width) {
-        watch.spend((size - width) * (2 * costs::formula_node + 1.5 * costs::cell * width));
-        for (int left = 0; left + width < size; ++left) {
-            const int right = left + width;
-            // With a single root, nothing else hangs on it before the word at `right`.
-            const int end = left == 0 && has_single_root_ ? 1 : right;
-            const double between = best_sum(closed_[left], closed_[right] + 1, left, end);
-            opened_[left][right] = between + arcs_[right][left];
-            opened_[right][left] = between + arcs_[left][right];
-            closed_[left][right] = ending_[right][left] =
-                best_sum(opened_[left], ending_[right], left + 1, right + 1);
-            closed_[right][left] = ending_[left][right] =
-                best_sum(opened_[right], ending_[left], left, right);
+    for (int first = 1; first < size; first += right_ends) {
+        const int last = std::min(first + right_ends, size) - 1;
+        for (int left = last - 1; left >= 0; --left) {
+            for (int right = std::max(first, left + 1); right <= last; ++right) {
+                watch.spend(2 * costs::formula_node + 0.75 * costs::cell * (right - left));
+                // With a single root, nothing else hangs on it before the word at `right`.
+                const int end = left == 0 && has_single_root_ ? 1 : right;
+                const double between = best_sum(closed_[left], closed_[right] + 1, left, end);
+                opened_[left][right] = between + arcs_[right][left];
+                opened_[right][left] = between + arcs_[left][right];
+                closed_[left][right] = ending_[right][left] =
+                    best_sum(opened_[left], ending_[right], left + 1, right + 1);
+                closed_[right][left] = ending_[left][right] =
+                    best_sum(opened_[right], ending_[left], left, right);
+            }
         }
     }
 }

@@ -109,15 +109,28 @@ CCM_INLINE void exponentiate(double* values, std::size_t size, double shift) {
     for (std::size_t k = 0; k < size; ++k) values[k] = exp_of_negative(values[k] - shift);
 }
 
+CCM_INLINE double max_plus_dot(const double* a, const double* b, std::size_t size) {
+    std::array<double, lanes> tops;
+    tops.fill(-infinity);
+    for (std::size_t first = 0; first < size; first += lanes) {
+        CCM_KEEP_LOOP
+        for (std::size_t c = 0; c < lanes; ++c) {
+            const double score = a[first + c] + b[first + c];
+            tops[c] = score > tops[c] ? score : tops[c];
+        }
+    }
+    return *std::max_element(tops.begin(), tops.end());
+}
+
 #ifdef CCM_DISPATCH
 template <auto kernel, class... Arguments>
-[[gnu::target("avx2")]] void with_avx2(Arguments... arguments) {
-    kernel(arguments...);
+[[gnu::target("avx2")]] auto with_avx2(Arguments... arguments) {
+    return kernel(arguments...);
 }
 
 template <auto kernel, class... Arguments>
-[[gnu::target("avx512f")]] void with_avx512(Arguments... arguments) {
-    kernel(arguments...);
+[[gnu::target("avx512f")]] auto with_avx512(Arguments... arguments) {
+    return kernel(arguments...);
 }
 #endif
 
@@ -125,13 +138,14 @@ Kernels widest() {
 #ifdef CCM_DISPATCH
     if (__builtin_cpu_supports("avx512f")) {
         return {"avx512", with_avx512<max_plus>, with_avx512<log_sum_exp>,
-                with_avx512<exponentiate>};
+                with_avx512<exponentiate>, with_avx512<max_plus_dot>};
     }
     if (__builtin_cpu_supports("avx2")) {
-        return {"avx2", with_avx2<max_plus>, with_avx2<log_sum_exp>, with_avx2<exponentiate>};
+        return {"avx2", with_avx2<max_plus>, with_avx2<log_sum_exp>, with_avx2<exponentiate>,
+                with_avx2<max_plus_dot>};
     }
 #endif
-    return {"baseline", max_plus, log_sum_exp, exponentiate};
+    return {"baseline", max_plus, log_sum_exp, exponentiate, max_plus_dot};
 }
 
 }  // namespace

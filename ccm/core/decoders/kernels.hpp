@@ -1,5 +1,5 @@
-// The inner loops of elimination, compiled for several instruction sets. The widest that the
-// processor has is chosen when the module loads, and all give the same bits.
+// The inner loops of elimination and Eisner, compiled for several instruction sets. The widest that
+// the processor has is chosen when the module loads, and all give the same bits.
 #pragma once
 
 #include <cstddef>
@@ -23,6 +23,8 @@ struct Kernels {
     Reduction log_sum_exp;
     // values[k] = exp(values[k] - shift), for a `size` that is padded, and values up to `shift`
     void (*exponentiate)(double* values, std::size_t size, double shift);
+    // The maximum over k of a[k] + b[k], for a `size` that is padded.
+    double (*max_plus_dot)(const double* a, const double* b, std::size_t size);
 };
 
 const Kernels& kernels();

@@ -12,7 +12,7 @@ namespace ccm {
 namespace {
 
 // An option that a variable could take in place of its best at the price.
-struct Change {
+struct Exchange {
     int variable;
     int option;
     std::int64_t weight;  // that it adds
@@ -37,10 +37,10 @@ class Sums {
 
     // Lets one variable change. The later ones can add between `least` and `most` to the sum, and
     // each of their changes loses `next_loss` or more.
-    void extend(std::span<const Change> changes, std::int64_t least, std::int64_t most,
+    void extend(std::span<const Exchange> changes, std::int64_t least, std::int64_t most,
                 double next_loss) {
         next_ = states_;
-        for (const Change& change : changes) {
+        for (const Exchange& change : changes) {
             moved_.clear();
             for (const State& state : states_) {
                 if (!can_afford(state.loss + change.loss)) continue;
@@ -82,7 +82,7 @@ class Sums {
         std::int64_t weight;
         double loss;
         int step;
-        const Change* change = nullptr;  // that is not on the trail yet
+        const Exchange* change = nullptr;  // that is not on the trail yet
     };
 
     struct Step {
@@ -281,7 +281,7 @@ Knapsack::Outcome Knapsack::pack(int row, std::span<int> choice, Watch& watch, d
         std::int64_t least;
         std::int64_t most;
     };
-    Lists<Change> changes;
+    Lists<Exchange> changes;
     std::vector<Variable> variables;
     std::int64_t total = 0;
     std::int64_t least = 0;
@@ -312,7 +312,7 @@ Knapsack::Outcome Knapsack::pack(int row, std::span<int> choice, Watch& watch, d
     Sums sums(budgets_[row].low, budgets_[row].high, *price, total);
     for (std::size_t k = 0; k < variables.size() && sums.size() > 0; ++k) {
         if (!sums.can_afford(variables[k].loss)) break;
-        const std::span<const Change> own = changes[variables[k].number];
+        const std::span<const Exchange> own = changes[variables[k].number];
         const auto states = static_cast<double>(sums.size() * (own.size() + 1));
         watch.spend(costs::entry * states);
         if (watch.spent() > limit || sums.bytes() + 100 * states > costs::most_search_bytes) {

@@ -12,43 +12,33 @@ namespace {
 // Sums of steps stay exact as floats, and far from overflow.
 constexpr double largest_count = 0x1p52;
 
-// Any ground expression: `weight * term`, or for a rule, `weight` if the term is not `truth`.
-class FormulaFactor final : public Factor {
-  public:
-    FormulaFactor(const Term& term, double weight, bool is_rule, bool truth, const Domains& domains)
-        : term_(term), weight_(weight), is_negated_(is_rule && truth) {
-        cost = costs::formula_node * static_cast<double>(term.collect(variables));
-        tidy_variables(domains);
-        const Range range = term.range();
-        if (!range.is_numeric()) faulty();
-        ceiling = std::max(scaled(range.low), scaled(range.high));
-        if (ceiling == infinity) faulty();
-    }
-
-    [[nodiscard]] double score(const Domains& domains, Choice choice) const override {
-        return scaled(term_.value(domains, choice).number());
-    }
-
-    void explain(Nogood& nogood) const override {
-        ccm::explain(term_, (weight_ > 0) != is_negated_ ? Stays::at_most : Stays::at_least,
-                     nogood);
-    }
-
-    [[nodiscard]] const Formula* required() const override {
-        return is_negated_ && weight_ == -infinity ? term_.formula : nullptr;
-    }
-
-  private:
-    [[nodiscard]] double scaled(double value) const {
-        return times(weight_, is_negated_ ? 1 - value : value);
-    }
-
-    Term term_;
-    double weight_;
-    bool is_negated_;
-};
-
 }  // namespace
+
+FormulaFactor::FormulaFactor(const Term& term, double weight, bool is_negated,
+                             const Domains& domains)
+    : term(term), weight(weight), is_negated(is_negated) {
+    cost = costs::formula_node * static_cast<double>(term.collect(variables));
+    tidy_variables(domains);
+    const Range range = term.range();
+    if (!range.is_numeric()) faulty();
+    ceiling = std::max(scaled(range.low), scaled(range.high));
+    if (ceiling == infinity) faulty();
+}
+
+const Term* FormulaFactor::distance_of() const {
+    if (term.formula == nullptr) return nullptr;
+    const std::vector<Term>& operands = term.formula->operands;
+    if (term.formula->op == Op::abs) return operands.data();
+    if (term.formula->op != Op::max || operands.size() != 2) return nullptr;
+    const auto is_zero = [](const Term& each) {
+        return each.is_constant() && each.constant.number() == 0;
+    };
+    return is_zero(operands[0]) ? &operands[1] : is_zero(operands[1]) ? operands.data() : nullptr;
+}
+
+void FormulaFactor::explain(Nogood& nogood) const {
+    ccm::explain(term, (weight > 0) != is_negated ? Stays::at_most : Stays::at_least, nogood);
+}
 
 double Table::ceiling(const Domains& domains) const {
     return is_rule ? rule_ceiling : *std::max_element(scores, scores + scope.cells(domains));
@@ -250,12 +240,12 @@ void Factors::add_rule(const Term& formula, bool truth, double penalty, const Do
         wide.push_back(std::move(count));
     } else {
         if (formula.range().kind != Kind::boolean) faulty();
-        wide.push_back(std::make_unique<FormulaFactor>(formula, -penalty, true, truth, domains));
+        wide.push_back(std::make_unique<FormulaFactor>(formula, -penalty, truth, domains));
     }
 }
 
 void Factors::add_wide_term(const Term& term, double weight, const Domains& domains) {
-    wide.push_back(std::make_unique<FormulaFactor>(term, weight, false, true, domains));
+    wide.push_back(std::make_unique<FormulaFactor>(term, weight, false, domains));
 }
 
 void FactorGraph::fold_unary() const {

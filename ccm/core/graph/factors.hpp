@@ -9,6 +9,7 @@
 
 #include "base/callback.hpp"
 #include "graph/domains.hpp"
+#include "graph/moves.hpp"
 #include "graph/nogood.hpp"
 #include "graph/term.hpp"
 
@@ -48,6 +49,9 @@ class Factor {
     // The formula that must be true, if that is all the factor says.
     [[nodiscard]] virtual const Formula* required() const { return nullptr; }
 
+    // Null if changes of single variables serve local search well enough.
+    [[nodiscard]] virtual std::unique_ptr<Moves> moves() const { return nullptr; }
+
     std::vector<int> variables;  // ascending, distinct, and each with several options
     double ceiling = 0;          // no score is higher
     double cost = 0;             // of one call of `score`
@@ -55,6 +59,33 @@ class Factor {
   protected:
     // Brings `variables` to that form.
     void tidy_variables(const Domains& domains);
+};
+
+// Any ground expression: `weight * term`, or if it is negated, `weight` where the term is false.
+class FormulaFactor final : public Factor {
+  public:
+    FormulaFactor(const Term& term, double weight, bool is_negated, const Domains& domains);
+
+    [[nodiscard]] double score(const Domains& domains, Choice choice) const override {
+        return scaled(term.value(domains, choice).number());
+    }
+
+    void explain(Nogood& nogood) const override;
+
+    [[nodiscard]] const Formula* required() const override {
+        return is_negated && weight == -infinity ? term.formula : nullptr;
+    }
+
+    // The x of a term `max(0, x)` or `abs(x)`, as a penalty per unit has; or else null.
+    [[nodiscard]] const Term* distance_of() const;
+
+    [[nodiscard]] double scaled(double value) const {
+        return times(weight, is_negated ? 1 - value : value);
+    }
+
+    const Term term;
+    const double weight;
+    const bool is_negated;
 };
 
 // low <= the sum of the steps <= high, or else the penalty, which is inf for a hard rule.

@@ -46,6 +46,8 @@ class Noncrossing final : public Factor {
         }
     }
 
+    [[nodiscard]] std::unique_ptr<Moves> moves() const override;
+
     std::vector<Span> spans;  // by start, and then the longest first
 
   private:

@@ -219,14 +219,24 @@ void Grounder::add_rule(const Term& formula, bool truth, double penalty) {
         if (wanted ? range.low == 1 : range.high == 0) return;
         const Term kept = Term::of(Value::real(0));
         const Term broken = Term::of(Value::real(-penalty));
-        Term scores = terms_.combine(
-            Op::select, {table, wanted ? broken : kept, wanted ? kept : broken}, table.scope);
-        Merged& own = merged(table.scope);
-        if (own.rules != nullptr) {
-            scores = terms_.combine(Op::add, {Term::of(own.rules, own.scope), scores}, own.scope);
-        }
-        own.rules = scores.function;
+        add_rule_table(terms_.combine(
+            Op::select, {table, wanted ? broken : kept, wanted ? kept : broken}, table.scope));
     });
+}
+
+void Grounder::add_rule_table(Term scores) {
+    Merged& own = merged(scores.scope);
+    if (own.rules != nullptr) {
+        scores = terms_.combine(Op::add, {Term::of(own.rules, own.scope), scores}, own.scope);
+    }
+    own.rules = scores.function;
+}
+
+void Grounder::add_distance(const Term& distance, double penalty) {
+    if (!(times(-penalty, distance.range().high) < largest_score)) faulty();
+    if (distance.function == nullptr) return add_term(distance, -penalty);
+    const Term weight = Term::of(Value::real(-penalty));
+    add_rule_table(terms_.combine(Op::multiply, {distance, weight}, distance.scope));
 }
 
 void Grounder::add(const Rule& rule) {
@@ -237,10 +247,15 @@ void Grounder::add(const Rule& rule) {
             split_rule(required(rule.formula, true), true, terms_, *domains_, add_hard);
             return true;
         }
-        const Term formula = term(rule.formula);
         const double penalty = evaluator_->value(*rule.penalty).number();
-        if (penalty == -infinity) faulty();
-        add_rule(formula, true, penalty);
+        if (penalty == -infinity || (rule.has_priority && penalty < 0)) faulty();
+        if (rule.has_priority && penalty > 0) {
+            split_rule(required(rule.formula, true), true, terms_, *domains_, add_hard);
+        } else if (rule.distance && penalty < infinity) {
+            add_distance(term(*rule.distance), penalty);
+        } else {
+            add_rule(term(rule.formula), true, penalty);
+        }
         return true;
     });
 }
@@ -403,15 +418,18 @@ void Grounder::add(const GlobalStatement& global) {
     if (meaning == Meaning::place && entries * entries > instance.program->most_cells) too_large();
     Nodes nodes;
     nodes.automaton = global.automaton;
+    std::vector<std::optional<std::int64_t>> meanings(values.size());
     for (std::int64_t slot = 0; slot < indices.size(); ++slot) {
         if (!index.keeps(slot)) continue;
         const int id = instance.variable(global.variable, slot);
         nodes.variables.push_back(id);
         if (meaning == Meaning::place) nodes.places.push_back(meaning_of(indices[slot]));
         terms_.charge(sizeof(std::int64_t) * domains_->size[id]);
-        evaluator_->watch().spend(costs::formula_node * domains_->size[id]);
+        evaluator_->watch().spend(costs::table_lookup * domains_->size[id]);
         for (int option = 0; option < domains_->size[id]; ++option) {
-            nodes.meanings.push_back(meaning_of(values[position(id, option)]));
+            std::optional<std::int64_t>& known = meanings[position(id, option)];
+            if (!known) known = meaning_of(values[position(id, option)]);
+            nodes.meanings.push_back(*known);
         }
     }
     factors_->wide.push_back(global.kind->make(std::move(nodes), *domains_));

@@ -71,6 +71,8 @@ class Grounder {
     Term conditional(const Expr& expr);
     Term mapped(const Expr& expr, std::span<const Term> operands);
     void add_rule(const Term& formula, bool truth, double penalty);
+    void add_rule_table(Term scores);
+    void add_distance(const Term& distance, double penalty);
     void add_lookup(std::span<const Term> indices, Callback<double(std::span<const Value>)> score);
     void add_summands(const Expr& expr, double weight);
     void add_scores(const Term& table, std::span<const double> by_code);

@@ -97,12 +97,16 @@ struct GroundTemplate {
     DirectPool decoders;  // for those factors
 };
 
+// Variables and their values.
+using Assigned = std::vector<std::pair<int, Value>>;
+
 struct Instance {
     const Program* program = nullptr;
     std::vector<const Datum*> data;  // by item: in the shared data, the template or `own`
     std::vector<Datum> own;
     GroundTemplate* ground_template = nullptr;
-    std::vector<std::pair<int, Value>> given;  // variables and their values
+    Assigned given;
+    Assigned hint;
     bool is_regular = true;
 
     [[nodiscard]] const Datum& operator[](int item) const {

@@ -125,6 +125,8 @@ struct Rule {
     int statement = 0;
     bool is_cached = false;
     bool is_checkable = false;
+    std::optional<Expr> distance;
+    bool has_priority = false;
 };
 
 struct Objective {

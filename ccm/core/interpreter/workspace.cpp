@@ -60,13 +60,34 @@ void Workspace::fill_unary(const Instance& instance) {
             for (int k = 0; k < domains.size[row.scope[0]]; ++k) own[k] += table[row.offset + k];
         }
     }
-    for (const auto& [variable, value] : instance.given) {
+    forbid_others(instance, instance.given, domains, unary_);
+}
+
+void Workspace::forbid_others(const Instance& instance, const Assigned& assigned,
+                              const Domains& domains, std::span<double> unary) const {
+    for (const auto& [variable, value] : assigned) {
         const Set& declared = instance.set(instance.item(array_of(instance, variable)).values);
         const std::int64_t position = declared.position(value);
-        for (int option = 0; double& score : domains.of(variable, std::span(unary_))) {
+        for (int option = 0; double& score : domains.of(variable, unary)) {
             if (grounder_.position(variable, option++) != position) score = -infinity;
         }
     }
+}
+
+// For each of the graph's variables, the one option that agrees with the hint, or -1.
+std::vector<int> Workspace::hinted(const Instance& instance) const {
+    if (instance.hint.empty()) return {};
+    const Domains& domains = grounder_.domains();
+    const Domains& declared = indicators_ != nullptr ? instance.ground_template->domains : domains;
+    std::vector<double> scores(declared.first.back(), 0.0);
+    forbid_others(instance, instance.hint, declared, scores);
+    if (indicators_ != nullptr) indicators_->project(declared, std::vector(scores), scores);
+    std::vector<int> hint;
+    for (const int variable : instance.ground_template->variables) {
+        const std::span<const double> own = domains.of(variable, std::span(scores));
+        hint.push_back(std::ranges::count(own, 0.0) == 1 ? argmax(own) : -1);
+    }
+    return hint;
 }
 
 void Workspace::merge_indicators(const Instance& instance, const CachedRules& cached) {
@@ -231,7 +252,7 @@ void Workspace::count_violations(const Instance& instance, Solution& solution) {
     }
 }
 
-void Workspace::solve(const Instance& instance, Solution& solution, Watch& watch) {
+void Workspace::solve(const Instance& instance, Solution& solution, Aim aim, Watch& watch) {
     evaluator.attach(instance, watch);
     grounder_.attach();
     indicators_ = nullptr;
@@ -251,14 +272,16 @@ void Workspace::solve(const Instance& instance, Solution& solution, Watch& watch
         const double before = watch.spent();
         const bool is_shared =
             own_.tables.empty() && own_.wide.empty() && instance.program->mesos.empty();
-        solution.answer = solver_.solve(graph_, solution.choice, watch,
+        const std::vector<int> hint = hinted(instance);
+        aim.hint = hint;
+        solution.answer = solve_in_time(solver_, graph_, solution.choice, aim, watch,
                                         is_shared ? &instance.ground_template->decoders : nullptr);
         if (watch.spent() > before + costs::heavy_work) solver_ = Solver();
         if (indicators_ != nullptr) indicators_->expand(solution.choice);
-        const Status status = solution.answer.status;
-        if (status != Status::optimal && status != Status::feasible) return;
+        if (solution.answer.objective == -infinity) return;
         assign(instance, solution.choice);
     }
+    watch.lift_deadline();
     count_violations(instance, solution);
     std::swap(solution.values, evaluator.assignment);
 }

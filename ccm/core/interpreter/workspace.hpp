@@ -7,7 +7,7 @@
 
 #include "interpreter/evaluator.hpp"
 #include "interpreter/grounder.hpp"
-#include "search/solver.hpp"
+#include "local/anytime.hpp"
 
 namespace ccm {
 
@@ -25,7 +25,7 @@ class Workspace {
         : evaluator(program, host), grounder_(evaluator) {}
 
     // It needs no GIL.
-    void solve(const Instance& instance, Solution& solution, Watch& watch);
+    void solve(const Instance& instance, Solution& solution, Aim aim, Watch& watch);
 
     // What it has stored for good.
     [[nodiscard]] std::size_t bytes() {
@@ -36,6 +36,9 @@ class Workspace {
 
   private:
     void fill_unary(const Instance& instance);
+    void forbid_others(const Instance& instance, const Assigned& assigned, const Domains& domains,
+                       std::span<double> unary) const;
+    [[nodiscard]] std::vector<int> hinted(const Instance& instance) const;
     bool settles_by_argmax(const Instance& instance, Solution& solution);
     bool keeps(const Rule& rule);
     const CachedRules& cached_rules(const Instance& instance);

@@ -16,8 +16,8 @@
 
 namespace ccm {
 
-// `feasible` is an allowed answer at the time limit, and `open` is for the LP to go on with.
-enum class Status : std::uint8_t { optimal, infeasible, feasible, open };
+// `feasible` and `unknown` end a solve with no proof, and `open` is for the LP to go on with.
+enum class Status : std::uint8_t { optimal, infeasible, feasible, unknown, open };
 
 class BestFirst {
   public:

@@ -84,8 +84,8 @@ void Solver::allow(const FactorGraph& graph, Watch& watch) {
     taken_in_.assign(factors, 0);
     const double allowance =
         costs::allowance(size, static_cast<double>(factors), pair_cells, score_cells);
-    limit_ =
-        watch.spent() + std::min(allowance, 1e9 * costs::share_before_the_lp * watch.seconds());
+    withheld_ = std::max(allowance - 1e9 * costs::share_before_the_lp * watch.left(), 0.0);
+    limit_ = watch.spent() + allowance - withheld_;
 }
 
 void Solver::take_tables(const FactorGraph& graph, Callback<bool(const Table&)> is_wanted) {
@@ -162,11 +162,16 @@ bool Solver::take_up(const FactorGraph& graph, Choice choice, int round, Watch& 
         }
     }
     // The global constraints come in together, since one decoder may need several, as Eisner does.
+    // Where a second round would be dear, so do a few other wide factors, such as a count of roots.
+    std::size_t wide = 0;
+    for (const Factors* part : graph.parts) wide += part->wide.size();
+    const bool takes_all =
+        graph.variables.size() >= costs::many_variables && wide <= costs::few_wide_factors;
     taken = taken_in_.data();
     for (std::size_t k = 0; has_global && k < graph.parts.size(); ++k) {
         taken += graph.parts[k]->tables.size();
         for (const auto& factor : graph.parts[k]->wide) {
-            if (*taken == 0 && is_global(*factor)) {
+            if (*taken == 0 && (is_global(*factor) || (takes_all && tests_rules))) {
                 components_.add(*factor);
                 *taken = round;
             }
@@ -244,7 +249,7 @@ Decoder* Solver::overdraw(const Component& component, const Watch& watch) {
         score_cells += static_cast<double>(scores.size());
     }
     const double most =
-        std::min(costs::overdraft(score_cells), 1e9 * costs::share_before_the_lp * watch.seconds());
+        std::min(costs::overdraft(score_cells), 1e9 * costs::share_before_the_lp * watch.left());
     Decoder* chosen = nullptr;
     for (Decoder* decoder : selection_.ranked()) {
         const Plan& plan = decoder->plan();
@@ -276,6 +281,20 @@ std::optional<Status> Solver::settle_presolved(const Component& component, std::
     is_in_presolved_ = false;
     presolve_.expand(choice);
     return Status::optimal;
+}
+
+// The others seldom beat a dear decoder that is sure to end, unless they do so early. So its turn
+// comes sooner. Under a time limit it may take all the time, since local search interrupts it.
+double Solver::hastened(double turn, const Plan& plan, const Watch& watch) {
+    const bool is_sure = plan.left_out() == 0 && !plan.may_fail;
+    if (!is_sure || plan.cost < costs::heavy_work || costs::head_start * plan.cost > turn)
+        return turn;
+    if (plan.cost < 1e9 * watch.left()) {
+        const double lacking = std::clamp(watch.spent() + 2 * plan.cost - limit_, 0.0, withheld_);
+        withheld_ -= lacking;
+        limit_ += lacking;
+    }
+    return std::max(turn, plan.cost);
 }
 
 // Nobody can tell which decoder's search ends first, so they take turns that grow.
@@ -316,6 +335,7 @@ Status Solver::settle(const Component& component, std::span<int> choice, Answer&
         }
         if (is_last) break;
         turn = decoders.size() == 1 ? infinity : turn * costs::turn_growth;
+        if (!decoders.empty()) turn = hastened(turn, decoders[0]->plan(), watch);
     }
     Decoder* decoder = overdraw(component, watch);
     if (decoder == nullptr) return Status::open;

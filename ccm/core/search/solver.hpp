@@ -53,6 +53,7 @@ class Solver {
                                            Answer& answer, Watch& watch);
     [[nodiscard]] double bound_before(const FactorGraph& graph, Choice choice, int round) const;
     void recall_candidates(const FactorGraph& graph, std::span<int> choice, Answer& answer);
+    double hastened(double turn, const Plan& plan, const Watch& watch);
     Decoder* overdraw(const Component& component, const Watch& watch);
     void allow(const FactorGraph& graph, Watch& watch);
 
@@ -69,6 +70,7 @@ class Solver {
     bool has_scores_ = false;    // over several variables
     std::vector<int> previous_;  // the choice before this round
     double limit_ = 0;           // of the watch
+    double withheld_ = 0;        // of the allowance, for lack of time
     double gap_ = infinity;      // of a component that was settled as `feasible`
     int overdrawn_in_ = 0;       // the round, or 0
     bool is_in_presolved_ = false;

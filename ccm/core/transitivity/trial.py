@@ -100,5 +100,5 @@ class Trial:
 
 
 def _solve(engine: Engine, data: dict[str, Any], given: dict[str, Any] | None) -> Result | None:
-    found = engine.native and engine.native.solve(data, None, given, math.inf)
+    found = engine.native and engine.native.solve(data, None, given, math.inf, None)
     return found if isinstance(found, Result) else None

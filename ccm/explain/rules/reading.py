@@ -46,7 +46,7 @@ def read_rule(text: str) -> Checker:
 def read_formula(program: Program, text: str) -> Constraint:
     """A formula over a model's declarations, as a hard rule."""
     node, scope = parse_formula(Source.of(text)), Scope(program.limits, program.declarations)
-    return check_constraint(None, node, None, node.span, scope)
+    return check_constraint(None, node, node.span, scope)
 
 
 def read_inequality(checker: Checker, text: str) -> Constraint:
@@ -56,7 +56,7 @@ def read_inequality(checker: Checker, text: str) -> Constraint:
     node = parse_formula(Source.of(text))
     _require_inequalities(node)
     declare_booleans(checker, node)
-    return check_constraint(None, node, None, node.span, checker.scope)
+    return check_constraint(None, node, node.span, checker.scope)
 
 
 def declare_booleans(checker: Checker, node: Node) -> None:

@@ -16,6 +16,7 @@ from ccm.ilp import display
 from ccm.ilp.encode.encoder import Encoder
 from ccm.ilp.program import ILP, encoded
 from ccm.inference import batch
+from ccm.inference.pipeline import narrowed
 from ccm.language.check.program import Constraint
 from ccm.render.paragraphs import as_text
 
@@ -51,7 +52,7 @@ class Rule:
         with batch.as_errors():
             checker = read_rule(text)
             program = checker.program()
-            self.problem = batch.ground_safely(Context(program, {}, None), [{}])
+            self.problem = narrowed(batch.ground_safely(Context(program, {}, None), [{}]))[0]
             self.variables = program.variables
             self.hard_rules = [each for each in program.constraints if not each.is_soft]
             self.inequalities = [read_inequality(checker, each) for each in proposed]

@@ -23,6 +23,7 @@ from ccm.ilp.encode.linear import Linear, Side
 from ccm.ilp.encode.matrix import Matrix
 from ccm.ilp.listing import Listing
 from ccm.ilp.solvers import highs, registry
+from ccm.ilp.solvers.answer import UNSTEERED
 from ccm.language.check.program import Var
 
 _RANDOM_DIRECTIONS = 50
@@ -223,7 +224,7 @@ def _demand_one_positive(builder: Builder, excesses: Linear) -> None:
 def _any_solution(matrix: Matrix, deadline: float, solver: str = "highs") -> Array | None:
     solve = registry.backend(solver)
     assert solve
-    answer = solve(matrix, deadline - time.monotonic())
+    answer = solve(matrix, deadline - time.monotonic(), UNSTEERED)
     if answer.status == "unknown":
         raise Undecided("the time limit was reached")
     return None if answer.solution is None else answer.solution.round() + 0.0

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ccm import clock
 from ccm.data import ragged
 from ccm.data.ragged import Array
 from ccm.ground.blocks import Block, Origin
@@ -82,6 +83,7 @@ class Builder:
         is_helper: bool = True,
     ) -> Linear:
         """One integer column for each row of the site."""
+        clock.check()
         first, zeros = len(self.cost), np.zeros(site.size)
         low, high = zeros + low, zeros + high
         if site.size:
@@ -94,11 +96,13 @@ class Builder:
 
     def at_most_zero(self, expressions: Linear, site: Site) -> None:
         """Add the rows `expressions ≤ 0`, unless their bounds show that all of them hold."""
+        clock.check()
         if expressions.high.max(initial=0) > 0:
             self.row_groups.append(RowGroup(site, expressions, is_equality=False))
 
     def zero(self, expressions: Linear, site: Site) -> None:
         """Add the rows `expressions = 0`."""
+        clock.check()
         if expressions.size:
             self.row_groups.append(RowGroup(site, expressions, is_equality=True))
 
@@ -134,6 +138,7 @@ class Builder:
             [part.rows + first for part, first in zip(parts, ragged.starts(sizes))], np.intp
         )
         columns = joined([part.columns for part in parts], np.intp)
+        clock.check()
         rows, columns, coefficients = _merged(
             rows, columns, joined([p.coefficients for p in parts])
         )
@@ -157,6 +162,7 @@ def _merged(rows: Array, columns: Array, coefficients: Array) -> tuple[Array, Ar
         return rows, columns, coefficients
     keys = rows * (columns.max() + 1) + columns
     order = keys.argsort(kind="stable")
+    clock.check()
     keys = keys[order]
     firsts = np.concatenate([[True], keys[1:] != keys[:-1]]).nonzero()[0]
     sums = np.add.reduceat(coefficients[order], firsts)

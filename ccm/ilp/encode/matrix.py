@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ccm import clock
 from ccm.data.ragged import Array
 
 
@@ -30,6 +31,7 @@ class Rows:
         starts, columns = self.starts.tolist(), self.columns.tolist()
         coefficients, sides = self.coefficients.tolist(), (self.lower.tolist(), self.upper.tolist())
         for start, end, low, high in zip(starts, starts[1:], *sides):
+            clock.check()
             yield columns[start:end], coefficients[start:end], low, high
 
 

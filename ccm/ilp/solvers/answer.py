@@ -1,4 +1,4 @@
-"""What a back end gives back."""
+"""What a back end is asked, and what it gives back."""
 
 from __future__ import annotations
 
@@ -18,9 +18,25 @@ class Answer:
     status: Literal["optimal", "feasible", "infeasible", "unknown"]
     solution: Array | None = None
     gap: float = math.inf
-    """How much better than this solution any other can be; for `optimal`, at most rounding."""
+    """How much better than this solution any other can be; for `optimal`, at most rounding or
+    the gap that was asked for.
+    """
     solver: str = ""
     """Which one gave it, if the back end has several."""
 
 
-Backend = Callable[[Matrix, float], Answer]
+@dataclass(frozen=True, eq=False)
+class Steering:
+    """A back end may ignore any of it."""
+
+    start: Array | None = None
+    """A value for each column, or NaN. It need not be a solution."""
+    gap: float = 0.0
+    """A solution will do once the bound is within this share of its objective."""
+    report: Callable[[float, float], None] | None = None
+    """Takes the best objective and bound as they move."""
+
+
+UNSTEERED = Steering()
+
+Backend = Callable[[Matrix, float, Steering], Answer]

@@ -6,16 +6,15 @@ It is called through `cp_model_helper`, since `cp_model` takes ten times as long
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Sequence
 
 import numpy as np
 from ortools.sat.python import cp_model_helper as sat
 
-from ccm.data.ragged import Array
+from ccm import clock
 from ccm.errors import SolverError
 from ccm.ilp.encode.matrix import Matrix
-from ccm.ilp.solvers.answer import Answer
+from ccm.ilp.solvers.answer import UNSTEERED, Answer, Steering
 from ccm.ilp.solvers.rounding import hidden_gain, whole_costs, whole_rows
 from ccm.ilp.solvers.stopping import stoppable
 
@@ -25,6 +24,7 @@ def fill(
 ) -> None:
     """Make an empty model report `sign` times the matrix's objective, in its original units."""
     for low, high in zip(matrix.lower.tolist(), matrix.upper.tolist()):
+        clock.check()
         proto.variables.add().domain.extend((int(low), int(high)))
     for column, name in enumerate(names):
         proto.variables[column].name = name
@@ -43,19 +43,23 @@ def fill(
 
 
 def solve(
-    matrix: Matrix, seconds: float, work: float = math.inf, start: Array | None = None
+    matrix: Matrix, seconds: float, steering: Steering = UNSTEERED, work: float = math.inf
 ) -> Answer:
     """Solve on one worker. `work` limits its deterministic time, whose unit is about a second."""
-    deadline, proto = time.monotonic() + seconds, sat.CpModelProto()
+    deadline, proto = clock.after(seconds), sat.CpModelProto()
     fill(proto, matrix)
-    if start is not None:
-        proto.solution_hint.vars.extend(range(len(start)))
-        proto.solution_hint.values.extend(start.round().astype(np.int64).tolist())
+    if (start := steering.start) is not None:
+        known = (~np.isnan(start)).nonzero()[0]
+        proto.solution_hint.vars.extend(known.tolist())
+        proto.solution_hint.values.extend(start[known].round().astype(np.int64).tolist())
     solver, parameters = sat.SolveWrapper(), _parameters()
     parameters.max_deterministic_time = work
-    parameters.max_time_in_seconds = max(deadline - time.monotonic(), 0.0)
+    parameters.max_time_in_seconds = seconds = clock.left(deadline)
+    parameters.relative_gap_limit = steering.gap
     solver.set_parameters(parameters)
-    response = stoppable(lambda: solver.solve(proto), solver.stop_search)
+    if report := steering.report:
+        solver.add_best_bound_callback(lambda bound: report(-math.inf, bound))
+    response = stoppable(lambda: solver.solve(proto), solver.stop_search, seconds)
     status = response.status.name
     if status == "MODEL_INVALID":
         reason = response.solution_info.partition("\n")[0]
@@ -65,11 +69,9 @@ def solve(
     solution = np.array(list(response.solution), float)
     costs, scale = whole_costs(matrix)
     gap = hidden_gain(matrix, costs / scale, solution)
-    if status == "OPTIMAL":
-        return Answer("optimal", solution, gap)
-    return Answer(
-        "feasible", solution, gap + response.best_objective_bound - response.objective_value
-    )
+    if status == "FEASIBLE" or steering.gap:
+        gap += response.best_objective_bound - response.objective_value
+    return Answer("optimal" if status == "OPTIMAL" else "feasible", solution, gap)
 
 
 def _parameters() -> sat.SatParameters:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ccm.clock import OutOfTime
 from ccm.data.ragged import Array
 from ccm.errors import SolverError
 from ccm.ilp.encode.matrix import Rows
@@ -22,6 +23,7 @@ class Program:
         self._columns, self._must_stop = (cost, lower, upper), must_stop
         self._session: Session | None = None
         self._new_rows: list[Rows] = []
+        self._has_failed = False
 
     def add_rows(self, *arrays: Array) -> None:
         """The fields of `Rows`."""
@@ -29,6 +31,8 @@ class Program:
 
     def solve(self, in_integers: bool, seconds: float) -> Answer:
         """A failure is `unknown`, so that the array path meets it again and words it."""
+        if self._has_failed:
+            return Answer("unknown")
         try:
             if self._session is None:
                 cost, lower, upper = self._columns
@@ -40,5 +44,6 @@ class Program:
                 self._session.add_rows(self._new_rows.pop(0))
             solve = self._session.solve_integers if in_integers else self._session.solve_relaxation
             return solve(seconds)
-        except SolverError:
+        except (SolverError, OutOfTime):
+            self._has_failed = True  # HiGHS may still be running.
             return Answer("unknown")

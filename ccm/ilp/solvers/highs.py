@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
+from ccm import clock
 from ccm.data.ragged import Array
 from ccm.errors import SolverError
 from ccm.ilp.encode.matrix import Matrix, Rows
-from ccm.ilp.solvers.answer import Answer
+from ccm.ilp.solvers.answer import UNSTEERED, Answer, Steering
 from ccm.ilp.solvers.rounding import cost_magnifier, extents, magnified_rows
 from ccm.ilp.solvers.stopping import stoppable
 
 _OPTIONS = {
     "output_flag": False,
-    "mip_rel_gap": 0.0,
+    "threads": 1,
     "mip_abs_gap": 1e-7,
     "mip_feasibility_tolerance": 1e-7,
     "dual_feasibility_tolerance": 1e-9,
@@ -91,24 +93,34 @@ class Session:
         """Solve without integrality, from the last basis."""
         self.highs.setOptionValue("presolve", "off")
         # For a linear program, the limit counts the time of all runs of this object.
-        status = self._run(self.highs.getRunTime() + max(seconds, 0.0), self.terms < _QUICK_LP)
+        status = self._run(seconds, self.highs.getRunTime(), self.terms < _QUICK_LP)
         if status == "kOptimal":
             return Answer("optimal", self._solution(), 0.0)
         return Answer("infeasible" if status == "kInfeasible" else "unknown")
 
     def solve_integers(
-        self, seconds: float, nodes: float = math.inf, start: Array | None = None
+        self,
+        seconds: float,
+        steering: Steering = UNSTEERED,
+        nodes: float = math.inf,
+        offset: float = 0.0,
     ) -> Answer:
         """Solve with every column an integer, which it then stays."""
         highs, size = self.highs, len(self.cost)
         highs.setOptionValue("presolve", "choose")
         highs.changeColsIntegrality(size, np.arange(size), np.ones(size, np.uint8))
         highs.setOptionValue("mip_max_nodes", int(min(nodes, _MOST_NODES)))
-        if start is not None:
-            highs.setSolution(size, np.arange(size, dtype=np.int32), start.round())
-        status = self._run(max(seconds, 0.0), is_quick=False)
+        highs.setOptionValue("mip_rel_gap", steering.gap)
+        highs.changeObjectiveOffset(-offset * self.magnifier)
+        if (start := steering.start) is not None:
+            known = (~np.isnan(start)).nonzero()[0].astype(np.int32)
+            highs.setSolution(len(known), known, start[known].round())
+        with self._reporting(steering.report):
+            status = self._run(seconds, 0.0, is_quick=False)
+        info = highs.getInfo()
+        gap = max(info.objective_function_value - info.mip_dual_bound, 0.0) / self.magnifier
         if status == "kOptimal":
-            return Answer("optimal", self._solution(), 0.0)
+            return Answer("optimal", self._solution(), gap if steering.gap else 0.0)
         # Every column is bounded, so the program is not unbounded.
         if status in ("kInfeasible", "kUnboundedOrInfeasible"):
             return Answer("infeasible")
@@ -116,18 +128,35 @@ class Session:
             raise SolverError(f"HiGHS stopped with the status {status.removeprefix('k')}")
         if not highs.getSolution().value_valid:
             return Answer("unknown")
-        info = highs.getInfo()
-        gap = info.objective_function_value - info.mip_dual_bound
-        return Answer("feasible", self._solution(), gap / self.magnifier)
+        return Answer("feasible", self._solution(), gap)
 
-    def _run(self, time_limit: float, is_quick: bool) -> str:
-        highs = self.highs
-        highs.setOptionValue("time_limit", float(time_limit))
+    @contextlib.contextmanager
+    def _reporting(self, report: Callable[[float, float], object] | None) -> Iterator[None]:
+        if report is None:
+            yield
+            return
+
+        def tell(event: Any) -> None:
+            ends = event.data_out.mip_primal_bound, event.data_out.mip_dual_bound
+            report(*(-end / self.magnifier for end in ends))
+
+        self.highs.cbMipInterrupt.subscribe(tell)
+        yield
+        self.highs.cbMipInterrupt.unsubscribe(tell)
+
+    def _run(self, seconds: float, used: float, is_quick: bool) -> str:
+        highs, seconds = self.highs, max(seconds, 0.0)
+        highs.setOptionValue("time_limit", float(used + seconds))
+
+        def run() -> None:
+            with own_scheduler():
+                highs.run()
+
         if is_quick:
-            highs.run()
+            run()
         else:
             highs.HandleUserInterrupt = True
-            stoppable(highs.run, highs.cancelSolve, self.must_stop)
+            stoppable(run, highs.cancelSolve, seconds, self.must_stop)
             highs.HandleUserInterrupt = False
         return str(highs.getModelStatus().name)
 
@@ -137,6 +166,18 @@ class Session:
     def _check(self, status: Any) -> None:
         if status.name == "kError":
             raise SolverError("HiGHS refused the problem; its coefficients may be too large")
+
+
+@contextlib.contextmanager
+def own_scheduler() -> Iterator[None]:
+    """HiGHS refuses any number of threads but that of a thread's first run, ours or the user's."""
+    import highspy
+
+    highspy.Highs.resetGlobalScheduler(False)
+    try:
+        yield
+    finally:
+        highspy.Highs.resetGlobalScheduler(False)
 
 
 def _new_highs() -> Any:
@@ -152,9 +193,10 @@ def _new_highs() -> Any:
 
 
 def solve(
-    matrix: Matrix, seconds: float, nodes: float = math.inf, start: Array | None = None
+    matrix: Matrix, seconds: float, steering: Steering = UNSTEERED, nodes: float = math.inf
 ) -> Answer:
     """Solve a whole integer program."""
+    deadline = clock.after(seconds)
     with Session() as session:
         session.grow(matrix.cost, matrix.lower, matrix.upper, matrix.rows)
-        return session.solve_integers(seconds, nodes, start)
+        return session.solve_integers(clock.left(deadline), steering, nodes, matrix.offset)

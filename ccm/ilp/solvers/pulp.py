@@ -16,7 +16,7 @@ import pulp
 
 from ccm.errors import SolverError, suggestion
 from ccm.ilp.encode.matrix import Matrix
-from ccm.ilp.solvers.answer import Answer, Backend
+from ccm.ilp.solvers.answer import UNSTEERED, Answer, Backend, Steering
 from ccm.ilp.solvers.rounding import hidden_gain, short_costs
 
 _IS_PULP_3 = hasattr(pulp, "PULP_CBC_CMD")
@@ -84,7 +84,7 @@ def _solver(name: str, seconds: float) -> Any:
     return pulp.getSolver(name, **options | _OPTIONS.get(name, {}))
 
 
-def _solve(name: str, matrix: Matrix, seconds: float) -> Answer:
+def _solve(name: str, matrix: Matrix, seconds: float, _: Steering = UNSTEERED) -> Answer:
     costs = short_costs(matrix, _DIGITS_IN_FILES)
     problem, variables = build(
         replace(matrix, cost=costs, offset=0.0),

@@ -8,9 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from ccm.clock import OutOfTime
 from ccm.errors import CCMError, SolverError
 from ccm.ilp.encode.matrix import Matrix
-from ccm.ilp.solvers.answer import Answer, Backend
+from ccm.ilp.solvers.answer import UNSTEERED, Answer, Backend, Steering
 from ccm.ilp.solvers.rounding import cost_magnifier, extents, magnified_rows
 
 NAMES = ("highs", "cpsat", "scip", "cbc")
@@ -31,7 +32,9 @@ def backend(name: str) -> Backend | None:
     return functools.partial(guarded, solve)
 
 
-def guarded(solve: Backend, matrix: Matrix, seconds: float) -> Answer:
+def guarded(
+    solve: Backend, matrix: Matrix, seconds: float, steering: Steering = UNSTEERED
+) -> Answer:
     """Settles programs with empty rows or no columns, and scales numbers into solvers' range."""
     if (np.diff(matrix.rows.starts) == 0).any():
         return Answer("infeasible")
@@ -45,15 +48,23 @@ def guarded(solve: Backend, matrix: Matrix, seconds: float) -> Answer:
     is_huge = largest > _LARGEST_COST
     unit = largest / 1e9 if is_huge else 1 / cost_magnifier(matrix.cost, extent)
     rows = magnified_rows(matrix.rows, extent)
-    answer = _checked(
-        solve, replace(matrix, cost=matrix.cost / unit, offset=0.0, rows=rows), seconds
+    # Only a gap and a report need the offset, which could swamp the costs.
+    offset, report = (
+        matrix.offset / unit if steering.gap or steering.report else 0.0,
+        steering.report,
     )
+    if report:
+        steering = replace(steering, report=lambda *ends: report(*(end * unit for end in ends)))
+    scaled = replace(matrix, cost=matrix.cost / unit, offset=offset, rows=rows)
+    answer = _checked(solve, scaled, seconds, steering)
     return replace(answer, gap=(answer.gap + _RESOLUTION * is_huge) * unit)
 
 
-def _checked(solve: Backend, matrix: Matrix, seconds: float) -> Answer:
+def _checked(solve: Backend, matrix: Matrix, seconds: float, steering: Steering) -> Answer:
     try:
-        answer = solve(matrix, seconds)
+        answer = solve(matrix, seconds, steering)
+    except OutOfTime:
+        return Answer("unknown")
     except (CCMError, MemoryError):
         raise
     except Exception as error:

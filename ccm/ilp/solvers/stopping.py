@@ -2,21 +2,36 @@
 
 from __future__ import annotations
 
+import math
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from threading import Thread
 from typing import TypeVar
 
+from ccm.clock import OutOfTime
+
 T = TypeVar("T")
+
+_INTERVAL = 0.02
+_GRACE = 0.05
+"""Some phases of a solver heed neither its time limit nor a request to stop. It is then left to
+end in its thread, so many seconds after the limit or the request.
+"""
 
 
 def stoppable(
-    run: Callable[[], T], cancel: Callable[[], object], must_stop: Callable[[], bool] | None = None
+    run: Callable[[], T],
+    cancel: Callable[[], object],
+    seconds: float = math.inf,
+    must_stop: Callable[[], bool] | None = None,
 ) -> T:
-    """`run()`. `cancel()` must make it return soon, and is called if the wait for it is
-    interrupted, or once `must_stop()`.
+    """`run()`, which has its own limit of `seconds`; or else `OutOfTime` is raised.
+
+    `cancel()` asks it to return, and is called if the wait is interrupted, or once `must_stop()`.
     """
     running: Future[T] = Future()
+    deadline = time.monotonic() + seconds + _GRACE
 
     def work() -> None:
         if running.set_running_or_notify_cancel():
@@ -25,16 +40,20 @@ def stoppable(
             except BaseException as error:
                 running.set_exception(error)
 
+    def insist() -> None:
+        # A solver that has not quite started misses the first request.
+        while not wait([running], _INTERVAL).done:
+            cancel()
+
     try:
         # Ctrl-C may come while the thread starts, so its future must exist before it does.
         Thread(target=work).start()
-        while must_stop and not wait([running], timeout=0.05).done:
-            if must_stop():
-                cancel()
+        while not wait([running], _INTERVAL).done:
+            if time.monotonic() > deadline or (must_stop and must_stop()):
+                raise OutOfTime
         return running.result()
     finally:
-        running.cancel()
-        # A solver that has not quite started misses the first request.
-        while not running.done():
+        if not running.cancel() and not running.done():
             cancel()
-            wait([running], timeout=0.05)
+            Thread(target=insist).start()
+            wait([running], _GRACE)

@@ -7,10 +7,11 @@ from __future__ import annotations
 import math
 import time
 
+from ccm import clock
 from ccm.data.ragged import Array
 from ccm.ground.problem import Problem
 from ccm.ilp.solvers import registry
-from ccm.inference.integer import solve_integer
+from ccm.inference.integer import solve_integer, steered
 from ccm.inference.outcome import Outcome
 from ccm.inference.relaxation import Relaxation
 
@@ -21,7 +22,8 @@ def solve(problem: Problem, outcome: Outcome, seconds: float) -> None:
     """Exact, given time."""
     start = outcome.record_argmax(_NAME, problem)
     for instance in outcome.is_open.nonzero()[0].tolist() if seconds > 0 else ():
-        _cut(problem, outcome, instance, start, time.monotonic() + seconds)
+        with clock.until(deadline := clock.after(seconds)):
+            _cut(problem, outcome, instance, start, deadline)
 
 
 def _cut(whole: Problem, outcome: Outcome, instance: int, start: Array, deadline: float) -> None:
@@ -31,7 +33,8 @@ def _cut(whole: Problem, outcome: Outcome, instance: int, start: Array, deadline
     relaxation.take_whole(most_hard=0, most_soft=0)
     relaxation.tighten(relaxation.evaluate(start), wanted, wanted)
     while True:
-        answer = highs(relaxation.encoder.builder.matrix(), deadline - time.monotonic())
+        matrix, steering = steered(relaxation, outcome, instance, outcome.options.gap)
+        answer = highs(matrix, deadline - time.monotonic(), steering)
         if answer.solution is None:
             if answer.status == "infeasible":
                 outcome.record(_NAME, wanted, None, -math.inf, outcome.objective)

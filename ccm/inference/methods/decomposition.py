@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from ccm.constraints import GlobalConstraint, Projective, Regular, Tree
-from ccm.core.graphs import FactorGraphs, decode
+from ccm.core.graphs import FactorGraphs, decode_directly
 from ccm.data import ragged
 from ccm.data.ragged import Array
 from ccm.ground.blocks import Block
@@ -137,7 +137,7 @@ class Decomposition:
 
     def best(self, unary: Array, factors: Sequence[Factors], wanted: Array) -> tuple[Array, Array]:
         """The best choice, and its value, under these unary scores and with these tables added."""
-        found = decode(self.graphs.chunk(unary, factors), wanted, directly=True)
+        found = decode_directly(self.graphs.chunk(unary, factors), wanted)
         return found.choice, np.where(wanted, found.bound, 0.0)
 
 

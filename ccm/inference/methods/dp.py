@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from ccm.core.graphs import FactorGraphs, decode
+from ccm.core.graphs import FactorGraphs, decode_directly
 from ccm.errors import LimitError, SolverError
 from ccm.ground.blocks import Origin
 from ccm.ground.problem import Problem
@@ -34,8 +34,8 @@ def solve(problem: Problem, outcome: Outcome, seconds: float) -> None:
             "this problem is too wide for `dp`: its rules and scores tie too many variables "
             f"together at once; {_ADVICE}"
         )
-    choice, objective, bound, _ = decode(chunk, wanted, seconds, directly=True)
-    outcome.record("dp", wanted, choice, objective, bound)
+    found = decode_directly(chunk, wanted, seconds)
+    outcome.record("dp", wanted, found.choice, found.objective, found.bound)
     if outcome.is_open.any() and seconds == math.inf:
         raise LimitError(f"this problem's counts have too many states for `dp`; {_ADVICE}")
     if outcome.is_open.any():

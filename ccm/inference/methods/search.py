@@ -8,9 +8,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ccm import clock
 from ccm.data import ragged
 from ccm.data.ragged import Array
 from ccm.ground.problem import Problem
+from ccm.inference import costs
 from ccm.inference.evaluation import RelaxedEvaluation
 from ccm.inference.outcome import Outcome
 from ccm.inference.parts.part import Part
@@ -18,6 +20,24 @@ from ccm.inference.parts.split import Split
 
 Search = Callable[[Part, float], tuple[Array, float]]
 """From a part and a deadline to the best state found, allowed or not, and a bound."""
+
+
+def propagate(method: str, problem: Problem, outcome: Outcome, seconds: float) -> float:
+    """Record each variable's best option among those that rules on it alone leave, and the bound
+    that follows. Gives the seconds that each instance has left.
+    """
+    began = time.monotonic()
+    outcome.record_argmax(method, problem)
+    if not (count := int((wanted := outcome.is_open).sum())) or problem.lazy:
+        return seconds
+    with clock.until(began + costs.seconds_together(seconds, count) / 4):
+        split = Split(problem, wanted)
+        bound = split.constant + ragged.total(outcome.owner, split.best, problem.instances)
+        for block in (each for each in split.links if not each.is_hard):
+            bound += ragged.total(block.instance, block.ceiling(problem.domains), problem.instances)
+        objective = RelaxedEvaluation(split.problem, split.choice).objective
+        outcome.record(method, wanted, split.choice, objective, np.maximum(bound, objective))
+    return seconds - (time.monotonic() - began) / count
 
 
 def search_parts(

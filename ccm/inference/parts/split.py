@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ccm import clock
 from ccm.constraints import GlobalConstraint
 from ccm.data import graphs, ragged
 from ccm.data.ragged import Array
@@ -58,6 +59,7 @@ class Split:
         return ragged.reduce(np.add, allowed, self.domains.size, 0) > 1
 
     def _fold(self, block: Block) -> Block:
+        clock.check()
         rows, places, copy, rest = self.narrow_rows(block)
         if copy.size:
             added = worth(copy, self.reader())

@@ -268,6 +268,8 @@ class Clause:
 
     loop: Loop
     formula: Expr
+    distance: Expr | None = None
+    """Under a penalty per unit: how far the formula's sides are from holding, or 0."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -280,9 +282,12 @@ class Constraint:
     globals: tuple[Global, ...] = ()
     penalty: Expr | None = None
     learned: bool = False
+    priority: int | None = None
+    """With one, it has a penalty too, which stays out of the objective."""
 
     @property
     def is_soft(self) -> bool:
+        """Whether an answer may break it."""
         return self.learned or self.penalty is not None
 
     @cached_property
@@ -303,6 +308,12 @@ class Program:
     minimize: bool
     gold: tuple[Constraint, ...]
     warnings: Mapping[Span, str]
+    is_relaxed: bool = False
+    """Whether its hard rules, global constraints aside, only have the highest priority."""
+
+    @cached_property
+    def has_priorities(self) -> bool:
+        return self.is_relaxed or any(each.priority is not None for each in self.constraints)
 
     @cached_property
     def variables(self) -> tuple[Var, ...]:

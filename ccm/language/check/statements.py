@@ -110,7 +110,7 @@ class Checker:
             case "constraint":
                 self.constraint(node)
             case "gold":
-                self.gold.append(check_constraint("gold", node.value, None, node.span, self.scope))
+                self.gold.append(check_constraint("gold", node.value, node.span, self.scope))
 
     def declare(self, declaration: Declaration) -> None:
         self.scope = self.scope.declare(declaration)
@@ -224,10 +224,10 @@ class Checker:
             )
 
     def constraint(self, node: Node) -> None:
-        name, body, penalty = node.parts
+        name, body, *softness = node.parts
         for earlier in self.constraints if name else ():
             if earlier.name == name.value:
                 message = f"line {earlier.span.line} already has a constraint `{name.value}`"
                 raise ModelError(message, name.span)
         title = name.value if name else None
-        self.constraints.append(check_constraint(title, body, penalty, node.span, self.scope))
+        self.constraints.append(check_constraint(title, body, node.span, self.scope, *softness))

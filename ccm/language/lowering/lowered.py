@@ -219,6 +219,12 @@ class Rule:
     """Whether running it on one assignment meets every fault that any assignment could."""
     is_cached: bool = False
     """Whether its factors belong to the ground template."""
+    distance: Expr | None = None
+    """What the penalty is multiplied by, if it is per unit."""
+    has_priority: bool = False
+    """The core takes such a rule as hard, unless it costs nothing. Most instances can keep them
+    all, and any other is solved in stages.
+    """
 
 
 @dataclass

@@ -110,7 +110,12 @@ def _add_constraint(lowerer: Lowerer, constraint: checked.Constraint) -> None:
         loop = lowerer.loop(clause.loop, joins.of_clause(clause, constraint.penalty))
         formula = lowerer.expr(clause.formula)
         is_checkable = lowerer.safety.shows_its_faults(clause.formula)
-        result.rules.append(lowered.Rule(loop, formula, penalty, name, statement, is_checkable))
+        rule = lowered.Rule(loop, formula, penalty, name, statement, is_checkable)
+        rule.has_priority = constraint.priority is not None
+        if clause.distance:
+            rule.distance = lowerer.expr(clause.distance)
+            rule.is_checkable &= lowerer.safety.shows_its_faults(clause.distance)
+        result.rules.append(rule)
     for each in constraint.globals:
         automaton, letter = None, 0
         if each.pattern:

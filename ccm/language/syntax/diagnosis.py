@@ -70,7 +70,17 @@ def diagnose(error: UnexpectedInput, source: Source, last_tokens: list[Token]) -
     return ModelError(f"expected {' or '.join(wanted) or 'an operator'}, found {found}", span)
 
 
-_KEYWORDS = {*STATEMENTS, *RESERVED, "penalty", "outside", "with", "learn", "from", "sample"}
+_KEYWORDS = {
+    *STATEMENTS,
+    *RESERVED,
+    "penalty",
+    "priority",
+    "outside",
+    "with",
+    "learn",
+    "from",
+    "sample",
+}
 _LAST_RESORTS = {"NAME": "a name", "STRING": "a quoted path", "IN": "`in`"}
 
 

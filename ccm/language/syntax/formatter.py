@@ -22,7 +22,7 @@ _CONNECTIVES = ("iff", "implies", "disjunction", "conjunction")
 _CHAINS = (*_CONNECTIVES, "comparison", "sum", "product")
 _LISTS = ("items", "axes", "settings", "names", "binders", "targets")
 _CLAUSES = {
-    **dict.fromkeys(("PENALTY", "learn", "SAMPLE", "ELSE"), Wrap.TOGETHER),
+    **dict.fromkeys(("penalty", "priority", "learn", "SAMPLE", "ELSE"), Wrap.TOGETHER),
     **dict.fromkeys(("FOR", "WHERE", "THEN", "PER", "options", "outside"), Wrap.AS_NEEDED),
     **dict.fromkeys(("ON", "FROM"), Wrap.RELUCTANTLY),
 }

@@ -22,7 +22,7 @@ from ccm.language.syntax.diagnosis import RESERVED, STATEMENTS
 
 NAME_CHARACTER = r"(?:\w|[^\s\x00-\x7f∀∃¬∧∨→↔∈∉≠≤≥])"
 NAME = rf"(?![0-9]){NAME_CHARACTER}+"
-CLAUSES = ("outside", "on", "as", "with", "learn", "per", "from", "sample", "penalty")
+CLAUSES = ("outside", "on", "as", "with", "learn", "per", "from", "sample", "penalty", "priority")
 _CONSTANTS = ("true", "false", "none", "inf")
 _OPERATORS = ("and", "or", "xor", "not", "in")
 _TYPES = ("bool", "int", "real", "str", "vector")
@@ -51,7 +51,7 @@ class CCMLexer(RegexLexer):
             include("space"),
             (one_of(("def", "extern")), Keyword.Declaration, ("operand", "function")),
             (one_of(STATEMENTS), Keyword.Declaration, "operand"),
-            (one_of(["learn"]), Keyword),
+            (one_of(["learn", r"per\s+unit"]), Keyword),
             (one_of(CLAUSES), Keyword, "operand"),
             (r"[)\]}]", Punctuation),
             default("operand"),

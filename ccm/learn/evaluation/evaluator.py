@@ -20,6 +20,7 @@ from ccm.ground.expressions import Grounder
 from ccm.ground.problem import Problem
 from ccm.inference import batch, pipeline
 from ccm.inference.outcome import Outcome
+from ccm.inference.request import Request
 from ccm.learn import problems
 from ccm.learn.evaluation import measures
 from ccm.learn.evaluation.measures import Columns
@@ -117,7 +118,7 @@ def solve_examples(
     context: Context, examples: Sequence[Instance], name: str, time_limit: float | None
 ) -> Iterator[Result]:
     """Each example's result. A fault is raised, with its place in the argument called `name`."""
-    request = batch.Request(time_limit=time_limit)
+    request = Request(time_limit=time_limit)
 
     def solve(chunk: Sequence[Instance], _: int) -> list[Result]:
         return batch.solve_chunk(context, chunk, request)[0]
@@ -168,7 +169,7 @@ def evaluate(
 
     `metrics` has names such as `accuracy` or `tag=span_f1`; `ignore` has F1's negative labels.
     """
-    batch.Request(common, solver, time_limit)  # Checks these arguments.
+    Request(common, solver, time_limit)  # Checks these arguments.
     seconds, program = math.inf if time_limit is None else time_limit, context.program
     evaluator = Evaluator(context, read_examples(context, examples, common), metrics, ignore)
 

@@ -47,6 +47,9 @@ def linearised(rules: Problem) -> tuple[Inequalities, Problem]:
     """The rules that have a linear form, and the problem of the others."""
     builder, rest = _Builder(rules.domains), []
     for block in rules.blocks():
+        if block.node.kind != Kind.BOOL:  # A penalty per unit
+            rest.append(block)
+            continue
         if block.weight is not None and (block.weight > 0).any():
             is_reward = ragged.full(block.weight > 0, block.size)
             rest.append(block.where(is_reward))

@@ -45,7 +45,8 @@ class Projection:
 
     def __init__(self, rules: Problem, temperature: float = 1.0, seed: int = 0) -> None:
         self.temperature, self.seed = temperature, seed
-        hard = problems.changed(rules, lambda block: block if block.is_hard else None)
+        rules, _ = pipeline.narrowed(rules)
+        hard = rules.changed(lambda block: block if block.is_hard else None)
         self.is_possible = pipeline.solve(hard).objective > -math.inf
         self.rows, rest = linearised(rules)
         self._rest = tempered(rest, temperature)
@@ -124,7 +125,7 @@ def tempered(problem: Problem, temperature: float) -> Problem:
         table = block.table and replace(block.table, entries=block.table.entries / temperature)
         return replace(block, weight=np.asarray(block.weight / temperature), table=table)
 
-    return problem if temperature == 1 else problems.changed(problem, scaled)
+    return problem if temperature == 1 else problem.changed(scaled)
 
 
 def _cell_block(scope: Array, domains: Domains) -> Block:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -62,6 +63,7 @@ class GoldBatch:
         self.observed, self.choice = options >= 0, np.maximum(options, 0)
         """For each variable, whether the gold fixes it, and to which option."""
         self._problem: Problem | None = None
+        self._limits: Sequence[Block] | None = None
         self._has_gold: Array | None = None
         self._gold_rules: Problem | None = None
         """What a gold assignment must satisfy. It is None if the gold fixes every variable."""
@@ -73,8 +75,16 @@ class GoldBatch:
 
     def problem(self) -> Problem:
         """The problem under the scores and penalties in the examples."""
-        self._problem = self._problem or self._template.problem()
+        self._problem = self._problem or self._narrowed(self._template.problem())
         return self._problem
+
+    def _narrowed(self, problem: Problem) -> Problem:
+        """No weight changes what the priorities leave, so that is found once."""
+        if not problem.ranked:
+            return problem
+        if self._limits is None:
+            self._limits = pipeline.narrowed(problem)[0].materialised[len(problem.materialised) :]
+        return replace(problem, ranked=()).plus(*self._limits)
 
     def best(self, problem: Problem, seconds: float) -> Outcome:
         """Solve a variation on `problem()`."""
@@ -153,7 +163,7 @@ class GoldBatch:
         return block.is_soft_rule and block.origin.title in self._penalties
 
     def _counted_blocks(self, problem: Problem) -> list[Block]:
-        """Blocks whose values are the selected entry of a table, or whether a rule is violated."""
+        """Blocks whose values are the selected entry of a table, or how far a rule is violated."""
         blocks = [site.slot_block() for site in self._sites.values() if site.frame.size]
         rules = problems.soft_rules(problem) if self._penalties else ()
         return blocks + [block for block in rules if self._is_learned_rule(block)]

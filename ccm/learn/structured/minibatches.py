@@ -16,7 +16,6 @@ from ccm.ground.expressions import Grounder
 from ccm.ground.problem import Problem
 from ccm.ground.scores import ScoreSite
 from ccm.language.check.program import Var
-from ccm.learn import problems
 from ccm.learn.examples import CHUNK, in_chunks
 from ccm.learn.gold import with_unit_penalties
 from ccm.learn.learned import learned_tables
@@ -84,7 +83,7 @@ class MiniBatch(GoldBatch):
         """The problem under the present weights."""
         sites = self._template.sites
         tables = [self._given[s] if s in self._given else self._table(s) for s in sites]
-        problem = self._template.problem_with(tables)
+        problem = self._narrowed(self._template.problem_with(tables))
         if not (names := self.parameters.penalties):
             return problem
         costs = dict(zip(names, self.parameters.weights[PENALTIES].values[:, 0]))
@@ -94,7 +93,7 @@ class MiniBatch(GoldBatch):
                 return block
             return replace(block, weight=np.array(-costs[block.origin.title]))
 
-        return problems.changed(problem, with_present_penalty)
+        return problem.changed(with_present_penalty)
 
     def _table(self, site: ScoreSite) -> Array:
         name = site.score.name

@@ -121,7 +121,7 @@ class Draft(Expressions):
             binders, scope = self.loop(scope)
             repeat = f" for {binders}"
         axes = ", ".join(self._axis(scope) for _ in self.times(1, 1, 2, 2, 3))
-        weight = self.pick("0", "-0.5", "2", self._constant(scope))
+        weight = self.pick("0", "-0.5", "2", self.constant(scope))
         options = self.options(0.3, weight=weight, default=self.pick("0", "-1.5", "-inf"))
         self.write(f"score {self.fresh('table')}{index} on {axes}{repeat}{options}")
 
@@ -143,7 +143,7 @@ class Draft(Expressions):
         ]
         return " with " + ", ".join(chosen) if chosen else ""
 
-    def _constant(self, scope, kinds=("int", "real")):
+    def constant(self, scope, kinds=("int", "real")):
         return self.entry(kinds, scope, 0, variable=False) or "0.75"
 
     def random_rule(self):
@@ -167,7 +167,7 @@ class Draft(Expressions):
         soft = self.chance(0.4)
         for _ in range(8):
             formula, scope = make()
-            if self.chance(0.03) or self._bites(formula, narrow=not soft):
+            if self.chance(0.03) or self.bites(formula, narrow=not soft):
                 break
         else:
             soft = True
@@ -183,13 +183,13 @@ class Draft(Expressions):
         self.write(f"constraint{name}: {formula}{penalty}")
 
     def _penalty(self, scope, name):
-        varying = self._constant(scope, ("int", "real", "high"))
+        varying = self.constant(scope, ("int", "real", "high"))
         learned = "learned" if name else "1"
         return self.pick(
             "0", "-0.75", "0.5", "1.5", "1 / 3", "4", learned, varying, varying, varying
         )
 
-    def _bites(self, formula, narrow):
+    def bites(self, formula, narrow):
         """Tries a rule on a sample of the allowed assignments. `narrow` keeps those that obey."""
         if self._allowed is None:
             self._data = self.data(self.size)

@@ -1,0 +1,204 @@
+#include "local/sums.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/costs.hpp"
+#include "base/set.hpp"
+
+namespace ccm {
+namespace {
+
+// A shorter sum is quicker to add up again.
+constexpr std::size_t long_sum = 4;
+
+}  // namespace
+
+void Sums::Linear::add(const Term& term, double coefficient) {
+    if (term.formula == nullptr) {
+        if (term.is_constant()) constant += times(coefficient, term.constant.number());
+        if (!term.is_constant()) tables.push_back({term, coefficient});
+        return;
+    }
+    const Op op = term.formula->op;
+    const std::vector<Term>& operands = term.formula->operands;
+    if (op == Op::add || op == Op::negative || op == Op::negation) {
+        constant += op == Op::negation ? coefficient : 0;
+        for (const Term& each : operands) add(each, op == Op::add ? coefficient : -coefficient);
+    } else if (op == Op::multiply && (operands[0].is_constant() || operands[1].is_constant())) {
+        const std::size_t side = operands[0].is_constant() ? 0 : 1;
+        add(operands[1 - side], times(coefficient, operands[side].constant.number()));
+    } else if (op == Op::divide && operands[1].is_constant()) {
+        add(operands[0], coefficient / operands[1].constant.number());
+    } else {
+        formulas.push_back({term, coefficient});
+    }
+}
+
+const Sums::Sparse& Sums::sparse(const Function& function) {
+    const auto [known, is_new] = sparse_.try_emplace(&function);
+    Sparse& own = known->second;
+    if (!is_new) return own;
+    watch_->spend(costs::table_lookup * static_cast<double>(function.codes.size()));
+    std::vector<int> counts(function.values.size(), 0);
+    for (const int code : function.codes) counts[code] += 2;
+    ++counts[function.codes[0]];
+    own.commonest = function.values[std::ranges::max_element(counts) - counts.begin()].number();
+    for (int cell = 0; cell < std::ssize(function.codes); ++cell) {
+        const double value = function.at(cell).number();
+        if (value != own.commonest) own.others.emplace_back(cell, value);
+    }
+    return own;
+}
+
+// Gives false if the sum has an infinity or a formula in it.
+bool Sums::add_sum(const Linear& linear, Sum sum) {
+    double reach = std::abs(linear.constant);
+    double swing = 0;
+    for (const auto& [term, coefficient] : linear.tables) {
+        const Range range = term.function->range;
+        reach += std::abs(coefficient) * std::max(-range.low, range.high);
+        swing += std::abs(coefficient) * (range.high - range.low);
+    }
+    if (!(reach < largest_score) || !linear.formulas.empty()) return false;
+    watch_->spend(2 * costs::entry * static_cast<double>(linear.tables.size()));
+    sum.rounder = std::ldexp(1.5, std::ilogb(std::max(reach, tolerance)) + 3);
+    sum.unit = swing > 0 ? swing / static_cast<double>(linear.tables.size()) : 1;
+    sum.base = sum.rounded(linear.constant);
+    const auto number = static_cast<int>(sums.size());
+    for (const auto& [term, coefficient] : linear.tables) {
+        const Scope scope = term.scope.free(*domains_);
+        if (scope.arity != 1) {
+            leaves.push_back({number, scope, term.function, coefficient});
+            sum.has_leaves = true;
+            continue;
+        }
+        const Sparse& own = sparse(*term.function);
+        const double usual = sum.rounded(coefficient * own.commonest);
+        sum.base += usual;
+        watch_->spend(costs::table_lookup * static_cast<double>(own.others.size()));
+        for (const auto& [option, value] : own.others) {
+            entries.push_back({number, scope[0], option, sum.rounded(coefficient * value) - usual});
+            (entries.back().amount > 0 ? sum.can_rise : sum.can_fall) = true;
+        }
+    }
+    sums.push_back(sum);
+    return true;
+}
+
+// Each value is taken at most once.
+bool Sums::add_alldifferent(const Formula& formula) {
+    const auto is_wide = [&](const Term& term) {
+        return term.formula != nullptr || term.scope.free(*domains_).arity > 1;
+    };
+    if (std::ranges::any_of(formula.operands, is_wide)) return false;
+    const std::size_t first_entry = entries.size();
+    const auto first = static_cast<int>(sums.size());
+    Set values;
+    values.clear();
+    const auto row_of = [&](Value value) {
+        if (values.insert(value))
+            sums.push_back({.high = 1, .penalty = infinity, .can_rise = true});
+        return first + static_cast<int>(values.position(value));
+    };
+    for (const Term& term : formula.operands) {
+        const Scope scope = term.scope.free(*domains_);
+        if (scope.arity == 0) {
+            const int row = row_of(term.is_constant() ? term.constant : term.function->at(0));
+            ++sums[row].base;
+            continue;
+        }
+        watch_->spend(2 * costs::entry * domains_->size[scope[0]]);
+        for (int option = 0; option < domains_->size[scope[0]]; ++option) {
+            entries.push_back({row_of(term.function->at(option)), scope[0], option, 1});
+        }
+    }
+    std::ranges::stable_sort(std::span(entries).subspan(first_entry), {}, &Entry::sum);
+    return true;
+}
+
+// A comparison of reals, or a cost on how far a sum is above 0 or away from it.
+bool Sums::add_row(const FormulaFactor& factor) {
+    const Formula* formula = factor.term.formula;
+    if (formula == nullptr || factor.weight >= 0) return false;
+    const Op op = formula->op;
+    const std::vector<Term>& operands = formula->operands;
+    if (factor.required() != nullptr && op == Op::alldifferent) return add_alldifferent(*formula);
+    if (!std::ranges::all_of(operands, [](const Term& t) { return t.range().is_numeric(); })) {
+        return false;
+    }
+    Linear linear;
+    Sum row;
+    if (op == Op::at_most || (op == Op::equal && factor.is_negated)) {
+        linear.add(operands[0], 1);
+        linear.add(operands[1], -1);
+        row.penalty = -factor.weight;
+        (factor.is_negated ? row.high : row.low) = (factor.is_negated ? 1 : 2) * tolerance;
+        if (op == Op::equal) row.low = -tolerance;
+    } else if (const Term* inner = factor.distance_of()) {
+        linear.add(*inner, 1);
+        row = {.low = op == Op::abs ? 0 : -infinity, .high = 0, .slope = -factor.weight};
+    } else {
+        return false;
+    }
+    return add_sum(linear, row);
+}
+
+Term Sums::residue_of(const Term& term, Residue& residue) {
+    residue.cost += costs::formula_node;
+    if (term.formula == nullptr) {
+        residue.variables.insert(residue.variables.end(), term.scope.begin(), term.scope.end());
+        return term;
+    }
+    const Formula& formula = *term.formula;
+    Formula& copy =
+        *formulas_.emplace_back(std::make_unique<Formula>(Formula{formula.op, {}, formula.range}));
+    copy.operands.reserve(formula.operands.size() + 1);
+    const auto is_table = [](const Term& each) { return each.function != nullptr; };
+    Linear tables;
+    if (formula.op == Op::add) {
+        for (const Term& operand : formula.operands) {
+            if (is_table(operand)) tables.add(operand, 1);
+        }
+    }
+    const Sum sum{.residue = static_cast<int>(residues.size()),
+                  .is_whole = formula.range.is_whole()};
+    const bool has_sum = tables.tables.size() >= long_sum && add_sum(tables, sum);
+    if (has_sum) {
+        sums.back().operand = &copy.operands.emplace_back(Term::of(Value::integer(0))).constant;
+        residue.sums.push_back(static_cast<int>(sums.size()) - 1);
+    }
+    for (const Term& operand : formula.operands) {
+        if (!has_sum || !is_table(operand)) copy.operands.push_back(residue_of(operand, residue));
+    }
+    return {.constant = {}, .formula = &copy, .scope = {}};
+}
+
+bool Sums::add(const Factor& factor, const Domains& domains, Watch& watch) {
+    domains_ = &domains;
+    watch_ = &watch;
+    if (const auto* count = dynamic_cast<const Count*>(&factor)) {
+        Linear linear;
+        linear.tables.reserve(count->steps.size());
+        for (const Count::Step& step : count->steps) {
+            linear.add(Term::of(step.function, step.scope), static_cast<double>(step.coefficient));
+            linear.constant += static_cast<double>(step.shift);
+        }
+        return add_sum(linear, {.low = count->low > 0 ? static_cast<double>(count->low) : -infinity,
+                                .high = count->high < count->most ? static_cast<double>(count->high)
+                                                                  : infinity,
+                                .penalty = count->penalty});
+    }
+    const auto* formula = dynamic_cast<const FormulaFactor*>(&factor);
+    if (formula == nullptr || add_row(*formula)) return formula != nullptr;
+    watch.spend(4 * factor.cost);
+    Residue residue{formula, {}, 0};
+    residue.term = residue_of(formula->term, residue);
+    std::ranges::sort(residue.variables);
+    const auto repeats = std::ranges::unique(residue.variables);
+    residue.variables.erase(repeats.begin(), repeats.end());
+    residues.push_back(std::move(residue));
+    return true;
+}
+
+}  // namespace ccm
