@@ -198,7 +198,7 @@ class Model:
         if executor is None:
             stream = solving.Stream(self._context, request, batch_size, jobs)
             return parallel.on_threads(stream, work, instances)
-        return parallel.on_dask(work, instances, executor, batch_size)
+        return parallel.on_dask(self._context, work, instances, executor, batch_size)
 
     def _solve_part(self, request: Request, batch_size: int, part: list[Any]) -> list[Result]:
         return list(solving.Stream(self._context, request, batch_size).results(part))

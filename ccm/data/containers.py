@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from enum import Enum
 from typing import Any
 
 
@@ -12,6 +13,8 @@ def opened(value: Any) -> Any:
         return value
     if isinstance(value, tuple | range):
         return list(value)
+    if isinstance(value, Enum):
+        return opened(value.value)
     if hasattr(value, "iloc"):
         rows = [row for _, row in value.iterrows()] if value.ndim == 2 else value.tolist()
         return _labelled(rows, value.index)

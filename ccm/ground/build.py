@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -16,13 +16,13 @@ from ccm.data.predictions import Prediction
 from ccm.data.ragged import Array
 from ccm.data.sets import Instance
 from ccm.errors import DataError, suggestion
-from ccm.ground import mesos, rules
+from ccm.ground import mesos, overflow, rules
 from ccm.ground.blocks import Block, Origin, Ranked
 from ccm.ground.context import Context
 from ccm.ground.evaluate.nodes import Const, Read, Reduce, call
 from ccm.ground.expressions import Grounder
 from ccm.ground.problem import LazyRule, Problem
-from ccm.ground.scores import ScoreSite, score_site
+from ccm.ground.scores import ScoreSite, require_lengths, score_site
 from ccm.ground.variables import VariableArray, declare_variables, restricted
 from ccm.language.check.program import Constraint, Expr
 
@@ -101,7 +101,18 @@ class GroundTemplate:
                     f"the scores in `{site.score.name}` all lie between 0 and 1, so they always "
                     "favour true; if they are probabilities, give log(p / (1 - p))",
                 )
-        return self.problem_with(tables, given)
+        with np.errstate(over="ignore"):
+            problem = self.problem_with(tables, given)
+        terms = (block for block in self.materialised if block.origin.kind == "objective")
+        numbers = (
+            *tables,
+            *(site.weight for site in self.sites),
+            *(b.ceiling(grounder.domains) for b in terms),
+        )
+        if any(map(overflow.is_huge, numbers)):
+            overflow.require_finite_top(problem)
+            return replace(problem, has_huge_scores=True)
+        return problem
 
     def problem_with(
         self, tables: Sequence[Array], given: Sequence[Values | None] | None = None
@@ -143,6 +154,8 @@ def ground(
 def start_template(grounder: Grounder, shrink: bool = True) -> GroundTemplate:
     """A template with the variables, the mesos and the score sites, and no statement yet."""
     program = grounder.program
+    for score in program.scores:
+        require_lengths(grounder, score)
     grounder.variables, grounder.domains = declare_variables(grounder)
     template = GroundTemplate(grounder)
     for array in grounder.variables.values():

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from ccm.data.sets import Instance
 from ccm.errors import CCMWarning
 from ccm.language.check.program import Program
+
+_heard: ContextVar[list[str] | None] = ContextVar("heard", default=None)
 
 
 class Predictor(Protocol):
@@ -30,6 +34,21 @@ class Context:
     caches: dict[str, Any] = field(default_factory=dict, init=False)
 
     def warn_once(self, key: object, message: str) -> None:
-        if key not in self.warned:
-            self.warned.add(key)
+        if key in self.warned:
+            return
+        self.warned.update((key, message))
+        if (heard := _heard.get()) is not None:
+            heard.append(message)
+        else:
             warnings.warn(message, CCMWarning, stacklevel=2)
+
+
+@contextlib.contextmanager
+def diverted_warnings() -> Iterator[list[str]]:
+    """Collects the warnings of this thread, which a worker must not print itself."""
+    heard: list[str] = []
+    token = _heard.set(heard)
+    try:
+        yield heard
+    finally:
+        _heard.reset(token)

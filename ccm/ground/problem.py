@@ -41,6 +41,8 @@ class Problem:
     """Roughly how many array elements it holds."""
     ranked: Sequence[Ranked] = ()
     """The rules with priorities. `inference/priorities.py` turns them into hard ones."""
+    has_huge_scores: bool = False
+    """Whether a sum of finite ones might overflow to -inf."""
     folded: tuple[UnaryScores, list[Block]] | None = None
     """The unary scores and the remaining terms, if known; else they come from `materialised`."""
     covered: Array | None = None

@@ -17,7 +17,7 @@ from ccm.data.values import Kind
 from ccm.errors import DataError, Fault
 from ccm.ground.blocks import Block, Origin, Ranked
 from ccm.ground.budget import TooWide
-from ccm.ground.evaluate.nodes import Apply, Const, Merge, Node, Reduce, call
+from ccm.ground.evaluate.nodes import Apply, Const, Merge, Node, Read, Reduce, call
 from ccm.ground.evaluate.operations import multiply
 from ccm.ground.expressions import Grounder
 from ccm.ground.frame import Frame
@@ -164,6 +164,9 @@ def _require_bounded(grounder: Grounder, block: Block, term: Expr) -> None:
 
 def _summands(node: Node, instance: Array, weight: Array) -> Iterator[tuple[Node, Array, Array]]:
     match node:
+        case Apply(name="+", arguments=[Read(), Const()] | [Const(), Read()]):
+            # A shifted variable stays whole, since its two parts may be large and cancel.
+            yield node, instance, weight
         case Apply(name="+"):
             for argument in node.arguments:
                 yield from _summands(argument, instance, weight)

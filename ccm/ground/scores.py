@@ -28,9 +28,10 @@ from ccm.ground.expressions import Grounder
 from ccm.ground.frame import Frame
 from ccm.ground.indexes import Index, extended, ground_index
 from ccm.language.check import types
-from ccm.language.check.program import Axis, Entry, Expr, Score, Var
+from ccm.language.check.program import Axis, Entry, Expr, Named, Score, Set, Var
 
 _ONE = np.array(1.0)
+_LARGE_SET = 100_000
 _ENOUGH_TO_SUSPECT = 3
 
 
@@ -145,6 +146,34 @@ class ScoreSite:
         for position in () if self.always_on_axes else positions:
             slots = np.where(position < 0, -1, slots)
         return slots
+
+
+def require_lengths(grounder: Grounder, score: Score) -> None:
+    """Refuse a table that is short of a large set, before anything of that size is made."""
+    sets = [*(binder.set for binder in score.index.binders), *(axis.values for axis in score.axes)]
+    for depth, own in enumerate(sets):
+        if (
+            not isinstance(own, Named)
+            or not isinstance(own.declaration, Set)
+            or own.declaration.definition
+        ):
+            continue
+        for instance in grounder.instances:
+            count = instance.get(own.declaration.name)
+            part: Any = instance.get(score.name)
+            if type(count) is not int or count < _LARGE_SET:
+                continue
+            for _ in range(depth):
+                part = part[0] if _is_listed(part) and len(part) else None
+            if _is_listed(part) and len(part) != count:
+                entries = "1 entry" if len(part) == 1 else f"{len(part):,} entries"
+                table = "a row of " * (depth > 0) + f"`{score.name}`"
+                members = f"`{own.span.text}` has {count:,} members"
+                raise DataError(f"{table} has {entries}, but {members}", score.span)
+
+
+def _is_listed(part: Any) -> bool:
+    return isinstance(part, list) or (isinstance(part, np.ndarray) and part.ndim > 0)
 
 
 def weighted(entries: Array, weight: Array) -> Array:

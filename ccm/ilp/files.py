@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ccm.ilp.encode.matrix import Matrix
+from ccm.ilp.encode.matrix import Matrix, Rows
 from ccm.ilp.listing import Listing
 from ccm.ilp.names import distinct, row_names
 from ccm.render.paragraphs import wrapped
@@ -33,10 +33,26 @@ class Export:
         names = distinct(listing.names) or ["unused"]
         return Export(matrix, listing.sign, names, row_names(listing))
 
+    def portable(self) -> Export:
+        """With a last column, fixed at 1, for the objective's constant, which some readers refuse,
+        drop or negate. GLPK also needs a row.
+        """
+        matrix, names, rows = self.matrix, self.names, self.row_names
+        if matrix.offset:
+            columns = (matrix.cost, matrix.offset), (matrix.lower, 1.0), (matrix.upper, 1.0)
+            cost, lower, upper = (np.append(*each) for each in columns)
+            matrix = Matrix(cost, 0.0, lower, upper, matrix.rows)
+            names = distinct([*names, "constant"])
+        if not rows:
+            first, one = np.zeros(1, np.intp), np.ones(1)
+            idle = Rows(np.arange(2), first, one, -np.inf * one, matrix.upper[:1])
+            matrix, rows = replace(matrix, rows=idle), ["idle"]
+        return Export(matrix, self.sign, names, rows)
+
 
 def lp_lines(listing: Listing) -> Iterator[str]:
     """The lines of a file in the LP format."""
-    export = Export.of(listing)
+    export = Export.of(listing).portable()
     matrix, names, sign = export.matrix, export.names, export.sign
 
     def terms(columns: Sequence[int], factors: Sequence[float]) -> list[str]:
@@ -49,7 +65,7 @@ def lp_lines(listing: Listing) -> Iterator[str]:
     yield listing.sense.capitalize()
     # Naming every column here keeps their order.
     objective = terms(range(len(names)), (sign * matrix.cost).tolist())
-    yield from statement("obj:", *objective, *[_signed(sign * matrix.offset)] * bool(matrix.offset))
+    yield from statement("obj:", *objective)
     yield "Subject To"
     for name, (columns, factors, low, high) in zip(export.row_names, matrix.rows):
         side = f"{'=' if low == high else '<='} {_number(high)}"
@@ -64,7 +80,7 @@ def lp_lines(listing: Listing) -> Iterator[str]:
 
 def mps_lines(listing: Listing) -> Iterator[str]:
     """The lines of a file in the free MPS format, with an `OBJSENSE` section if it maximises."""
-    export = Export.of(listing)
+    export = Export.of(listing).portable()
     matrix, names, sign = export.matrix, export.names, export.sign
     yield from _legend("*", listing, names)
     yield "NAME ccm FREE"
@@ -80,7 +96,7 @@ def mps_lines(listing: Listing) -> Iterator[str]:
     for name, own in zip(names, entries):
         yield from (f"    {name} {row} {_number(factor)}" for row, factor in own)
     yield from ("    MARKER 'MARKER' 'INTEND'", "RHS")
-    sides = [("obj", -sign * matrix.offset), *zip(export.row_names, matrix.rows.upper.tolist())]
+    sides = zip(export.row_names, matrix.rows.upper.tolist())
     yield from (f"    RHS {row} {_number(side)}" for row, side in sides if side)
     yield "BOUNDS"
     for name, low, high in zip(names, matrix.lower.tolist(), matrix.upper.tolist()):

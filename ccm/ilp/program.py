@@ -147,6 +147,7 @@ class ILP:
             point = np.asarray(solution, float)
         except (TypeError, ValueError):
             point = np.array(np.nan)
-        if point.shape not in ((size,), (size or 1,)) or not np.isfinite(point).all():
+        in_files = len(files.Export.of(self._listing).portable().names)
+        if point.shape not in ((size,), (size or 1,), (in_files,)) or not np.isfinite(point).all():
             raise DataError(f"a solution must be {size} numbers, one for each variable of the ILP")
         return point[:size].round()

@@ -19,6 +19,7 @@ from ccm.data.containers import describe
 from ccm.data.ragged import Array
 from ccm.data.sets import Instance
 from ccm.errors import CCMError, DataError, Fault, LimitError, closest
+from ccm.ground import overflow
 from ccm.ground.build import Values, ground, read_values
 from ccm.ground.context import Context
 from ccm.ground.expressions import Grounder
@@ -26,7 +27,7 @@ from ccm.ground.indexes import ground_index
 from ccm.ground.pairs import pair_arrays
 from ccm.ground.problem import Problem
 from ccm.ground.reuse import Reuse
-from ccm.inference import costs, pipeline, timing
+from ccm.inference import costs, pipeline, priorities, timing
 from ccm.inference.evaluation import RelaxedEvaluation, is_relaxed, reported_violations
 from ccm.inference.outcome import Outcome
 from ccm.inference.request import Request
@@ -162,10 +163,20 @@ def _solve_chunk(
             return [known or Result("unknown", id=instances[0].get("id"))], costs.CELLS_IN_A_CHUNK
         seconds -= (time.monotonic() - began) / len(chunk)
         outcome = _settle(context, problem, request, seconds, handoffs)
+        if problem.has_huge_scores:
+            _require_no_overflow(problem, outcome, seconds)
         with timing.stage("results"):
             results = results_of(context, problem, outcome, instances)
     searched = len(results) - sum(map(_QUICK.__contains__, outcome.method.tolist()))
     return results, problem.cells + costs.CELLS_FOR_A_SEARCH * searched
+
+
+def _require_no_overflow(problem: Problem, outcome: Outcome, seconds: float) -> None:
+    """An instance only looks infeasible if the scores of all its answers add up to -inf."""
+    if (is_suspect := outcome.bound == -math.inf).any():
+        rules = problem.changed(lambda block: priorities.forbidding(block, problem))
+        if (pipeline.solve(rules, seconds=seconds).objective[is_suspect] > -math.inf).any():
+            raise overflow.refusal(next(b for b in problem.materialised if not b.is_hard))
 
 
 def _take_hint(problem: Problem, outcome: Outcome, hint: Values) -> None:

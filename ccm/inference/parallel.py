@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import multiprocessing
 import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -9,12 +10,16 @@ from concurrent.futures import BrokenExecutor
 from typing import Any
 
 from ccm.errors import SolverError
+from ccm.ground.context import Context, diverted_warnings
 from ccm.inference import batch, timing
 from ccm.inference.solving import Stream, reason_for_arrays
 from ccm.result import Result
 
 Work = Callable[[list[Any]], list[Result]]
 """Solves a list of instances. It holds the model, so it is sent to each worker once."""
+
+_Reply = tuple[list[Result], list[str]]
+"""With ccm's warnings, for the caller to give."""
 
 _work: Work
 
@@ -25,6 +30,9 @@ def on_threads(stream: Stream, work: Work, instances: Iterable[Any]) -> Iterator
     """
     source, context = iter(instances), stream.context
     reason = reason_for_arrays(context, stream.request)
+    if multiprocessing.current_process().daemon:  # It may have no children.
+        yield from stream.results(source)
+        return
     if not reason and context.trained is None:
         for chunk in stream.chunks(source):
             yield from chunk
@@ -32,26 +40,30 @@ def on_threads(stream: Stream, work: Work, instances: Iterable[Any]) -> Iterator
                 break
         else:
             return
-    for result in _on_processes(work, source, stream.threads, stream.batch_size):
+    for result in _on_processes(context, work, source, stream.threads, stream.batch_size):
         if reason:
             timing.note(reason)
         yield result
 
 
-def _on_processes(work: Work, instances: Iterable[Any], jobs: int, size: int) -> Iterator[Result]:
+def _on_processes(
+    context: Context, work: Work, instances: Iterable[Any], jobs: int, size: int
+) -> Iterator[Result]:
     # Unlike the standard pool, loky sends lambdas, and does not run the caller's script again.
     from joblib.externals.loky import ProcessPoolExecutor
 
     pool = ProcessPoolExecutor(jobs, initializer=_receive, initargs=(work,))
     try:
-        yield from _in_order(lambda part: pool.submit(_run, part), instances, jobs, size)
+        yield from _in_order(context, lambda part: pool.submit(_run, part), instances, jobs, size)
     except BrokenExecutor:
         raise SolverError("a worker process died, perhaps for lack of memory") from None
     finally:
         pool.shutdown(kill_workers=True)
 
 
-def on_dask(work: Work, instances: Iterable[Any], client: Any, size: int) -> Iterator[Result]:
+def on_dask(
+    context: Context, work: Work, instances: Iterable[Any], client: Any, size: int
+) -> Iterator[Result]:
     """The model is a task rather than scattered data, so the scheduler can restore it."""
     from distributed import KilledWorker
 
@@ -62,13 +74,17 @@ def on_dask(work: Work, instances: Iterable[Any], client: Any, size: int) -> Ite
         return client.submit(_apply, shared, _Opaque(part), pure=False)
 
     try:
-        yield from _in_order(submit, instances, workers, size)
+        yield from _in_order(context, submit, instances, workers, size)
     except KilledWorker:
         raise SolverError("Dask's workers keep dying, perhaps for lack of memory") from None
 
 
 def _in_order(
-    submit: Callable[[list[Any]], Any], instances: Iterable[Any], workers: int, size: int
+    context: Context,
+    submit: Callable[[list[Any]], Any],
+    instances: Iterable[Any],
+    workers: int,
+    size: int,
 ) -> Iterator[Result]:
     source, running = iter(instances), deque[Any]()
     # Each part is a small share of the batch so far, so that the workers finish together.
@@ -79,7 +95,10 @@ def _in_order(
             running.append(submit(part))
         is_last = len(part) < part_size
         while running and (is_last or len(running) > 2 * workers):
-            yield from running.popleft().result()
+            results, heard = running.popleft().result()
+            for message in heard:
+                context.warn_once(message, message)
+            yield from results
         if fault:
             raise fault
         if is_last:
@@ -99,8 +118,8 @@ def _identity(value: _Opaque) -> _Opaque:
     return value
 
 
-def _apply(work: _Opaque, part: _Opaque) -> list[Result]:
-    return work.content(part.content)
+def _apply(work: _Opaque, part: _Opaque) -> _Reply:
+    return _reply(work.content, part.content)
 
 
 def _receive(work: Work) -> None:
@@ -109,5 +128,10 @@ def _receive(work: Work) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent stops its workers.
 
 
-def _run(part: list[Any]) -> list[Result]:
-    return _work(part)
+def _run(part: list[Any]) -> _Reply:
+    return _reply(_work, part)
+
+
+def _reply(work: Work, part: list[Any]) -> _Reply:
+    with diverted_warnings() as heard:
+        return work(part), heard

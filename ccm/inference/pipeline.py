@@ -128,6 +128,7 @@ def relax(problem: Problem, outcome: Outcome, seconds: float) -> None:
     problem = _still_open(problem, outcome)
     if seconds <= 0:
         outcome.record_argmax("argmax", problem)
+        _offer_nothing(problem, outcome)
         return
     tight, candidates = problem, [problem.unary.best_choice]
 
@@ -169,11 +170,15 @@ def _search(
     effort: graphs.Effort,
     start: Array | None = None,
 ) -> None:
-    if outcome.is_open.any() and (outcome.objective[outcome.is_open] == -math.inf).any():
-        # Many rules hold where nothing is chosen, or linked.
-        incumbents.offer("local_search", problem, outcome, np.zeros_like(outcome.choice))
+    _offer_nothing(problem, outcome)
     if outcome.is_open.any() and costs.suits_the_core(problem):
         incumbents.search("local_search", problem, outcome, seconds, effort, start)
+
+
+def _offer_nothing(problem: Problem, outcome: Outcome) -> None:
+    """Many rules hold where nothing is chosen or linked, which is mostly each first option."""
+    if (outcome.objective[outcome.is_open] == -math.inf).any():
+        incumbents.offer("local_search", problem, outcome, np.zeros_like(outcome.choice))
 
 
 def _still_open(problem: Problem, outcome: Outcome) -> Problem:

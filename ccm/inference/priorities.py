@@ -41,10 +41,11 @@ def narrow(
     wanted, deadline = outcome.is_open, clock.after(seconds * problem.instances)
     ranked, problem = problem.ranked, replace(problem, ranked=())
     rules, is_proved, start = (
-        problem.changed(lambda b: _forbidding(b, problem)),
+        problem.changed(lambda b: forbidding(b, problem)),
         wanted,
         outcome.start,
     )
+    start = np.where(start < 0, problem.unary.best_choice, start)
     for level in sorted({each.priority for each in ranked}, reverse=True):
         own = _in_units([each for each in ranked if each.priority == level], problem.instances)
         stage = rules.plus(*(each.cost for each in own))
@@ -72,7 +73,7 @@ def narrow(
     return problem, is_proved
 
 
-def _forbidding(block: Block, problem: Problem) -> Block | None:
+def forbidding(block: Block, problem: Problem) -> Block | None:
     """A hard rule as it is. Of a term, only the rule that it is not -inf."""
     if block.is_hard:
         return block

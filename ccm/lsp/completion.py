@@ -18,7 +18,7 @@ from ccm.lsp import glossary
 from ccm.lsp.analysis import Analysis
 from ccm.lsp.names import bound_at
 
-_KEYWORDS = (*STATEMENTS, *CLAUSES, "unit", *RESERVED)
+_KEYWORDS = (*STATEMENTS, *CLAUSES, *RESERVED)
 _WORD = re.compile(rf"""#.*|"[^"\n]*"?|'[^'\n]*'?|{NAME_CHARACTER}+""")
 _COMPARISON = re.compile(r"(?:==|!=|≠|(?:\bnot\s+)?(?:\bin|[∈∉])\s*\{[^{}]*)\s*\Z")
 _LAST_NAME = re.compile(rf"({NAME})\s*\Z")

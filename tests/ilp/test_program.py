@@ -53,8 +53,10 @@ def by_file(ending):
         highs.setOptionValue("output_flag", False)
         highs.setOptionValue("mip_rel_gap", 0.0)
         assert highs.readModel(str(path)).name != "kError"
-        assert highs.getNumRow() == ilp.num_constraints
-        assert highs.getLp().col_names_ == (ilp.variable_names or ["unused"])
+        assert highs.getNumRow() == max(ilp.num_constraints, 1)
+        names = ilp.variable_names or ["unused"]
+        assert highs.getLp().col_names_ in (names, [*names, "constant"])
+        assert highs.getLp().offset_ == 0
         highs.run()
         if highs.getModelStatus().name != "kInfeasible":
             return highs.getObjectiveValue(), highs.getSolution().col_value

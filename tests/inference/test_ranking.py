@@ -11,7 +11,6 @@ from test_cases import EXAMPLES, RANDOM
 
 import ccm
 from ccm.ground.build import ground
-from ccm.inference import queries
 from ccm.inference.ranking import best_k
 from ccm.model import context_of
 
@@ -21,7 +20,7 @@ FLAGS = "set T\nvar x[T]: bool\nscore s[i in T] on x[i]\n"
 
 
 def top_k(text, data, k, **options):
-    return queries.top_k(context_of(ccm.parse(text)), data, k, **options)
+    return ccm.parse(text).top_k(data, k, **options)
 
 
 @pytest.mark.parametrize("case", EXAMPLES[::2] + RANDOM[::16])

@@ -74,6 +74,9 @@ constexpr double share_before_an_interruption = 0.2;
 constexpr double share_of_an_interruption = 0.1;
 constexpr double share_for_searching = 0.97;
 
+// Grounding is interrupted after this share, to run the rules on an obvious candidate.
+constexpr double share_before_a_stopgap = 0.3;
+
 // About what the array evaluator and the LP take, for so many options and terms of rows. An
 // instance goes there only if it has several times as long, and after a brief local search.
 constexpr double past_the_core(double options, double terms) {

@@ -41,10 +41,11 @@ class Watch {
         Watch* watch_;
     };
 
-    // How the instance stands, for a display.
+    // How the instance stands, for a display, and how near to its bound an answer has to be.
     struct Standing {
         double objective = -infinity;
         double bound = infinity;
+        double gap = 0;
     };
 
     // `on_poll` runs about every 50 microseconds of work, and may throw to stop it.

@@ -14,6 +14,8 @@ namespace {
 
 constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
+constexpr std::int64_t large_set = 100000;
+
 bool is_sequence(nb::handle object) {
     return PyList_CheckExact(object.ptr()) || PyTuple_CheckExact(object.ptr());
 }
@@ -205,6 +207,16 @@ void Reader::read_set(int item, Datum& datum) {
         given = session_->opened(given);
     }
     take_members(given, are_tuples, datum.set);
+    // A table that is short of a large set is refused before anything of that size is made.
+    if (datum.set.size() < large_set) return;
+    for (const Score& score : instance_->program->scores) {
+        const Source& table = session_->sources[score.table];
+        if (table.all_axes.empty() || table.all_axes[0] != item) continue;
+        const nb::object rows = find(table.name);
+        const bool is_listed =
+            is_sequence(rows) || (session_->is_array(rows) && !ArrayBuffer(rows).shape().empty());
+        if (is_listed && static_cast<std::int64_t>(nb::len(rows)) != datum.set.size()) faulty();
+    }
 }
 
 Value Reader::read_entry(int array, nb::handle entry) {

@@ -77,6 +77,14 @@ bool Search::must_stop() {
                            watch_->elapsed() > costs::share_of_time_limit * watch_->seconds();
 }
 
+// Only a search with no limit of work is for the answer itself.
+bool Search::is_near_enough(const Partition& best) {
+    const bool is_near =
+        limit_ == infinity && best.bound - best.weight <= watch_->standing.gap * best.bound;
+    has_stopped_short_ = has_stopped_short_ || is_near;
+    return is_near;
+}
+
 Partition Search::run(Graph graph, std::span<const Fixed> fixed) {
     const double rounding = 1e-14 * attraction(graph);
     const double unit = common_unit(graph);
@@ -148,7 +156,7 @@ Partition Search::solve_reduced(const Graph& graph, const Adjacency& adjacency, 
     double share = 0;
     double last_gap = infinity;
     for (int round = 1, idle = 0; idle < patience && share < worth_restarting; ++round) {
-        if (best.bound < wanted() || must_stop()) return best;
+        if (best.bound < wanted() || must_stop() || is_near_enough(best)) return best;
         const double bound = relaxation.tighten(*watch_);
         best.bound = std::min(best.bound, bound);
         if (best.bound >= wanted() && round % 2 == 0) {

@@ -64,7 +64,7 @@ class Search {
     Partition run(Graph graph, std::span<const Fixed> fixed);
 
     // If so, the partition is allowed but may not be the best.
-    [[nodiscard]] bool has_given_up() const { return has_given_up_; }
+    [[nodiscard]] bool has_given_up() const { return has_given_up_ || has_stopped_short_; }
 
   private:
     // A subproblem may give any answer if none beats `floor`, and may miss the best by `slack`.
@@ -80,12 +80,14 @@ class Search {
     void branch(const Graph& graph, std::vector<Fixed> fixed, std::size_t edge, bool is_likely,
                 Goal goal, Partition& best);
     bool must_stop();
+    bool is_near_enough(const Partition& best);
 
     Watch* watch_;
     double limit_;
     double least_gain_ = 0;  // of a clustering that is better at all
     bool is_branching_ = false;
     bool has_given_up_ = false;
+    bool has_stopped_short_ = false;  // in some part, within the gap
 };
 
 }  // namespace ccm::clustering

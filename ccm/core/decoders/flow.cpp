@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <unordered_set>
 #include <utility>
 
 #include "base/costs.hpp"
@@ -23,14 +24,18 @@ bool Flow::prepare(Query query, Watch& watch) {
     const auto is_count = [&](std::size_t k) { return rows[k].is_count || slacks[k] >= 0; };
     std::size_t counts = 0;
     for (std::size_t k = 0; k < rows.size(); ++k) counts += is_count(k) ? 1 : 0;
-    if (counts == 0 || rows.size() - counts > component().most_left_out()) return false;
+    const std::size_t added = counts + linear->soft_rows().size();
+    if (added == 0 || rows.size() - counts > component().most_left_out()) return false;
     items_.clear();
     slacks_.clear();
     for (std::size_t k = 0; k < rows.size(); ++k) {
         if (is_count(k)) add_row(*linear, rows[k], slacks[k]);
     }
+    soft_rows_.clear();
+    for (const LinearRows::SoftRow& row : linear->soft_rows()) add_soft_row(*linear, row);
     items_.finish(component(), watch);
-    if (!take_rows(static_cast<int>(counts), watch)) return false;
+    if (!take_rows(static_cast<int>(added), watch)) return false;
+    std::erase_if(soft_rows_, [&](const SoftRow& own) { return is_taken_[own.row] == 0; });
     std::erase_if(slacks_, [&](const SlackRow& own) { return is_taken_[own.row] == 0; });
     std::vector<std::uint8_t> is_taken;
     is_taken.reserve(rows.size());
@@ -38,6 +43,9 @@ bool Flow::prepare(Query query, Watch& watch) {
         is_taken.push_back(is_count(k) ? is_taken_[own++] : 0);
     }
     linear->leave_out(is_taken, plan_.tables_left, plan_.factors_left);
+    std::unordered_set<const Factor*> soft;
+    for (const SoftRow& own : soft_rows_) soft.insert(own.factor);
+    std::erase_if(plan_.factors_left, [&](const Factor* factor) { return soft.contains(factor); });
     if (plan_.left_out() > component().most_left_out()) return false;
     connect();
     plan_.cost = 3 * costs::entry * static_cast<double>(ends_.size());
@@ -67,23 +75,40 @@ std::vector<int> Flow::find_slacks(LinearRows& linear) const {
 }
 
 // A literal or its negation, whichever has fewer options, so that a rule gives the same items
-// however it is turned.
-void Flow::add_row(LinearRows& linear, const LinearRows::Row& row, int slack) {
+// however it is turned. Gives the number of negations.
+std::int64_t Flow::add_literals(LinearRows& linear, std::span<const LinearRows::Entry> entries,
+                                int slack) {
     std::int64_t negations = 0;
-    const Weights* of_slack = nullptr;
-    for (const LinearRows::Entry& entry : linear.entries(row)) {
+    for (const LinearRows::Entry& entry : entries) {
+        if (entry.variable == slack) continue;
         const Weights& own = linear.weights(entry);
-        if (entry.variable == slack) {
-            of_slack = &own;
-            continue;
-        }
         const bool is_negated = 2 * own.support.size() + (own.of[0] != 0 ? 1 : 0) > own.of.size();
         items_.add(
             {entry.variable, is_negated ? -1 : 1, linear.weights(entry, is_negated).support});
         negations += is_negated ? 1 : 0;
     }
+    return negations;
+}
+
+void Flow::add_soft_row(LinearRows& linear, const LinearRows::SoftRow& row) {
+    const auto least = static_cast<int>(-add_literals(linear, row.entries, -1));
+    const auto size = static_cast<int>(row.entries.size());
+    const auto low = static_cast<int>(std::clamp<std::int64_t>(row.low, 0, size));
+    const auto high = static_cast<int>(std::clamp<std::int64_t>(row.high, 0, size));
+    soft_rows_.push_back({row.factor,
+                          static_cast<int>(items_.bounds.size()),
+                          least,
+                          {{{low, row.slope}, {high - low, 0}, {size - high, -row.slope}}}});
+    items_.close_row({least, least});
+}
+
+void Flow::add_row(LinearRows& linear, const LinearRows::Row& row, int slack) {
+    const std::span<const LinearRows::Entry> entries = linear.entries(row);
+    const std::int64_t negations = add_literals(linear, entries, slack);
     Items::Bounds bounds{row.low - negations, row.high - negations};
-    if (of_slack != nullptr) {
+    if (slack >= 0) {
+        const Weights* of_slack =
+            &linear.weights(*std::ranges::find(entries, slack, &LinearRows::Entry::variable));
         const std::int64_t first = std::max<std::int64_t>(row.low - of_slack->most, 0) - negations;
         const std::int64_t last = std::min(row.high, row.most - of_slack->most) - negations;
         slacks_.push_back({Slack(slack, of_slack->of, bounds.low, bounds.high,
@@ -198,6 +223,11 @@ void Flow::connect() {
         const MinCostFlow::Arc sum = arcs[own.row];
         arcs.insert(arcs.end(), own.slack.last - own.slack.first, sum);
     }
+    for (SoftRow& own : soft_rows_) {
+        own.first_arc = static_cast<int>(arcs.size());
+        const MinCostFlow::Arc sum = arcs[own.row];
+        arcs.insert(arcs.end(), own.pieces.size(), sum);
+    }
     network_.connect(rows, arcs);
 }
 
@@ -234,6 +264,10 @@ std::optional<double> Flow::best(std::span<int> choice, Watch& watch, double /*l
     for (SlackRow& own : slacks_) {
         if (!price(own, watch)) return std::nullopt;
     }
+    for (const SoftRow& own : soft_rows_) {
+        for (int arc = own.first_arc; const auto [length, slope] : own.pieces)
+            network_.set(arc++, 0, length, -slope);
+    }
     for (int row = 0; const auto [low, high] : items_.bounds) {
         network_.set(row++, static_cast<int>(low), static_cast<int>(high), 0);
     }
@@ -251,6 +285,7 @@ std::optional<double> Flow::best(std::span<int> choice, Watch& watch, double /*l
     for (int item = 0; item < items_.size(); ++item) is_on_[item] += network_.flow(arc_of(item));
     double objective = items_.write(is_on_, component(), choice);
     if (!slacks_.empty()) objective = write_slacks(choice);
+    for (const SoftRow& own : soft_rows_) objective += own.factor->score(domains(), choice);
     if (std::isfinite(objective) && objective < -largest_cost / 2) return std::nullopt;
     return is_precise(objective, network_.magnitude()) ? std::optional(objective) : std::nullopt;
 }

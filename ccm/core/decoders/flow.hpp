@@ -3,7 +3,8 @@
 // Each row is a node, and each item an arc between the two rows that it is in. A row's sum is an
 // arc too, bounded as the row is. It goes to the root, or to a larger row that has all of its
 // items, which then need no arcs to that row. A row that would spoil the network is left out.
-// A row with a `Slack` has several arcs for its sum, one for each slope of the score.
+// A row with a `Slack` has several arcs for its sum, one for each slope of the score, and so has a
+// row with a penalty per unit.
 #pragma once
 
 #include <array>
@@ -39,8 +40,20 @@ class Flow final : public Decoder {
         int first_arc = 0;
     };
 
+    // From a sum of `least` on, its score changes by these pieces.
+    struct SoftRow {
+        const Factor* factor;
+        int row;
+        int least;
+        std::array<Slack::Piece, 3> pieces;
+        int first_arc = 0;
+    };
+
     bool prepare(Query query, Watch& watch) override;
     std::vector<int> find_slacks(LinearRows& linear) const;
+    std::int64_t add_literals(LinearRows& linear, std::span<const LinearRows::Entry> entries,
+                              int slack);
+    void add_soft_row(LinearRows& linear, const LinearRows::SoftRow& row);
     void add_row(LinearRows& linear, const LinearRows::Row& row, int slack);
     bool price(SlackRow& own, Watch& watch);
     double write_slacks(std::span<int> choice) const;
@@ -49,11 +62,12 @@ class Flow final : public Decoder {
     void find_nested(int row);
     void connect();
 
-    // Arcs are numbered with the rows' sums first, then the items, and then the slacks' pieces.
+    // Arcs are numbered with the rows' sums first, then the items, and then the pieces.
     [[nodiscard]] int arc_of(int item) const { return items_.rows.size() + item; }
 
     Items items_;
     std::vector<SlackRow> slacks_;
+    std::vector<SoftRow> soft_rows_;
     std::vector<std::uint8_t> is_taken_;
     std::vector<Ends> ends_;  // of each arc
     std::vector<Ends> tops_;  // of each item: the largest rows that have it, through each end

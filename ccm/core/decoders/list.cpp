@@ -6,6 +6,7 @@
 #include "decoders/independent.hpp"
 #include "decoders/intervals.hpp"
 #include "decoders/knapsack.hpp"
+#include "decoders/matchings.hpp"
 #include "decoders/message_passing.hpp"
 #include "decoders/min_cut.hpp"
 #include "decoders/nested_spans.hpp"
@@ -29,6 +30,7 @@ std::vector<std::unique_ptr<Decoder>> make_decoders() {
     decoders.push_back(std::make_unique<MessagePassing>());
     decoders.push_back(std::make_unique<SpanningTree>());
     decoders.push_back(std::make_unique<Eisner>());
+    decoders.push_back(std::make_unique<Matchings>());
     return decoders;
 }
 

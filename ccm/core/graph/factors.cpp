@@ -137,6 +137,16 @@ std::unique_ptr<Count> Count::of(const Term& formula, bool truth, double penalty
     return count;
 }
 
+std::unique_ptr<Count> Count::around_zero(const Term& sum, bool may_fall_short,
+                                          const Domains& domains) {
+    auto count = std::make_unique<Count>();
+    std::int64_t constant = 0;
+    if (!count->add(sum, 1, constant, domains)) return nullptr;
+    count->high = -constant;
+    count->low = may_fall_short ? std::min<std::int64_t>(count->high, 0) : count->high;
+    return count;
+}
+
 std::unique_ptr<Count> Count::between(std::vector<Step> steps, std::int64_t low, std::int64_t high,
                                       double penalty, const Domains& domains) {
     auto count = std::make_unique<Count>();

@@ -108,6 +108,11 @@ class Count final : public Factor {
     static std::unique_ptr<Count> of(const Term& formula, bool truth, double penalty,
                                      const Domains& domains);
 
+    // Whether a sum of whole numbers is 0, or with `may_fall_short`, at most 0. Null if it is no
+    // such sum. Its bounds may lie outside what the steps can add up to.
+    static std::unique_ptr<Count> around_zero(const Term& sum, bool may_fall_short,
+                                              const Domains& domains);
+
     static std::unique_ptr<Count> between(std::vector<Step> steps, std::int64_t low,
                                           std::int64_t high, double penalty,
                                           const Domains& domains);

@@ -21,6 +21,7 @@ bool LinearRows::read(std::span<const Table* const> tables, std::span<const Fact
     read_factors_ = factors;
     entries_.clear();
     rows_.clear();
+    soft_rows_.clear();
     row_index_.clear();
     origins_.clear();
     std::size_t left = 0;
@@ -31,7 +32,8 @@ bool LinearRows::read(std::span<const Table* const> tables, std::span<const Fact
                                    : add(*tables[source_ - factors.size()], domains, watch);
         watch.spend(costs::entry * static_cast<double>(1 + entries_.size() - before));
         if (is_linear) continue;
-        if (++left > most_left) return false;
+        const bool is_soft = source_ < factors.size() && add_soft_row(*factors[source_], domains);
+        if (!is_soft && ++left > most_left) return false;
         origins_.push_back({source_, -1});
     }
     return true;
@@ -100,6 +102,26 @@ bool LinearRows::add_count(const Count& count) {
         entries_.push_back({step.scope[0], weights_of(step)});
     }
     close_row(count.low, count.high);
+    return true;
+}
+
+bool LinearRows::add_soft_row(const Factor& factor, const Domains& domains) {
+    const auto* formula = dynamic_cast<const FormulaFactor*>(&factor);
+    const Term* sum = formula != nullptr ? formula->distance_of() : nullptr;
+    if (sum == nullptr || !(-largest_score < formula->weight && formula->weight <= 0)) return false;
+    const auto count = Count::around_zero(*sum, formula->term.formula->op == Op::max, domains);
+    const auto is_unary = [](const Count::Step& step) { return step.scope.arity == 1; };
+    if (count == nullptr || !std::ranges::all_of(count->steps, is_unary)) return false;
+    const std::size_t first = entries_.size();
+    for (const Count::Step& step : count->steps)
+        entries_.push_back({step.scope[0], weights_of(step)});
+    const std::int64_t constant = add_up_repeats(first);
+    std::vector<Entry> own(entries_.begin() + static_cast<std::ptrdiff_t>(first), entries_.end());
+    entries_.resize(first);
+    const auto is_literal = [&](const Entry& entry) { return weights(entry).most == 1; };
+    if (own.empty() || !std::ranges::all_of(own, is_literal)) return false;
+    soft_rows_.push_back(
+        {std::move(own), count->low - constant, count->high - constant, -formula->weight, &factor});
     return true;
 }
 

@@ -30,10 +30,19 @@ class LinearRows {
         bool is_count;  // of literals: each weight but 0 stands for 1
     };
 
+    // A count of literals that costs `slope` for each unit by which it is out of its bounds.
+    struct SoftRow {
+        std::vector<Entry> entries;
+        std::int64_t low;
+        std::int64_t high;
+        double slope;
+        const Factor* factor;
+    };
+
     // Call it before the tables and factors that were read are freed.
     void clear();
 
-    // Gives false once more than `most_left` of these have no linear form.
+    // Gives false once more than `most_left` of these have no linear form, soft rows aside.
     bool read(std::span<const Table* const> tables, std::span<const Factor* const> factors,
               const Domains& domains, std::size_t most_left, Watch& watch);
 
@@ -44,6 +53,7 @@ class LinearRows {
     }
 
     [[nodiscard]] std::span<const Row> rows() const { return rows_; }
+    [[nodiscard]] std::span<const SoftRow> soft_rows() const { return soft_rows_; }
     [[nodiscard]] std::span<const Entry> entries(const Row& row) const {
         return std::span(entries_).subspan(row.first, row.end - row.first);
     }
@@ -53,7 +63,7 @@ class LinearRows {
         return tables_.pool[is_negated ? tables_.pool.complement(entry.weights) : entry.weights];
     }
 
-    // Lists what was read, unless all its rows are taken.
+    // Lists what was read, unless all its rows are taken. Soft rows are always listed.
     void leave_out(std::span<const std::uint8_t> is_taken, std::vector<const Table*>& tables,
                    std::vector<const Factor*>& factors) const;
 
@@ -72,6 +82,7 @@ class LinearRows {
     bool add(const Table& table, const Domains& domains, Watch& watch);
     bool add(const Factor& factor, const Domains& domains);
     bool add_count(const Count& count);
+    bool add_soft_row(const Factor& factor, const Domains& domains);
     bool add_alldifferent(const Formula& formula, const Domains& domains);
     int weights_of(const Count::Step& step);
     std::int64_t add_up_repeats(std::size_t first);
@@ -85,6 +96,7 @@ class LinearRows {
     std::size_t source_ = 0;
     std::vector<Entry> entries_;
     std::vector<Row> rows_;
+    std::vector<SoftRow> soft_rows_;
     HashIndex row_index_;
     std::vector<Origin> origins_;
 };

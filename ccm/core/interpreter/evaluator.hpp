@@ -51,6 +51,15 @@ class Evaluator {
     // Binds each combination in turn, until `body` gives false. Then it gives false itself.
     bool for_each(std::span<const Binder> loop, Callback<bool()> body);
 
+    // Whether the assignment does as well on the rule as any could. A negative penalty never is.
+    bool keeps(const Rule& rule) {
+        start_statement();
+        return for_each(rule.loop, [&] {
+            return value(rule.formula).truth() &&
+                   (!rule.penalty || value(*rule.penalty).number() >= 0);
+        });
+    }
+
     // How many bindings the loop and those inside it go through. It stops once past `most`.
     double count_groundings(std::span<const Binder> loop, std::span<const Expr> inside,
                             double most);

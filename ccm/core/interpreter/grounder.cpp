@@ -335,7 +335,12 @@ void Grounder::add_term(const Term& term, double weight) {
 
 // Each summand becomes a factor of its own, over as few variables as can be.
 void Grounder::add_summands(const Expr& expr, double weight) {
-    if (expr.op == Op::add || expr.op == Op::negative) {
+    // A shifted variable stays whole, since its two parts may be large and cancel.
+    const auto is_variable = [](const Expr& each) { return each.op == Op::variable; };
+    const bool is_shift = expr.loop.empty() && expr.operands.size() == 2 &&
+                          std::ranges::any_of(expr.operands, &Expr::is_constant) &&
+                          std::ranges::any_of(expr.operands, is_variable);
+    if ((expr.op == Op::add && !is_shift) || expr.op == Op::negative) {
         evaluator_->for_each(expr.loop, [&] {
             for (const Expr& operand : expr.operands) {
                 add_summands(operand, expr.op == Op::add ? weight : -weight);

@@ -24,6 +24,21 @@ bool adds_nothing(const Factors& factors, const Domains& domains, Choice choice)
            });
 }
 
+// Whether all scores are on single variables.
+bool is_scored_by_variable(const Instance& instance) {
+    return instance.ground_template->has_only_unary_scores && instance.program->mesos.empty() &&
+           instance.program->objectives.empty();
+}
+
+// Whether finite scores might add up to -inf, and so make an instance look infeasible.
+bool has_huge_loss(const Instance& instance) {
+    return std::ranges::any_of(instance.program->scores, [&](const Score& score) {
+        return std::ranges::any_of(instance[score.table].scores, [](double entry) {
+            return entry > -infinity && entry < -largest_score;
+        });
+    });
+}
+
 // The variable array that holds a variable.
 int array_of(const Instance& instance, int variable) {
     int array = 0;
@@ -114,22 +129,11 @@ void Workspace::assign(const Instance& instance, Choice choice) {
     }
 }
 
-// Whether the assignment does as well on the rule as any could. A negative penalty never is.
-bool Workspace::keeps(const Rule& rule) {
-    evaluator.start_statement();
-    return evaluator.for_each(rule.loop, [&] {
-        return evaluator.value(rule.formula).truth() &&
-               (!rule.penalty || evaluator.value(*rule.penalty).number() >= 0);
-    });
-}
-
 // Where all scores are on single variables, their best values are optimal if they keep the rules.
 bool Workspace::settles_by_argmax(const Instance& instance, Solution& solution) {
     const Program& program = *instance.program;
     const GroundTemplate& shape = *instance.ground_template;
-    if (!shape.has_only_unary_scores || !program.mesos.empty() || !program.objectives.empty()) {
-        return false;
-    }
+    if (!is_scored_by_variable(instance)) return false;
     // Rules that are ground already are quicker to look up than to run.
     const CachedRules* ground = shape.rules.load(std::memory_order_acquire);
     if (ground == nullptr && !program.globals.empty()) return false;
@@ -147,7 +151,7 @@ bool Workspace::settles_by_argmax(const Instance& instance, Solution& solution) 
     assign(instance, solution.choice);
     for (const Rule& rule : program.rules) {
         if (rule.is_cached && ground != nullptr) continue;
-        if (!rule.is_checkable || !instance.is_regular || !keeps(rule)) return false;
+        if (!rule.is_checkable || !instance.is_regular || !evaluator.keeps(rule)) return false;
     }
     solution.answer = {.status = Status::optimal, .objective = objective, .bound = objective};
     return true;
@@ -252,6 +256,44 @@ void Workspace::count_violations(const Instance& instance, Solution& solution) {
     }
 }
 
+// Gives false if the time ran out. If it takes long, it looks for a stopgap meanwhile.
+bool Workspace::ground(const Instance& instance, std::optional<Stopgap>& stopgap, Watch& watch) {
+    const auto interrupt = [&] {
+        if (!is_scored_by_variable(instance) || !instance.program->globals.empty()) return;
+        Evaluator idle(*instance.program, *host_);
+        idle.attach(instance, watch);
+        stopgap = find_stopgap(idle, indicators_ != nullptr ? declared_unary_ : unary_);
+    };
+    try {
+        const Watch::Alarm alarm(watch, costs::share_before_a_stopgap * watch.left(), interrupt);
+        const CachedRules& cached = cached_rules(instance);
+        merge_indicators(instance, cached);
+        graph_.parts.assign({&cached.factors, &own_});
+        ground_own(instance);
+    } catch (const OutOfTime&) {
+        return false;
+    }
+    graph_.domains = &grounder_.domains();
+    graph_.variables = instance.ground_template->variables;
+    graph_.unary = unary_;
+    graph_.fold_unary();
+    grounder_.add_agreements(graph_);
+    return true;
+}
+
+void Workspace::search(const Instance& instance, Solution& solution, Aim aim, Watch& watch) {
+    const double before = watch.spent();
+    const bool is_shared =
+        own_.tables.empty() && own_.wide.empty() && instance.program->mesos.empty();
+    const std::vector<int> hint = hinted(instance);
+    aim.hint = hint;
+    solution.answer = solve_in_time(solver_, graph_, solution.choice, aim, watch,
+                                    is_shared ? &instance.ground_template->decoders : nullptr);
+    if (watch.spent() > before + costs::heavy_work) solver_ = Solver();
+    if (indicators_ != nullptr) indicators_->expand(solution.choice);
+    if (solution.answer.status == Status::infeasible && has_huge_loss(instance)) faulty();
+}
+
 void Workspace::solve(const Instance& instance, Solution& solution, Aim aim, Watch& watch) {
     evaluator.attach(instance, watch);
     grounder_.attach();
@@ -260,25 +302,15 @@ void Workspace::solve(const Instance& instance, Solution& solution, Aim aim, Wat
     fill_unary(instance);
     solution.choice.assign(instance.ground_template->variables.size(), 0);
     if (!settles_by_argmax(instance, solution)) {
-        const CachedRules& cached = cached_rules(instance);
-        merge_indicators(instance, cached);
-        graph_.parts.assign({&cached.factors, &own_});
-        ground_own(instance);
-        graph_.domains = &grounder_.domains();
-        graph_.variables = instance.ground_template->variables;
-        graph_.unary = unary_;
-        graph_.fold_unary();
-        grounder_.add_agreements(graph_);
-        const double before = watch.spent();
-        const bool is_shared =
-            own_.tables.empty() && own_.wide.empty() && instance.program->mesos.empty();
-        const std::vector<int> hint = hinted(instance);
-        aim.hint = hint;
-        solution.answer = solve_in_time(solver_, graph_, solution.choice, aim, watch,
-                                        is_shared ? &instance.ground_template->decoders : nullptr);
-        if (watch.spent() > before + costs::heavy_work) solver_ = Solver();
-        if (indicators_ != nullptr) indicators_->expand(solution.choice);
-        if (solution.answer.objective == -infinity) return;
+        Answer& answer = solution.answer = {.status = Status::unknown};
+        std::optional<Stopgap> stopgap;
+        if (ground(instance, stopgap, watch)) search(instance, solution, aim, watch);
+        if (stopgap && answer.status != Status::optimal && stopgap->objective > answer.objective) {
+            answer = {answer.status == Status::open ? Status::open : Status::feasible,
+                      stopgap->objective, std::min(answer.bound, stopgap->bound), "stopgap"};
+            solution.choice = std::move(stopgap->choice);
+        }
+        if (answer.objective == -infinity) return;
         assign(instance, solution.choice);
     }
     watch.lift_deadline();

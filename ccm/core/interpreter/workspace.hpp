@@ -7,6 +7,7 @@
 
 #include "interpreter/evaluator.hpp"
 #include "interpreter/grounder.hpp"
+#include "interpreter/stopgap.hpp"
 #include "local/anytime.hpp"
 
 namespace ccm {
@@ -22,7 +23,7 @@ struct Solution {
 class Workspace {
   public:
     Workspace(const Program& program, Host& host)
-        : evaluator(program, host), grounder_(evaluator) {}
+        : evaluator(program, host), host_(&host), grounder_(evaluator) {}
 
     // It needs no GIL.
     void solve(const Instance& instance, Solution& solution, Aim aim, Watch& watch);
@@ -40,7 +41,8 @@ class Workspace {
                        std::span<double> unary) const;
     [[nodiscard]] std::vector<int> hinted(const Instance& instance) const;
     bool settles_by_argmax(const Instance& instance, Solution& solution);
-    bool keeps(const Rule& rule);
+    bool ground(const Instance& instance, std::optional<Stopgap>& stopgap, Watch& watch);
+    void search(const Instance& instance, Solution& solution, Aim aim, Watch& watch);
     const CachedRules& cached_rules(const Instance& instance);
     void merge_indicators(const Instance& instance, const CachedRules& cached);
     void ground_cached(const Instance& instance, Factors& factors);
@@ -50,6 +52,7 @@ class Workspace {
     void assign(const Instance& instance, Choice choice);
     void count_violations(const Instance& instance, Solution& solution);
 
+    Host* host_;
     Grounder grounder_;
     HardTables hard_tables_;
     Solver solver_;

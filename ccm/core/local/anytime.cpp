@@ -80,6 +80,7 @@ class Incumbent {
         }
         const bool is_met = is_enough(answer.objective);
         answer.bound = std::max(answer.bound, answer.objective);
+        if (answer.bound == -infinity) return {Status::infeasible, -infinity, -infinity, "dual"};
         answer.status = !is_met && !is_final                                ? Status::open
                         : best_.empty()                                     ? Status::unknown
                         : answer.bound - answer.objective > proof_tolerance ? Status::feasible
@@ -121,6 +122,7 @@ Answer solve_in_time(Solver& solver, const FactorGraph& graph, std::span<int> ch
         const double share = costs::share_of_an_interruption * seconds;
         incumbent.run({infinity, 2 * share}, {infinity, share});
     };
+    watch.standing.gap = aim.gap;
     if (seconds < infinity) incumbent.keep_unary();
     Answer exact;
     const bool has_ended = in_time([&] {
@@ -135,8 +137,7 @@ Answer solve_in_time(Solver& solver, const FactorGraph& graph, std::span<int> ch
     incumbent.answer.bound = exact.bound;
     incumbent.offer(choice, exact.method);
     const double beyond = cost_past_the_core(graph);
-    const bool is_final = exact.status == Status::feasible ||
-                          1e9 * watch.left() < costs::worth_leaving_the_core * beyond;
+    const bool is_final = 1e9 * watch.left() < costs::worth_leaving_the_core * beyond;
     const bool is_late = !in_time([&] {
         if (incumbent.is_enough(incumbent.answer.objective)) return;
         incumbent.search().suggest(choice);

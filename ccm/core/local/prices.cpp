@@ -158,16 +158,48 @@ class Descent {
     std::vector<double> values_;
 };
 
+// Whether the hard rows, added up at their prices, give one that nothing can keep (Farkas).
+bool are_rows_contradictory(const State& state, Watch& watch) {
+    const std::vector<Sums::Sum>& sums = state.sums.sums;
+    const auto price_of = [&](int sum) {
+        return sums[sum].penalty == infinity ? state.prices[sum] : 0;
+    };
+    double excess = 0;
+    double magnitude = 0;
+    for (int sum = 0; sum < std::ssize(sums); ++sum) {
+        const double price = price_of(sum);
+        excess += times(price, sums[sum].base - (price > 0 ? sums[sum].high : sums[sum].low));
+        magnitude += std::abs(price) * sums[sum].rounder;
+    }
+    for (const int variable : magnitude > 0 ? state.graph.variables : std::span<const int>()) {
+        double least = infinity;
+        for (std::size_t place = state.first()[variable];
+             const double score : state.of(variable, state.unary)) {
+            double charge = 0;
+            for (const State::Amount& each : state.amounts(place++))
+                charge += price_of(each.sum) * each.amount;
+            if (score > -infinity) least = std::min(least, charge);
+        }
+        watch.spend(costs::table_lookup * state.graph.domains->size[variable]);
+        excess += least;
+    }
+    return excess >
+           1e-15 * static_cast<double>(state.graph.variables.size() + sums.size()) * magnitude;
+}
+
 }  // namespace
 
 double set_prices(State& state, double scale, double most_work, Watch& watch) {
     double bound = state.graph.constant() + Descent(state, scale, watch).run(most_work);
+    if (are_rows_contradictory(state, watch)) return -infinity;
     for (const Table* table : state.tables) {
         const auto cells = static_cast<double>(table->scope.cells(*state.graph.domains));
         watch.spend(costs::cell * (table->is_rule ? 1 : cells));
         bound += table->ceiling(*state.graph.domains);
     }
-    for (const Sums::Residue& residue : state.sums.residues) bound += residue.factor->ceiling;
+    for (const Sums::Residue& residue : state.sums.residues) {
+        bound += residue.factor != nullptr ? residue.factor->ceiling : 0;
+    }
     for (const Factor* factor : state.whole) bound += factor->ceiling;
     return std::isfinite(bound) ? bound : infinity;
 }

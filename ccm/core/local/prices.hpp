@@ -8,7 +8,8 @@
 
 namespace ccm {
 
-// Sets the state's prices, and gives the bound. `scale` is a usual difference between scores.
+// Sets the state's prices, and gives the bound, which is -inf if the rows cannot all hold.
+// `scale` is a usual difference between scores.
 double set_prices(State& state, double scale, double most_work, Watch& watch);
 
 // The unary scores, less what each option is charged.

@@ -170,6 +170,7 @@ void LocalSearch::try_start(Choice start, double work, const Span& span) {
 bool LocalSearch::find(Effort effort) {
     const Span span(effort, *watch_);
     prepare(span);
+    if (bound_ == -infinity) return false;
     for (; !starts_.empty() && (best_.empty() || !span.is_over()); starts_.erase(starts_.begin())) {
         try_start(completed(starts_[0]), first_repair * sweep_, span);
     }

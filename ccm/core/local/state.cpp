@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numeric>
 
 #include "base/costs.hpp"
 #include "base/set.hpp"
@@ -70,6 +69,8 @@ State::State(const FactorGraph& graph, std::span<const double> unary, Watch& wat
     checks_.resize(first_residue_ + sums.residues.size());
     prices.assign(sums.sums.size(), 0);
     active_.resize(sums.sums.size());
+    last_summands_.assign(sums.sums.size(), {-1, -1});
+    last_shifts_.assign(sums.residues.size(), {-1, 0});
     mark_soft();
 }
 
@@ -102,16 +103,26 @@ void State::mark_soft() {
         }
         for (const int variable : table->scope) is_coupled_[variable] |= is_soft ? 1 : 0;
     }
-    for (const Sums::Residue& residue : sums.residues) {
-        if (residue.factor->weight == -infinity) continue;
-        for (const int variable : residue.factor->variables) is_coupled_[variable] = 1;
-    }
-    const auto is_soft_row = [&](int sum) {
-        return sums.sums[sum].residue < 0 && sums.sums[sum].penalty < infinity;
+    // What a sum or a residue is part of has a lower number, and so is known already.
+    std::vector<std::uint8_t*> residue_marks;
+    const auto marks_of = [&](int sum) -> std::uint8_t* {
+        const Sums::Sum& own = sums.sums[sum];
+        if (own.residue >= 0) return residue_marks[own.residue];
+        return own.penalty < infinity ? is_fined_.data() : nullptr;
     };
-    for (const Sums::Entry& each : sums.entries) is_fined_[each.variable] |= is_soft_row(each.sum);
+    const auto mark = [](std::uint8_t* marks, int variable) {
+        if (marks != nullptr) marks[variable] = 1;
+    };
+    for (const Sums::Residue& residue : sums.residues) {
+        const bool is_soft = residue.factor != nullptr && residue.factor->weight > -infinity;
+        residue_marks.push_back(residue.sum >= 0 ? marks_of(residue.sum)
+                                : is_soft        ? is_coupled_.data()
+                                                 : nullptr);
+        for (const int variable : residue.variables) mark(residue_marks.back(), variable);
+    }
+    for (const Sums::Entry& entry : sums.entries) mark(marks_of(entry.sum), entry.variable);
     for (const Sums::Leaf& leaf : sums.leaves) {
-        for (const int variable : leaf.scope) is_fined_[variable] |= is_soft_row(leaf.sum);
+        for (const int variable : leaf.scope) mark(marks_of(leaf.sum), variable);
     }
 }
 
@@ -147,9 +158,8 @@ void State::load(Choice choice) {
         leaf_cells_.push_back(leaf.scope.cell(domains, choice_));
         add_to(leaf.sum, sums.amount(leaf, leaf_cells_.back()));
     }
-    residue_scores_.assign(sums.residues.size(), 0);
-    touched_.resize(sums.residues.size());
-    std::iota(touched_.begin(), touched_.end(), 0);
+    residue_values_.assign(sums.residues.size(), 0);
+    for (int residue = 0; residue < std::ssize(sums.residues); ++residue) touch(residue);
     evaluate_residues();
 }
 
@@ -183,7 +193,7 @@ inline void State::add_to(int sum, double amount) {
     if (own.residue >= 0) {
         const double value = values_[sum];
         *own.operand = own.is_whole ? Value::integer(std::llround(value)) : Value::real(value);
-        last_sum_ = amount > 0 ? sum : last_sum_;
+        last_shifts_[own.residue] = {sum, amount};
         touch(own.residue);
         return;
     }
@@ -219,7 +229,7 @@ inline void State::deactivate(int variable, int option) {
 }
 
 inline void State::touch(int residue) {
-    if (touched_.empty() || touched_.back() != residue) touched_.push_back(residue);
+    touched_.push(residue);
 }
 
 void State::set(int variable, int option) {
@@ -248,20 +258,29 @@ void State::set(int variable, int option) {
     watch_->spend(costs::table_lookup * static_cast<double>(3 + uses));
 }
 
+// The inner ones first, so that each is evaluated once.
 void State::evaluate_residues() {
     double work = 0;
-    for (const int number : touched_) {
+    while (!touched_.empty()) {
+        const int number = touched_.top();
+        while (!touched_.empty() && touched_.top() == number) touched_.pop();
         const Sums::Residue& residue = sums.residues[number];
-        const FormulaFactor& factor = *residue.factor;
-        const double score = factor.scaled(residue.term.value(*graph.domains, choice_).number());
-        const double before = std::exchange(residue_scores_[number], score);
-        rescore(first_residue_ + number, before, score);
-        if (score <= never && residue.term.range().kind == Kind::boolean) {
-            judge(first_residue_ + number, degree_of(residue.term, factor.is_negated));
-        }
+        const double value = residue.term.value(*graph.domains, choice_).number();
         work += residue.cost;
+        if (residue.factor == nullptr) {
+            const double amount = sums.sums[residue.sum].rounded(residue.coefficient * value);
+            const double rise = amount - std::exchange(residue_values_[number], amount);
+            if (rise == 0) continue;
+            last_summands_[residue.sum][rise > 0 ? 0 : 1] = number;
+            add_to(residue.sum, rise);
+            continue;
+        }
+        const double score = residue.factor->scaled(value);
+        rescore(first_residue_ + number, std::exchange(residue_values_[number], score), score);
+        if (score <= never && residue.term.range().kind == Kind::boolean) {
+            judge(first_residue_ + number, degree_of(residue.term, residue.factor->is_negated));
+        }
     }
-    touched_.clear();
     watch_->spend(work);
 }
 
@@ -314,6 +333,32 @@ void State::sum_suspects(int sum, double direction, Random& random, Changes& cha
             return;
         for (const int variable : leaf.scope) changes.push_back({variable, -1});
     });
+    const std::vector<int>& summands = sums.sums[sum].summands;
+    if (summands.empty()) return;
+    // Mostly the one that last moved it the wrong way, or else one that can move it back.
+    int summand = random.one_in(4) ? -1 : last_summands_[sum][direction > 0 ? 1 : 0];
+    const auto can_help = [&](int number) {
+        const Sums::Residue& own = sums.residues[number];
+        const Range range = own.term.range();
+        const double end = direction * own.coefficient > 0 ? range.high : range.low;
+        return direction == 0 ||
+               std::abs(own.coefficient * end - residue_values_[number]) > tolerance;
+    };
+    for (std::size_t k = 0; k < most_suspects && (summand < 0 || !can_help(summand)); ++k) {
+        summand = random.among(summands);
+    }
+    residue_suspects(summand, random, changes);
+}
+
+// Mostly those that would undo the last change of its sums.
+void State::residue_suspects(int number, Random& random, Changes& changes) const {
+    const Sums::Residue& residue = sums.residues[number];
+    sample(residue.variables, most_suspects, random,
+           [&](int variable) { changes.push_back({variable, -1}); });
+    if (residue.sums.empty()) return;
+    const auto [sum, amount] = last_shifts_[number];
+    const bool undoes = sum >= 0 && !random.one_in(4);
+    sum_suspects(undoes ? sum : random.among(residue.sums), undoes ? -amount : 0, random, changes);
 }
 
 void State::suspects(int check, Random& random, Changes& changes) const {
@@ -326,13 +371,7 @@ void State::suspects(int check, Random& random, Changes& changes) const {
         const int sum = check - first_sum_;
         sum_suspects(sum, values_[sum] > sums.sums[sum].high ? -1 : 1, random, changes);
     } else {
-        const Sums::Residue& residue = sums.residues[check - first_residue_];
-        sample(residue.variables, most_suspects, random, suspect);
-        if (residue.sums.empty()) return;
-        const bool is_last =
-            last_sum_ >= 0 && sums.sums[last_sum_].residue == check - first_residue_;
-        sum_suspects(is_last && !random.one_in(4) ? last_sum_ : random.among(residue.sums), 0,
-                     random, changes);
+        residue_suspects(check - first_residue_, random, changes);
     }
 }
 

@@ -5,9 +5,12 @@
 // They hold at all times.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <queue>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "base/lists.hpp"
@@ -108,6 +111,7 @@ class State {
     void touch(int residue);
     void evaluate_residues();
     [[nodiscard]] double degree_of(const Term& formula, bool truth) const;
+    void residue_suspects(int number, Random& random, Changes& changes) const;
     void sum_suspects(int sum, double direction, Random& random, Changes& changes) const;
 
     Watch* watch_;
@@ -126,9 +130,10 @@ class State {
     std::vector<std::size_t> leaf_cells_;
     std::vector<double> values_;               // of the sums
     std::vector<std::vector<Active>> active_;  // for each sum, the chosen options that add to it
-    std::vector<double> residue_scores_;
-    std::vector<int> touched_;  // residues
-    int last_sum_ = -1;         // of a residue, that rose
+    std::vector<double> residue_values_;       // its score, or what it adds to its sum
+    std::priority_queue<int> touched_;         // residues
+    std::vector<std::array<int, 2>> last_summands_;    // of each sum: that rose, and that fell
+    std::vector<std::pair<int, double>> last_shifts_;  // of each residue: a sum, and by how much
     std::vector<std::uint8_t> is_coupled_;
     std::vector<std::uint8_t> is_fined_;
 };

@@ -51,20 +51,25 @@ const Sums::Sparse& Sums::sparse(const Function& function) {
     return own;
 }
 
-// Gives false if the sum has an infinity or a formula in it.
-bool Sums::add_sum(const Linear& linear, Sum sum) {
+// Gives its number, or -1 if it can be infinite.
+int Sums::add_sum(const Linear& linear, Sum sum) {
     double reach = std::abs(linear.constant);
     double swing = 0;
-    for (const auto& [term, coefficient] : linear.tables) {
-        const Range range = term.function->range;
-        reach += std::abs(coefficient) * std::max(-range.low, range.high);
-        swing += std::abs(coefficient) * (range.high - range.low);
+    for (const auto* summands : {&linear.tables, &linear.formulas}) {
+        for (const auto& [term, coefficient] : *summands) {
+            const Range range = term.range();
+            reach += std::abs(coefficient) * std::max(-range.low, range.high);
+            // A formula may range far more widely than one change moves it.
+            swing += std::abs(coefficient) * (term.formula != nullptr ? 1 : range.high - range.low);
+        }
     }
-    if (!(reach < largest_score) || !linear.formulas.empty()) return false;
-    watch_->spend(2 * costs::entry * static_cast<double>(linear.tables.size()));
+    if (!(reach < largest_score)) return -1;
+    const auto summands = static_cast<double>(linear.tables.size() + linear.formulas.size());
+    watch_->spend(2 * costs::entry * summands);
     sum.rounder = std::ldexp(1.5, std::ilogb(std::max(reach, tolerance)) + 3);
-    sum.unit = swing > 0 ? swing / static_cast<double>(linear.tables.size()) : 1;
+    sum.unit = swing > 0 ? swing / summands : 1;
     sum.base = sum.rounded(linear.constant);
+    sum.has_leaves = !linear.formulas.empty();
     const auto number = static_cast<int>(sums.size());
     for (const auto& [term, coefficient] : linear.tables) {
         const Scope scope = term.scope.free(*domains_);
@@ -82,8 +87,12 @@ bool Sums::add_sum(const Linear& linear, Sum sum) {
             (entries.back().amount > 0 ? sum.can_rise : sum.can_fall) = true;
         }
     }
-    sums.push_back(sum);
-    return true;
+    sums.push_back(std::move(sum));
+    for (const auto& [term, coefficient] : linear.formulas) {
+        const int residue = add_residue(term, {.sum = number, .coefficient = coefficient});
+        sums[number].summands.push_back(residue);
+    }
+    return number;
 }
 
 // Each value is taken at most once.
@@ -141,37 +150,45 @@ bool Sums::add_row(const FormulaFactor& factor) {
     } else {
         return false;
     }
-    return add_sum(linear, row);
+    return add_sum(linear, row) >= 0;
 }
 
-Term Sums::residue_of(const Term& term, Residue& residue) {
-    residue.cost += costs::formula_node;
+Term Sums::residue_of(const Term& term, int residue) {
+    residues[residue].cost += costs::formula_node;
+    watch_->spend(4 * costs::formula_node);
     if (term.formula == nullptr) {
-        residue.variables.insert(residue.variables.end(), term.scope.begin(), term.scope.end());
+        for (const int variable : term.scope) residues[residue].variables.push_back(variable);
         return term;
     }
     const Formula& formula = *term.formula;
     Formula& copy =
         *formulas_.emplace_back(std::make_unique<Formula>(Formula{formula.op, {}, formula.range}));
-    copy.operands.reserve(formula.operands.size() + 1);
-    const auto is_table = [](const Term& each) { return each.function != nullptr; };
-    Linear tables;
-    if (formula.op == Op::add) {
-        for (const Term& operand : formula.operands) {
-            if (is_table(operand)) tables.add(operand, 1);
-        }
+    if (formula.op == Op::add && formula.operands.size() >= long_sum) {
+        Linear linear;
+        linear.add(term, 1);
+        Value* operand = &copy.operands.emplace_back(Term::of(Value::integer(0))).constant;
+        const int sum = add_sum(
+            linear, {.residue = residue, .operand = operand, .is_whole = formula.range.is_whole()});
+        if (sum >= 0) residues[residue].sums.push_back(sum);
+        if (sum < 0) copy.operands.clear();
     }
-    const Sum sum{.residue = static_cast<int>(residues.size()),
-                  .is_whole = formula.range.is_whole()};
-    const bool has_sum = tables.tables.size() >= long_sum && add_sum(tables, sum);
-    if (has_sum) {
-        sums.back().operand = &copy.operands.emplace_back(Term::of(Value::integer(0))).constant;
-        residue.sums.push_back(static_cast<int>(sums.size()) - 1);
-    }
-    for (const Term& operand : formula.operands) {
-        if (!has_sum || !is_table(operand)) copy.operands.push_back(residue_of(operand, residue));
+    if (copy.operands.empty()) {
+        for (const Term& operand : formula.operands)
+            copy.operands.push_back(residue_of(operand, residue));
     }
     return {.constant = {}, .formula = &copy, .scope = {}};
+}
+
+// Those inside it get higher numbers.
+int Sums::add_residue(const Term& term, Residue residue) {
+    const auto number = static_cast<int>(residues.size());
+    residues.push_back(std::move(residue));
+    const Term rest = residue_of(term, number);
+    residues[number].term = rest;
+    std::vector<int>& variables = residues[number].variables;
+    std::ranges::sort(variables);
+    variables.erase(std::ranges::unique(variables).begin(), variables.end());
+    return number;
 }
 
 bool Sums::add(const Factor& factor, const Domains& domains, Watch& watch) {
@@ -184,21 +201,17 @@ bool Sums::add(const Factor& factor, const Domains& domains, Watch& watch) {
             linear.add(Term::of(step.function, step.scope), static_cast<double>(step.coefficient));
             linear.constant += static_cast<double>(step.shift);
         }
-        return add_sum(linear, {.low = count->low > 0 ? static_cast<double>(count->low) : -infinity,
-                                .high = count->high < count->most ? static_cast<double>(count->high)
-                                                                  : infinity,
-                                .penalty = count->penalty});
+        const auto side = [](bool binds, std::int64_t bound, double otherwise) {
+            return binds ? static_cast<double>(bound) : otherwise;
+        };
+        add_sum(linear, {.low = side(count->low > 0, count->low, -infinity),
+                         .high = side(count->high < count->most, count->high, infinity),
+                         .penalty = count->penalty});
+        return true;
     }
     const auto* formula = dynamic_cast<const FormulaFactor*>(&factor);
-    if (formula == nullptr || add_row(*formula)) return formula != nullptr;
-    watch.spend(4 * factor.cost);
-    Residue residue{formula, {}, 0};
-    residue.term = residue_of(formula->term, residue);
-    std::ranges::sort(residue.variables);
-    const auto repeats = std::ranges::unique(residue.variables);
-    residue.variables.erase(repeats.begin(), repeats.end());
-    residues.push_back(std::move(residue));
-    return true;
+    if (formula != nullptr && !add_row(*formula)) add_residue(formula->term, {.factor = formula});
+    return formula != nullptr;
 }
 
 }  // namespace ccm

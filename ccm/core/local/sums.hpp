@@ -25,12 +25,13 @@ class Sums {
         double slope = 0;    // likewise, for each unit
         double unit = 1;     // a usual amount
         double rounder = 0;  // amounts are rounded so that adding and subtracting them is exact
-        bool has_leaves = false;
-        bool can_rise = false;  // by an entry
+        bool has_leaves = false;  // or residues
+        bool can_rise = false;    // by an entry
         bool can_fall = false;
         int residue = -1;
         Value* operand = nullptr;  // of the residue
         bool is_whole = true;
+        std::vector<int> summands{};  // that are residues
 
         [[nodiscard]] double rounded(double amount) const { return (amount + rounder) - rounder; }
         [[nodiscard]] double excess(double value) const {
@@ -54,11 +55,14 @@ class Sums {
         double coefficient;
     };
 
-    // A formula that is no row. Its long sums are constants, which the search keeps up to date.
+    // A formula that is no row: a factor, or else a summand of a sum. Its own long sums are
+    // constants, which the search keeps up to date.
     struct Residue {
-        const FormulaFactor* factor;
-        Term term;
-        double cost;
+        const FormulaFactor* factor = nullptr;
+        int sum = -1;
+        double coefficient = 1;
+        Term term{};
+        double cost = 0;
         std::vector<int> sums{};
         std::vector<int> variables{};  // that it reads outside its sums
     };
@@ -96,10 +100,11 @@ class Sums {
         std::vector<std::pair<int, double>> others;
     };
 
-    bool add_sum(const Linear& linear, Sum sum);
+    int add_sum(const Linear& linear, Sum sum);
+    int add_residue(const Term& term, Residue residue);
     bool add_row(const FormulaFactor& factor);
     bool add_alldifferent(const Formula& formula);
-    Term residue_of(const Term& term, Residue& residue);
+    Term residue_of(const Term& term, int residue);
     const Sparse& sparse(const Function& function);
 
     const Domains* domains_ = nullptr;

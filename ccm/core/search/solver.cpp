@@ -380,9 +380,6 @@ Answer Solver::solve_in_rounds(const FactorGraph& graph, std::span<int> choice, 
             if (status == Status::feasible) {
                 answer.objective = graph.objective(choice);
                 answer.bound = bound_before(graph, choice, round) + gap_;
-                if (answer.objective > -infinity && watch.seconds() < infinity) {
-                    answer.status = status;
-                }
                 return answer;
             }
             for (std::size_t k = 0; k < previous_.size(); ++k)

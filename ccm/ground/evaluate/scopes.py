@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ccm import clock
 from ccm.data import ragged
 from ccm.data.ragged import Array
 from ccm.ground.evaluate.domains import Domains
@@ -45,7 +46,9 @@ def tabulate(
     ids = [read.ids if rows is None else read.ids[rows] for read in reads]
     sizes = [domains.size[each] for each in ids]
     require_cells(sizes, domains, node)
+    clock.check()
     counts, options = ragged.product(sizes)
+    clock.check()
     values = [
         domains.pool.members[domains.first[each].repeat(counts) + option].astype(read.dtype)
         for read, each, option in zip(reads, ids, options)

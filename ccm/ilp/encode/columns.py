@@ -12,6 +12,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ccm import clock
 from ccm.data import ragged
 from ccm.data.ragged import Array
 from ccm.errors import show
@@ -53,6 +54,7 @@ class VariableColumns:
 
     def indicators(self, ids: Array, options: Array) -> Linear:
         """Row k is 1 if `ids[k]` takes `options[k]`, and else 0. The option -1 is never taken."""
+        clock.check()
         self.make(ids)
         first = self.first_indicator[ids]
         if first.min(initial=0) >= 0 and options.min(initial=0) >= 0:

@@ -193,6 +193,9 @@ def unary_number(encoder: Encoder, node: Node, read: Read) -> Linear:
         return 1 - unary_number(
             encoder, node.arguments[0], scopes.sole_read(node.arguments[0]) or read
         )
+    # A weighted test of one label has one term, where its table would have one for each label.
+    if (gated := _weighted_test(node)) and scopes.sole_read(gated[0]):
+        return unary_number(encoder, gated[0], read) * gated[1].constant.astype(float)
     is_equality = isinstance(node, Apply) and node.name in ("==", "same")
     tested = _tested_value(node) if isinstance(node, Apply) and is_equality else None
     compares_exactly = read.dtype != CODE or not encoder.domains.symbols.has_reals
@@ -200,6 +203,19 @@ def unary_number(encoder: Encoder, node: Node, read: Read) -> Linear:
         options = encoder.domains.option_of(read.ids, tested.constant.astype(np.int64))
         return encoder.columns.indicators(read.ids, options)
     return unary_cases(encoder, node, read).number()
+
+
+def _weighted_test(node: Node) -> tuple[Node, Const] | None:
+    match node:
+        case Apply(name="if", arguments=[test, Const() as weight, Const() as other]):
+            is_plain = other.kind != Kind.SYMBOL and not other.constant.any()
+        case Apply(name="*", arguments=[test, Const() as weight] | [Const() as weight, test]):
+            is_plain = True
+        case _:
+            return None
+    is_test = isinstance(test, Apply) and test.name in ("==", "same")
+    is_finite = weight.kind != Kind.SYMBOL and np.isfinite(weight.constant).all()
+    return (test, weight) if is_plain and is_test and is_finite else None
 
 
 def _tested_value(node: Apply) -> Const | None:

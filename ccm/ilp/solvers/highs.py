@@ -15,6 +15,7 @@ from ccm.data.ragged import Array
 from ccm.errors import SolverError
 from ccm.ilp.encode.matrix import Matrix, Rows
 from ccm.ilp.solvers.answer import UNSTEERED, Answer, Steering
+from ccm.ilp.solvers.confirming import LARGEST_COEFFICIENT
 from ccm.ilp.solvers.rounding import cost_magnifier, extents, magnified_rows
 from ccm.ilp.solvers.stopping import stoppable
 
@@ -39,6 +40,7 @@ class Session:
         self.cost, self.extent = np.empty(0), np.empty(0)
         self.magnifier = 1.0
         self.terms = 0
+        self.is_delicate = False
         self.must_stop: Callable[[], bool] | None = None
 
     def __enter__(self) -> Session:
@@ -82,6 +84,7 @@ class Session:
         terms = len(rows.columns), rows.starts[:-1], rows.columns, rows.coefficients
         self._check(self.highs.addRows(len(rows), rows.lower, rows.upper, *terms))
         self.terms += len(rows.columns)
+        self.is_delicate |= abs(rows.coefficients).max(initial=0) >= LARGEST_COEFFICIENT
 
     def add_empty_equalities(self, count: int) -> None:
         """Rows in which columns that are added later sum to 1."""
@@ -96,7 +99,9 @@ class Session:
         status = self._run(seconds, self.highs.getRunTime(), self.terms < _QUICK_LP)
         if status == "kOptimal":
             return Answer("optimal", self._solution(), 0.0)
-        return Answer("infeasible" if status == "kInfeasible" else "unknown")
+        return Answer(
+            "infeasible" if status == "kInfeasible" and not self.is_delicate else "unknown"
+        )
 
     def solve_integers(
         self,

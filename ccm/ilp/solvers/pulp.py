@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import math
@@ -14,22 +15,25 @@ from typing import Any
 import numpy as np
 import pulp
 
+from ccm import clock
 from ccm.errors import SolverError, suggestion
 from ccm.ilp.encode.matrix import Matrix
 from ccm.ilp.solvers.answer import UNSTEERED, Answer, Backend, Steering
+from ccm.ilp.solvers.highs import own_scheduler
 from ccm.ilp.solvers.rounding import hidden_gain, short_costs
+from ccm.ilp.solvers.stopping import stoppable
 
 _IS_PULP_3 = hasattr(pulp, "PULP_CBC_CMD")
 _DIGITS_IN_FILES = 13
+_SHARE_OF_THE_LIMIT = 0.8
+"""The rest is for the files."""
 _WHERE_ACCEPTED = {"gapRel": 0.0, "gapAbs": 0.0, "threads": 1}
 _OPTIONS: dict[str, dict[str, Any]] = {
     # By default CBC skips solutions that are better by less than 1e-5, and its Gomory cuts can
     # remove the optimum.
     "COIN_CMD": {"threads": None, "options": ["increment 0", "dualTolerance 1e-9", "gomory off"]},
     "CPSAT": {"num_workers": 1, "absolute_gap_limit": 0.0},
-    # HiGHS refuses to run with a number of threads other than the process's first.
     "HiGHS": {
-        "threads": None,
         "mip_feasibility_tolerance": 1e-7,
         "dual_feasibility_tolerance": 1e-9,
     },
@@ -58,10 +62,10 @@ def build(
 ) -> tuple[pulp.LpProblem, list[pulp.LpVariable]]:
     """A problem whose objective is `sign` times the matrix's, and its variables in order."""
     problem = pulp.LpProblem("ccm", pulp.LpMaximize if sign > 0 else pulp.LpMinimize)
-    variables = [
-        problem.add_variable(name, low, high, pulp.LpInteger)
-        for name, low, high in zip(names, matrix.lower.tolist(), matrix.upper.tolist())
-    ]
+    variables = []
+    for name, low, high in zip(names, matrix.lower.tolist(), matrix.upper.tolist()):
+        clock.check()
+        variables.append(problem.add_variable(name, low, high, pulp.LpInteger))
     expression = pulp.LpAffineExpression if _IS_PULP_3 else pulp.LpAffineExpression.from_list
     objective = expression(list(zip(variables, (sign * matrix.cost).tolist())))
     problem.setObjective(objective + sign * matrix.offset)
@@ -80,22 +84,26 @@ def _solver(name: str, seconds: float) -> Any:
     accepted = inspect.signature(type(pulp.getSolver(name, **options))).parameters
     options |= {key: value for key, value in _WHERE_ACCEPTED.items() if key in accepted}
     if seconds < math.inf:
-        options["timeLimit"] = math.ceil(seconds) if name == "GLPK_CMD" else seconds
+        options["timeLimit"] = (
+            math.ceil(seconds) if name == "GLPK_CMD" else _SHARE_OF_THE_LIMIT * seconds
+        )
     return pulp.getSolver(name, **options | _OPTIONS.get(name, {}))
 
 
 def _solve(name: str, matrix: Matrix, seconds: float, _: Steering = UNSTEERED) -> Answer:
-    costs = short_costs(matrix, _DIGITS_IN_FILES)
+    deadline, costs = clock.after(seconds), short_costs(matrix, _DIGITS_IN_FILES)
     problem, variables = build(
         replace(matrix, cost=costs, offset=0.0),
         [f"x{column}" for column in range(len(costs))],
         [f"r{row}" for row in range(len(matrix.rows))],
         sign=-1.0,
     )
-    began = time.monotonic()
-    status = _run(name, problem, seconds)
+    began, seconds = time.monotonic(), clock.left(deadline)
+    run = functools.partial(_run, name, problem, seconds)
+    # Writing the files takes time that the solver's own limit does not count.
+    status = run() if seconds == math.inf else stoppable(run, lambda: None, seconds)
     # Some solvers say "optimal" or "infeasible" when their time is up.
-    is_in_time = time.monotonic() - began < 0.9 * seconds
+    is_in_time = time.monotonic() - began < 0.9 * _SHARE_OF_THE_LIMIT * seconds
     if status in ("infeasible", "unknown"):
         if status == "unknown" and seconds == math.inf:
             raise SolverError(f"{name} stopped without an answer")
@@ -113,7 +121,8 @@ def _solve(name: str, matrix: Matrix, seconds: float, _: Steering = UNSTEERED) -
 
 def _run(name: str, problem: pulp.LpProblem, seconds: float) -> str:
     solver = _solver(name, seconds)
-    with tempfile.TemporaryDirectory() as solver.tmpDir:
+    scheduler = own_scheduler() if name == "HiGHS" else contextlib.nullcontext()
+    with tempfile.TemporaryDirectory() as solver.tmpDir, scheduler:
         try:
             outcome = problem.solve(solver)
         except pulp.PulpSolverError as error:

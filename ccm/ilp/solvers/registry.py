@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -11,8 +12,9 @@ import numpy as np
 from ccm.clock import OutOfTime
 from ccm.errors import CCMError, SolverError
 from ccm.ilp.encode.matrix import Matrix
+from ccm.ilp.solvers import confirming
 from ccm.ilp.solvers.answer import UNSTEERED, Answer, Backend, Steering
-from ccm.ilp.solvers.rounding import cost_magnifier, extents, magnified_rows
+from ccm.ilp.solvers.rounding import centred, cost_magnifier, extents, magnified_rows
 
 NAMES = ("highs", "cpsat", "scip", "cbc")
 _LARGEST_COST = 1e15
@@ -29,24 +31,37 @@ def backend(name: str) -> Backend | None:
     except ImportError as error:
         raise SolverError(f"the solver `{name}` cannot be loaded: {error}") from error
     solve = module.backend(name.removeprefix("pulp:")) if is_pulp else module.solve
-    return functools.partial(guarded, solve)
+    largest = confirming.LARGEST_THROUGH_FILES if is_pulp else confirming.LARGEST_COEFFICIENT
+    return functools.partial(guarded, solve, largest=math.inf if name == "cpsat" else largest)
 
 
 def guarded(
-    solve: Backend, matrix: Matrix, seconds: float, steering: Steering = UNSTEERED
+    solve: Backend,
+    matrix: Matrix,
+    seconds: float,
+    steering: Steering = UNSTEERED,
+    largest: float = confirming.LARGEST_COEFFICIENT,
 ) -> Answer:
-    """Settles programs with empty rows or no columns, and scales numbers into solvers' range."""
+    """Settles programs with empty rows or no columns, and scales numbers into solvers' range.
+
+    The solver's proofs are taken only on coefficients below `largest`.
+    """
     if (np.diff(matrix.rows.starts) == 0).any():
         return Answer("infeasible")
     if not len(matrix.cost):
         return Answer("optimal", np.empty(0), 0.0)
     if seconds <= 0:
         return Answer("unknown")
-    largest, extent = abs(matrix.cost).max(), extents(matrix.lower, matrix.upper)
-    if not np.isfinite(largest):  # HiGHS would never return.
+    matrix, origin = centred(matrix)
+    if steering.start is not None:
+        steering = replace(steering, start=steering.start - origin)
+    if confirming.is_delicate(matrix, largest):
+        solve = functools.partial(confirming.confirmed, solve)
+    dearest, extent = abs(matrix.cost).max(), extents(matrix.lower, matrix.upper)
+    if not np.isfinite(dearest):  # HiGHS would never return.
         raise SolverError("the scores overflow when they are weighted and added; scale them down")
-    is_huge = largest > _LARGEST_COST
-    unit = largest / 1e9 if is_huge else 1 / cost_magnifier(matrix.cost, extent)
+    is_huge = dearest > _LARGEST_COST
+    unit = dearest / 1e9 if is_huge else 1 / cost_magnifier(matrix.cost, extent)
     rows = magnified_rows(matrix.rows, extent)
     # Only a gap and a report need the offset, which could swamp the costs.
     offset, report = (
@@ -57,7 +72,8 @@ def guarded(
         steering = replace(steering, report=lambda *ends: report(*(end * unit for end in ends)))
     scaled = replace(matrix, cost=matrix.cost / unit, offset=offset, rows=rows)
     answer = _checked(solve, scaled, seconds, steering)
-    return replace(answer, gap=(answer.gap + _RESOLUTION * is_huge) * unit)
+    solution = None if answer.solution is None else answer.solution + origin
+    return replace(answer, solution=solution, gap=(answer.gap + _RESOLUTION * is_huge) * unit)
 
 
 def _checked(solve: Backend, matrix: Matrix, seconds: float, steering: Steering) -> Answer:

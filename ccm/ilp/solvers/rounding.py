@@ -102,6 +102,31 @@ def magnified_rows(rows: Rows, extent: Array) -> Rows:
     return Rows(rows.starts, rows.columns, rows.coefficients * scale[owners], *sides)
 
 
+def centred(matrix: Matrix) -> tuple[Matrix, Array]:
+    """The program over columns whose ranges include 0, and what to add to its solutions.
+
+    A range such as 123456700..123456799 then needs two digits. Nothing moves unless that is exact.
+    """
+    origin, rows = np.clip(0.0, matrix.lower, matrix.upper), matrix.rows
+    origin[abs(origin) < _WIDE] = 0
+    if not origin.any():
+        return matrix, origin
+    owners = ragged.owners(np.diff(rows.starts))
+    terms = rows.coefficients * origin[rows.columns]
+    is_whole = (rows.coefficients % 1 == 0) | (terms == 0)
+    if (
+        not is_whole.all()
+        or ragged.total(owners, abs(terms), len(rows)).max(initial=0) > 2.0**_EXACT_BITS
+    ):
+        return matrix, np.zeros_like(origin)
+    shift = ragged.total(owners, terms, len(rows))
+    moved = Rows(
+        rows.starts, rows.columns, rows.coefficients, rows.lower - shift, rows.upper - shift
+    )
+    offset = matrix.offset + float(matrix.cost @ origin)
+    return Matrix(matrix.cost, offset, matrix.lower - origin, matrix.upper - origin, moved), origin
+
+
 def cost_magnifier(cost: Array, extent: Array) -> float:
     """A factor that scales the costs up if a column is wide.
 

@@ -18,6 +18,8 @@ from ccm.inference.outcome import Outcome
 from ccm.inference.parts.part import Part
 from ccm.inference.parts.split import Split
 
+_GRACE = 0.05
+
 Search = Callable[[Part, float], tuple[Array, float]]
 """From a part and a deadline to the best state found, allowed or not, and a bound."""
 
@@ -56,8 +58,10 @@ def search_parts(
         if bound[part.instance] > -math.inf:
             began, most = time.monotonic(), part.ceiling
             if left[part.instance] > 0:
-                state, found = search(part, began + left[part.instance])
-                choice[part.ids], most = part.choice(state), min(most, found)
+                # A search that heeds its deadline has a moment more to give what it has.
+                with clock.until(began + left[part.instance] + _GRACE):
+                    state, found = search(part, began + left[part.instance])
+                    choice[part.ids], most = part.choice(state), min(most, found)
             bound[part.instance] += most
             left[part.instance] -= time.monotonic() - began
     objective = RelaxedEvaluation(split.problem, choice).objective

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ccm import clock
 from ccm.data import ragged
 from ccm.data.ragged import Array
 from ccm.ground.blocks import Block
@@ -96,6 +97,7 @@ class SearchTree:
         is_gradual = any(isinstance(node, Reduce) for node in block.node.walk())
         is_checked = ~is_pair[rows] & (is_gradual | (depths == last[rows]))
         for depth, own in grouped(np.where(is_checked, depths, -1)):
+            clock.check()
             is_first = first[rows[own]] == depth
             self.checks[depth].append(_Check(block, rows[own], ceilings, is_gradual, is_first))
         return float(ceilings[~is_pair].sum())
@@ -116,6 +118,7 @@ class SearchTree:
         """What each option loses after each option of the variable before, and the best total."""
         part, regrets, ahead = self.part, [], np.zeros(1)
         for depth in reversed(range(self.height)):
+            clock.check()
             size, first = self.sizes[depth], part.first[part.free[depth]]
             table = pairs[self.first_cell[depth] :][: self.before[depth] * size].reshape(-1, size)
             table = table + part.unary[first : first + size] + ahead
@@ -135,6 +138,7 @@ class SearchTree:
             return Prefixes(states, bounds)
         reader = part.reader(states)
         for check in self.checks[depth]:
+            clock.check()
             after = self._reach(check, reader, len(states), depth + 1)
             before = np.zeros(1)
             if not check.block.is_hard:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -182,4 +183,5 @@ def grouped(labels: Array) -> Iterator[tuple[int, Array]]:
     """Each label from 0 up, with the places that have it."""
     order = labels.argsort(kind="stable")[np.count_nonzero(labels < 0) :]
     distinct, firsts = np.unique(labels[order], return_index=True)
-    return zip(distinct.tolist(), np.split(order, firsts[1:]))
+    ends = pairwise([*firsts.tolist(), len(order)])
+    return zip(distinct.tolist(), (order[start:end] for start, end in ends))

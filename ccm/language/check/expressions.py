@@ -25,6 +25,7 @@ from ccm.language.check.program import (
     Named,
     Set,
     Var,
+    spelled_out,
 )
 from ccm.language.check.scope import Def, Label, Scope, target_names
 from ccm.language.check.types import ANY, ARRAY, BOOL, INT, LIST, REAL, STR
@@ -114,6 +115,7 @@ def _check(node: Node, scope: Scope) -> Expr:
             terms, signs = operands(parts[::2]), [sign.value for sign in parts[1::2]]
             chain = _chain(node, terms, signs)
             _warn_of_ordered_labels(terms, signs, scope)
+            _warn_of_none(terms, signs, scope)
             return chain
         case "range":
             ends = [expect_constant(expect(end, INT), "a range") for end in operands()]
@@ -171,6 +173,21 @@ def _warn_of_ordered_labels(operands: list[Expr], signs: list[str], scope: Scope
                     f"`{sign}` orders the label `{side.value}` by its spelling; for its place in "
                     f"a set S, compare `position({side.value}, S)`"
                 )
+
+
+def _warn_of_none(operands: list[Expr], signs: list[str], scope: Scope) -> None:
+    for sign, sides in zip(signs, pairwise(operands)):
+        for entry, other in (sides, sides[::-1]) if sign in ("==", "!=", "in", "not in") else ():
+            variable = entry.declaration if isinstance(entry, Entry) else None
+            is_listed = isinstance(other, Call) and other.operator == "members"
+            compared = other.children if is_listed else (other,)
+            nones = [each for each in compared if isinstance(each, Literal) and each.value is None]
+            if not (nones and isinstance(variable, Var) and variable.type in (*types.NUMBERS, STR)):
+                continue
+            labels = spelled_out(variable.values) or ()
+            if None not in labels and not (variable.outside and variable.outside.value is None):
+                advice = '; for its label, write "none"' if "none" in labels else ""
+                scope.warnings[nones[0].span] = f"`{variable.name}` can never be `none`{advice}"
 
 
 def _name(node: Node, scope: Scope) -> Expr:

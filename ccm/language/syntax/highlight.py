@@ -22,7 +22,19 @@ from ccm.language.syntax.diagnosis import RESERVED, STATEMENTS
 
 NAME_CHARACTER = r"(?:\w|[^\s\x00-\x7f∀∃¬∧∨→↔∈∉≠≤≥])"
 NAME = rf"(?![0-9]){NAME_CHARACTER}+"
-CLAUSES = ("outside", "on", "as", "with", "learn", "per", "from", "sample", "penalty", "priority")
+CLAUSES = (
+    "outside",
+    "on",
+    "as",
+    "with",
+    "learn",
+    "per",
+    "from",
+    "sample",
+    "penalty",
+    "unit",
+    "priority",
+)
 _CONSTANTS = ("true", "false", "none", "inf")
 _OPERATORS = ("and", "or", "xor", "not", "in")
 _TYPES = ("bool", "int", "real", "str", "vector")
