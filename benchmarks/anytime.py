@@ -133,7 +133,7 @@ def compare(found, path):
         level = sum(is_level(points, at) for points in results.values())
         slowest = max(points["auto"][at][0] for points in results.values())
         print(
-            f"\nAt {limit:g} s: level or ahead in {level} of {len(results)}; slowest {slowest:.2f} s"
+            f"\nAt {limit:g} s: at least level in {level} of {len(results)}; worst {slowest:.2f} s"
         )
     if path:
         plot(results, path)

@@ -20,6 +20,8 @@ from ccm.ground.evaluate.operations import OPERATIONS, Operation
 WIDEST_FACTOR = 6
 MOST_CELLS = 8_000_000
 _LONGEST_REDUCTION = 4
+_MOST_WIDE_CELLS = 1_000_000
+"""Of one table over that many variables. A larger one is far quicker as a formula."""
 _MOST_PIECES = 32
 _WIDEN = Operation("widen", lambda _, values: values)
 
@@ -61,6 +63,8 @@ def node_factors(node: Node, domains: Domains, weight: Array | None = None) -> I
         )
         counts = domains.size[scope[firsts]].prod(axis=1, dtype=float)
         if counts.sum() > min(MOST_CELLS, domains.limits.max_cells):
+            continue
+        if len(reads) >= _LONGEST_REDUCTION and counts.max() > _MOST_WIDE_CELLS:
             continue
         if reads:
             tables, counts, _ = scopes.tabulate(plain, reads, domains, firsts)

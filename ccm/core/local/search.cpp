@@ -233,8 +233,10 @@ void LocalSearch::climb(Effort effort) {
         for (const int variable : state_.free) {
             if (span.is_over()) return;
             for (int option = 0; option < state_.graph.domains->size[variable]; ++option) {
-                if (option == state_.choice()[variable]) continue;
-                if (walk_->move({variable, option}, noise(), temperature_)) note_move();
+                for (const bool as_run : {false, true}) {
+                    if (option == state_.choice()[variable] || (as_run && !state_.is_coupled(variable))) break;
+                    if (walk_->move({variable, option}, as_run, noise(), temperature_)) note_move();
+                }
             }
         }
     }

@@ -47,8 +47,17 @@ class State {
     [[nodiscard]] double& weight(int check) { return checks_[check].weight; }
     void reset_weights(double weight);
 
+    // Whether the check is a row with summands that read several variables.
+    [[nodiscard]] bool counts_tuples(int check) const {
+        return first_sum_ <= check && check < first_residue_ && sums.sums[check - first_sum_].has_leaves &&
+               sums.sums[check - first_sum_].summands.empty();
+    }
+
     // Appends some changes that may lower the degree. The option -1 stands for all of them.
     void suspects(int check, Random& random, Changes& changes) const;
+
+    // Visits each variable that shares a table or a summand with this one, and perhaps itself.
+    void for_each_neighbour(int variable, Callback<void(int)> visit) const;
 
     // Whether the variable is in a soft table or residue, and whether in a soft row.
     [[nodiscard]] bool is_coupled(int variable) const { return is_coupled_[variable] != 0; }

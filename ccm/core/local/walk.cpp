@@ -11,6 +11,10 @@ namespace {
 
 constexpr std::size_t ranked_options = 12;
 constexpr int longest_chain = 16;
+constexpr std::size_t longest_run = 48;
+
+// Where variables score each other, one move in so many starts with a run.
+constexpr std::size_t moves_for_a_run = 8;
 
 // A step tries so many options of a variable beside the ranked ones.
 constexpr int most_options = 128;
@@ -132,6 +136,25 @@ bool Walk::plan(Change wanted, double floor) {
     return gain > floor;
 }
 
+// Plans the same change for the neighbours that have the same option, and for theirs, as for a
+// segment of one label. Gives false if there are none.
+bool Walk::plan_run(Change wanted) {
+    const Choice choice = state_->choice();
+    const std::vector<int>& sizes = state_->graph.domains->size;
+    planned_.assign(1, wanted);
+    planner_ = -1;
+    for (std::size_t k = 0; k < planned_.size(); ++k) {
+        state_->for_each_neighbour(planned_[k].variable, [&](int other) {
+            const bool is_alike = choice[other] == choice[wanted.variable] && sizes[other] == sizes[wanted.variable];
+            if (is_alike && planned_.size() < longest_run && is_in_trail_[other] == 0 &&
+                std::ranges::find(planned_, other, &Change::variable) == planned_.end()) {
+                planned_.push_back({other, wanted.option});
+            }
+        });
+    }
+    return planned_.size() > 1;
+}
+
 void Walk::apply(const Changes& changes, int vouching) {
     for (const auto [variable, option] : changes) {
         trail_.push_back({variable, state_->choice()[variable]});
@@ -190,19 +213,27 @@ template <class Judge>
 bool Walk::mend(int check, double least_gain, double least_merit, const Judge& merit_of) {
     const Mark before = mark();
     const double degree = state_->degree(check);
+    // A count of boundaries between labels falls only when a whole segment goes.
+    const bool takes_runs = state_->counts_tuples(check);
     suspects_.clear();
     state_->suspects(check, *random_, suspects_);
     watch_->spend(costs::table_lookup * static_cast<double>(4 + suspects_.size()));
     best_.merit = least_merit;
     best_.changes.clear();
+    const auto try_plan = [&] {
+        apply(planned_, planner_);
+        const bool helps = state_->degree(check) < degree;
+        const double merit = helps ? merit_of(before) : -infinity;
+        if (merit > best_.merit && globals_hold()) best_ = {merit, planned_, planner_};
+        back_to(before);
+        return helps;
+    };
     for (const Change suspect : suspects_) {
         if (is_in_trail_[suspect.variable] != 0 || guide(suspect.variable).size() == 1) continue;
         for_each_option(suspect, least_gain, [&](Change change) {
-            if (!plan(change, state_->is_coupled(change.variable) ? -infinity : least_gain)) return;
-            apply(planned_, planner_);
-            const double merit = state_->degree(check) < degree ? merit_of(before) : -infinity;
-            if (merit > best_.merit && globals_hold()) best_ = {merit, planned_, planner_};
-            back_to(before);
+            const bool is_coupled = state_->is_coupled(change.variable);
+            const bool has_helped = plan(change, is_coupled ? -infinity : least_gain) && try_plan();
+            if (takes_runs && !has_helped && plan_run(change)) try_plan();
         });
     }
     apply(best_.changes, best_.global);
@@ -262,13 +293,13 @@ bool Walk::move(double floor, double reluctance) {
         if (end != ranked.begin()) option = ranked[random_->below(end - ranked.begin())];
         if (end == ranked.end() && random_->one_in(2)) option = random_->below(scores.size());
     }
-    return option != own && move({variable, option}, floor, reluctance);
+    return option != own && move({variable, option}, state_->is_coupled(variable) && random_->one_in(moves_for_a_run), floor, reluctance);
 }
 
-bool Walk::move(Change first, double floor, double reluctance) {
+bool Walk::move(Change first, bool as_run, double floor, double reluctance) {
     const Mark start = begin();
     const bool is_soft = state_->is_coupled(first.variable) || state_->is_fined(first.variable);
-    if (!plan(first, is_soft ? -infinity : floor)) return false;
+    if (!(as_run ? plan_run(first) : plan(first, is_soft ? -infinity : floor))) return false;
     apply(planned_, planner_);
     const auto lead = [&] {
         return state_->totals.lagrangian() - start.totals.lagrangian() - floor;

@@ -28,8 +28,8 @@ class Walk {
     // `reluctance` is what the chain would pay to avoid breaking one more rule.
     bool move(double floor, double reluctance);
 
-    // Likewise, but with this first change.
-    bool move(Change first, double floor, double reluctance);
+    // Likewise, but with this first change, which may be for a whole run of like neighbours.
+    bool move(Change first, bool as_run, double floor, double reluctance);
 
     // Keeps these changes if they lead to an allowed state that has gained more than `floor`.
     bool jump(const Changes& changes, double floor);
@@ -68,6 +68,7 @@ class Walk {
     [[nodiscard]] Mark mark() const { return {trail_.size(), doubts_.size(), state_->totals}; }
     void back_to(const Mark& mark);
     bool plan(Change wanted, double floor);
+    bool plan_run(Change wanted);
     void apply(const Changes& changes, int vouching);
     bool globals_hold();
     bool has_gained(const Mark& start, double floor);
