@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -122,6 +123,21 @@ def test_a_disk_that_fills_names_the_output_and_resumes(tmp_path):
     with started(f"{command} --resume", tmp_path) as process:
         process.communicate(instances(30), 60)
     assert [json.loads(line)["id"] for line in output.read_text().splitlines()] == [*range(30)]
+
+
+def test_a_long_solve_shows_how_it_stands(tmp_path):
+    (tmp_path / "m.ccm").write_text(
+        "var x[1..80]: bool\n"
+        "maximize count(x[i] != x[j] for i, j in 1..80 where i < j and (i * j + i + j) % 7 < 3)"
+    )
+    screen, terminal = os.openpty()
+    with started("solve m.ccm", tmp_path, stderr=terminal):
+        os.close(terminal)
+        shown = b""
+        while not re.search(rb"objective \d+, bound \d+", shown):
+            shown += os.read(screen, 4096)
+        os.close(screen)
+    assert b"\n" not in shown
 
 
 def test_a_terminal_gets_a_progress_bar(tmp_path):

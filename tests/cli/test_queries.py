@@ -34,6 +34,33 @@ def test_top_gives_a_line_for_each_answer(solve):
     assert done.exit_code == 2 and "d.jsonl:3" in lines[3]["error"]
 
 
+@pytest.mark.parametrize("options", [(), ("--top", "1"), ("--jobs", "2"), ("--solver", "highs")])
+def test_a_relaxed_answer_is_an_answer(solve, tmp_path, options):
+    (tmp_path / "d.jsonl").write_text('{"n": 2}\n{"n": 0}\n')
+    done, lines = solve("--relax", "--json", *options)
+    found = [(line["status"], line["values"]["x"], line["violations"]) for line in lines]
+    assert found == [("optimal", 1, {}), ("relaxed", 2, {"line 1": 1})]
+    assert (done.exit_code, solve(*options)[0].exit_code) == (0, 1)
+
+
+def test_a_wrong_hint_does_no_harm(solve):
+    assert solve("--json", "--hint", '{"x": 2}', "--gap", "0")[1] == solve("--json")[1]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (("--hint", "{"), "--hint"),
+        (("--hint", '{"y": 1}'), "`y`"),
+        (("--gap", "-1"), "gap"),
+        (("--gap", "0.1", "--top", "2"), "--gap"),
+    ],
+)
+def test_a_faulty_hint_or_gap(solve, options, cause):
+    done, _ = solve(*options)
+    assert done.exit_code == 2 and cause in done.stderr
+
+
 def test_marginals(solve):
     _, lines = solve("--marginals", "--json")
     assert lines[0]["marginals"]["x"] == pytest.approx([0.2689, 0.7311, 0], abs=1e-4)

@@ -67,6 +67,14 @@ def test_a_formula_shows_its_rows(session):
     assert len(session.history) == 1
 
 
+def test_relaxing_and_priorities(session):
+    enter(session, "constraint first: tag[0] == I")
+    assert enter(session, ":solve").startswith("infeasible")
+    assert enter(session, ":relax").startswith("relaxed, objective 2.5")
+    assert objective(session, ":undo", "constraint: tag[0] == I priority 1") == 2.5
+    assert objective(session, "constraint: tag[1] == O priority 2") == 1
+
+
 def test_statements_extend_the_model_and_are_undone(session):
     assert objective(session) == 2.5
     assert objective(session, "constraint no_b: forall i in Tokens: tag[i] != B") == 2

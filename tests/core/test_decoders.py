@@ -15,6 +15,7 @@ from judge import generator
 import ccm
 from ccm.core import graphs
 from ccm.ground.build import ground
+from ccm.inference.pipeline import narrowed
 from ccm.inference.sums import sum_out
 from ccm.model import context_of, ground_instance
 
@@ -336,7 +337,7 @@ def test_samples_come_with_their_log_probabilities(rules):
 def test_log_z_of_any_model_is_exact_or_not_given(seed):
     text, instances = generator.batch(seed, 3)
     problem = ground(context_of(ccm.parse(text)), instances)
-    sums, sign = sum_out(problem), -1 if problem.program.minimize else 1
+    sums, sign = sum_out(narrowed(problem)[0]), -1 if problem.program.minimize else 1
     for data, log_z, is_exact in zip(instances, sums.log_z, sums.exact):
         worth = [sign * solution.objective for solution in judge.solutions(text, data)]
         expected = np.logaddexp.reduce([-math.inf, *worth]) if is_exact else math.nan

@@ -44,7 +44,7 @@ def test_scores_that_overflow_never_reach_a_solver():
         constraint: x != y
     """)
     data = {"w": 1e308, "s": [[3, -2, 2], [-3, 2, 1], [2, -2, 3]]}
-    with pytest.raises(ccm.SolverError, match="the scores overflow"):
+    with pytest.raises(ccm.DataError, match="the scores of `s` add up to more"):
         model.solve(data, solver="highs")
 
 

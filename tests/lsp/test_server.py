@@ -188,6 +188,8 @@ def test_deep_nesting_is_a_diagnostic(editor):
         ("var x[Tokens, Tokens]: bool constraint: clus‸ters(x)", ["clusters(link)"]),
         ("score s on tag[0] learn k‸nn", ["neighbours"]),
         ("constraint t‸ag: tag[0] == O penalty 2", ["Constraint, soft"]),
+        ("constraint c‸: tag[0] == O priority 2", ["with priority 2"]),
+        ("var n: 0..3 constraint c‸: n <= 1 penalty 2 per unit", ["soft, per unit"]),
     ],
 )
 def test_hover(editor, text, expected):

@@ -23,6 +23,8 @@ from ccm.inference.parts.part import Part
 from ccm.inference.parts.split import grouped
 
 _MOST_PAIR_CELLS = 4_000_000
+_CELLS_AT_ONCE = 500_000
+"""Between two looks at the clock."""
 
 
 class Prefixes(NamedTuple):
@@ -134,8 +136,15 @@ class SearchTree:
         origin, options = (bounds > -math.inf).nonzero()
         states, bounds = parents.states[origin], bounds[origin, options]
         states[:, variable] = options
-        if not len(states):
-            return Prefixes(states, bounds)
+        widths = (c.block.node.widest * len(c.rows) / c.block.size for c in self.checks[depth])
+        step = 1 + int(_CELLS_AT_ONCE / max(len(part.ids), *widths, 1))
+        for first in range(0, len(states), step):
+            bounds[first : first + step] += self._change(states[first : first + step], depth)
+        return Prefixes(states, bounds).take(bounds > -math.inf)
+
+    def _change(self, states: Array, depth: int) -> Array:
+        """What each state's bound moves by, now that the variable at this depth is known."""
+        part, change = self.part, np.zeros(len(states))
         reader = part.reader(states)
         for check in self.checks[depth]:
             clock.check()
@@ -146,11 +155,11 @@ class SearchTree:
                 if check.is_gradual:
                     earlier = self._reach(check, reader, len(states), depth)
                     before = np.nan_to_num(np.where(check.is_first, before, earlier))
-            bounds += (after - before).sum(axis=1)
+            change += (after - before).sum(axis=1)
         for outline in part.outlines:
-            if variable in outline.nodes:
-                bounds[outline.faults(states, self.depth_of <= depth) > 0] = -math.inf
-        return Prefixes(states, bounds).take(bounds > -math.inf)
+            if part.free[depth] in outline.nodes:
+                change[outline.faults(states, self.depth_of <= depth) > 0] = -math.inf
+        return change
 
     def _reach(self, check: _Check, reader: Slots, count: int, depth: int) -> Array:
         """For each of the reader's states, the most that each row can add."""

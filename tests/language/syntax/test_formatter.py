@@ -55,6 +55,10 @@ constraint runs:
         -> exists j in Tokens: tag[j] == O
     penalty learned
     # penalty 3
+constraint: n <= 4 penalty 2 per unit priority -1
+constraint load:
+    n <= 3
+    priority 2
 maximize -(a - b)
 gold: true
 """
