@@ -130,15 +130,7 @@ def test_threads_can_share_a_search():
             np.testing.assert_array_equal(distances, expected)
 
 
-@pytest.fixture
-def interruptible():
-    """A shell starts its background jobs with Ctrl-C ignored."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, before)
-
-
-def test_ctrl_c_stops_a_long_search(interruptible):
+def test_ctrl_c_stops_a_long_search():
     """The whole search would outlast the test's time limit. The timer needs the GIL to fire."""
     search, queries = random_search(500_000, 2, 8), random_rows(500_000, 2, 8)
     threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()

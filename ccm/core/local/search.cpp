@@ -234,7 +234,9 @@ void LocalSearch::climb(Effort effort) {
             if (span.is_over()) return;
             for (int option = 0; option < state_.graph.domains->size[variable]; ++option) {
                 for (const bool as_run : {false, true}) {
-                    if (option == state_.choice()[variable] || (as_run && !state_.is_coupled(variable))) break;
+                    if (option == state_.choice()[variable] ||
+                        (as_run && !state_.is_coupled(variable)))
+                        break;
                     if (walk_->move({variable, option}, as_run, noise(), temperature_)) note_move();
                 }
             }

@@ -129,8 +129,10 @@ void State::mark_soft() {
 void State::for_each_neighbour(int variable, Callback<void(int)> visit) const {
     const std::size_t uses = table_axes_[variable].size() + leaf_axes_[variable].size();
     watch_->spend(costs::table_lookup * static_cast<double>(uses));
-    for (const Axis axis : table_axes_[variable]) std::ranges::for_each(tables[axis.owner]->scope, visit);
-    for (const Axis axis : leaf_axes_[variable]) std::ranges::for_each(sums.leaves[axis.owner].scope, visit);
+    for (const Axis axis : table_axes_[variable])
+        std::ranges::for_each(tables[axis.owner]->scope, visit);
+    for (const Axis axis : leaf_axes_[variable])
+        std::ranges::for_each(sums.leaves[axis.owner].scope, visit);
 }
 
 void State::reset_weights(double weight) {

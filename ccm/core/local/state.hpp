@@ -49,7 +49,8 @@ class State {
 
     // Whether the check is a row with summands that read several variables.
     [[nodiscard]] bool counts_tuples(int check) const {
-        return first_sum_ <= check && check < first_residue_ && sums.sums[check - first_sum_].has_leaves &&
+        return first_sum_ <= check && check < first_residue_ &&
+               sums.sums[check - first_sum_].has_leaves &&
                sums.sums[check - first_sum_].summands.empty();
     }
 

@@ -145,7 +145,8 @@ bool Walk::plan_run(Change wanted) {
     planner_ = -1;
     for (std::size_t k = 0; k < planned_.size(); ++k) {
         state_->for_each_neighbour(planned_[k].variable, [&](int other) {
-            const bool is_alike = choice[other] == choice[wanted.variable] && sizes[other] == sizes[wanted.variable];
+            const bool is_alike =
+                choice[other] == choice[wanted.variable] && sizes[other] == sizes[wanted.variable];
             if (is_alike && planned_.size() < longest_run && is_in_trail_[other] == 0 &&
                 std::ranges::find(planned_, other, &Change::variable) == planned_.end()) {
                 planned_.push_back({other, wanted.option});
@@ -293,7 +294,9 @@ bool Walk::move(double floor, double reluctance) {
         if (end != ranked.begin()) option = ranked[random_->below(end - ranked.begin())];
         if (end == ranked.end() && random_->one_in(2)) option = random_->below(scores.size());
     }
-    return option != own && move({variable, option}, state_->is_coupled(variable) && random_->one_in(moves_for_a_run), floor, reluctance);
+    if (option == own) return false;
+    const bool as_run = state_->is_coupled(variable) && random_->one_in(moves_for_a_run);
+    return move({variable, option}, as_run, floor, reluctance);
 }
 
 bool Walk::move(Change first, bool as_run, double floor, double reluctance) {
@@ -318,7 +321,9 @@ bool Walk::move(Change first, bool as_run, double floor, double reluctance) {
         const int check =
             violated.empty() ? std::exchange(state_->last_fined, -1) : violated.back();
         const bool is_hopeless = check < 0 || length + std::ssize(violated) > longest_chain;
-        if (is_hopeless || lead() <= 0 || !mend(check, -lead(), -infinity, merit_of)) {
+        // `mend` asks the globals for moves, which they have only while they hold.
+        if (is_hopeless || lead() <= 0 || (length == 1 && !globals_hold()) ||
+            !mend(check, -lead(), -infinity, merit_of)) {
             back_to(start);
             return false;
         }

@@ -62,7 +62,7 @@ def chain_data(seed):
 
 def projected(rule, instances, temperature=1.0):
     problem = ground(context_of(ccm.parse(f"{CHAIN}constraint: {rule}")), instances)
-    rules = problems.changed(problem, lambda b: b if b.origin.kind == "constraint" else None)
+    rules = problem.changed(lambda b: b if b.origin.kind == "constraint" else None)
     found = Projection(rules, temperature)(problems.unconstrained(problem), [], 200)
     is_inside = ~problem.domains.is_outside.repeat(problem.domains.size)
     return found.options[is_inside].reshape(len(instances), 4, 3)
@@ -130,7 +130,7 @@ def test_prices_work_beside_rules_that_elimination_cannot_take(rule):
     """
     arcs = np.random.default_rng(0).normal(size=(5, 6)) + 2 * np.eye(6)[0]
     problem = ground(context_of(ccm.parse(text)), [{"arc": arcs}])
-    rules = problems.changed(problem, lambda b: b if b.origin.kind == "constraint" else None)
+    rules = problem.changed(lambda b: b if b.origin.kind == "constraint" else None)
     found = Projection(rules)(problems.unconstrained(problem), [], 30)
     assert found.options[:30].reshape(5, 6)[:, :2].sum() == pytest.approx(1, abs=0.01)
 
