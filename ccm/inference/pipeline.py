@@ -110,12 +110,16 @@ def _decode(problem: Problem, outcome: Outcome, seconds: float) -> float:
         allowed = (seconds - shared) * (1.0 if is_whole else 1 - costs.SHARE_FOR_PROOFS)
         options = outcome.options if is_whole else outcome.options._replace(gap=0.0, listener=None)
         found = graphs.decode(chunk, wanted, allowed, outcome.start, options)
-        objective, bound = found.objective, found.bound
-        if not is_whole:
-            evaluation = RelaxedEvaluation(problem, found.choice, whole.taken)
-            objective = evaluation.objective
-            bound = np.where(np.isfinite(bound), np.nan_to_num(bound) + evaluation.omitted, bound)
-        outcome.record(found.method, wanted, found.choice, objective, bound)
+        if is_whole:
+            outcome.record(found.method, wanted, found.choice, found.objective, found.bound)
+        else:
+            checked = time.monotonic()
+            with clock.until(began + seconds * wanted.sum()):
+                evaluation = RelaxedEvaluation(problem, found.choice, whole.taken)
+                most = np.nan_to_num(found.bound) + evaluation.omitted
+                bound = np.where(np.isfinite(found.bound), most, found.bound)
+                outcome.record(found.method, wanted, found.choice, evaluation.objective, bound)
+            shared += (time.monotonic() - checked) / wanted.sum()
     # One that has used all its time must not take that of the others.
     outcome.leave(found.seconds > costs.SHARE_THAT_IS_ALL * seconds)
     return shared + found.seconds[outcome.is_open].max(initial=0)
@@ -126,9 +130,12 @@ def relax(problem: Problem, outcome: Outcome, seconds: float) -> None:
     if not outcome.is_open.any():
         return
     problem = _still_open(problem, outcome)
-    if seconds <= 0:
+    if not costs.suits_the_decoders(problem) or problem.lazy:  # Its LP may take all the time.
+        seconds -= together(outcome, seconds, lambda _: _offer_nothing(problem, outcome))
+    elif seconds <= 0:
         outcome.record_argmax("argmax", problem)
         _offer_nothing(problem, outcome)
+    if seconds <= 0:
         return
     tight, candidates = problem, [problem.unary.best_choice]
 

@@ -41,6 +41,15 @@ def test_a_hard_instance_has_an_answer_at_the_limit(more):
     assert_allowed(model, data, model.solve(data, time_limit=np.float32(0.6)))
 
 
+def test_a_rule_with_too_many_groundings_for_the_limit():
+    model = ccm.parse("""
+        set M  var l[i, j in M where i < j]: bool  score s[i, j in M where i < j] on l[i, j]
+        constraint: forall i, j, k in M where i < j < k: not (l[i, j] and l[j, k] and l[i, k])
+    """)
+    data = {"s": np.random.default_rng(0).normal(size=(130, 130))}
+    assert_allowed(model, data, model.solve(data, time_limit=1))
+
+
 @pytest.mark.parametrize("more", ["", THROUGH_ARRAYS])
 def test_each_instance_of_a_batch_has_its_own_limit(more):
     model, random = ccm.parse(QUEENS + more, FUNCTIONS), np.random.default_rng(0)

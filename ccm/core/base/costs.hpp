@@ -68,10 +68,11 @@ constexpr double share_of_time_limit = 0.9;
 // Under a time limit, the decoders leave the rest of it for the LP.
 constexpr double share_before_the_lp = 0.5;
 
-// Under a time limit, local search interrupts a decoder after the first share, for the second. It
-// leaves a little of the limit for building the result.
+// Under a time limit, local search interrupts a decoder after the first share, for the second, or
+// for up to the third while it has no answer. It leaves a little of the limit for the result.
 constexpr double share_before_an_interruption = 0.2;
 constexpr double share_of_an_interruption = 0.1;
+constexpr double share_for_a_first_answer = 0.5;
 constexpr double share_for_searching = 0.97;
 
 // Grounding is interrupted after this share, to run the rules on an obvious candidate.

@@ -5,12 +5,12 @@
 namespace ccm {
 namespace {
 
+// Faults in the operands that it skips are left to grounding, as far as that gets.
 bool keeps_rules(Evaluator& evaluator) {
     const Instance& instance = evaluator.instance();
     return instance.is_regular &&
-           std::ranges::all_of(instance.program->rules, [&](const Rule& rule) {
-               return rule.is_checkable && evaluator.keeps(rule);
-           });
+           std::ranges::all_of(instance.program->rules,
+                               [&](const Rule& rule) { return evaluator.keeps(rule); });
 }
 
 // Sets the evaluator's assignment too.

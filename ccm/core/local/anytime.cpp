@@ -75,6 +75,7 @@ class Incumbent {
         watch_->lift_deadline();
         offer(aim_->hint, "hint");
         if (search_) offer(search_->best(), "local_search");
+        if (is_final && best_.empty()) offer(std::vector(choice.size(), 0), "stopgap");
         for (const int variable : best_.empty() ? Choice() : graph_->variables) {
             choice[variable] = best_[variable];
         }
@@ -120,7 +121,7 @@ Answer solve_in_time(Solver& solver, const FactorGraph& graph, std::span<int> ch
     // A decoder that runs long has no answer until it ends, so it is interrupted once.
     const auto interrupt = [&] {
         const double share = costs::share_of_an_interruption * seconds;
-        incumbent.run({infinity, 2 * share}, {infinity, share});
+        incumbent.run({infinity, costs::share_for_a_first_answer * seconds}, {infinity, share});
     };
     watch.standing.gap = aim.gap;
     if (seconds < infinity) incumbent.keep_unary();
