@@ -1,6 +1,7 @@
 """Damaged and oversized input gives a `CCMError`, and nothing else."""
 
 import contextlib
+import gc
 import gzip
 import json
 import math
@@ -201,6 +202,7 @@ def test_ctrl_c_stops_a_hard_solve(solver):
     main = threading.main_thread().ident
     if threading.get_ident() != main:
         pytest.skip("signals reach only the main thread")
+    gc.collect()  # Python drops an interrupt that comes while it finalises earlier tests' objects.
     threading.Timer(0.5, signal.pthread_kill, (main, signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
         model.solve({"w": weights}, solver=solver, time_limit=100)

@@ -1,6 +1,7 @@
 """Time limits, hints and gaps. The limits are far from what the work takes, either way."""
 
 import _thread
+import gc
 import threading
 import time
 
@@ -143,6 +144,7 @@ def test_the_objective_and_the_bound_are_reported():
 @pytest.mark.parametrize("solver", ["auto", "highs", "cpsat", "scip", "gibbs"])
 def test_ctrl_c_stops_a_solve_that_would_not_end(solver):
     model, data = ccm.parse(ROUTING), routing(1500, 30)
+    gc.collect()  # Python drops an interrupt that comes while it finalises earlier tests' objects.
     threading.Timer(0.3, _thread.interrupt_main).start()
     began = time.monotonic()
     with pytest.raises(KeyboardInterrupt):

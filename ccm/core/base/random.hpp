@@ -10,7 +10,7 @@
 
 namespace ccm {
 
-class Random {
+class Random {  // NOLINT(bugprone-random-generator-seed): runs must repeat
   public:
     // From 0 up to, but not including, `end`.
     int below(std::size_t end) { return static_cast<int>((engine_() >> 32U) * end >> 32U); }
@@ -33,7 +33,7 @@ class Random {
     }
 
   private:
-    std::mt19937_64 engine_;  // NOLINT(bugprone-random-generator-seed): runs must repeat
+    std::mt19937_64 engine_;
 };
 
 }  // namespace ccm

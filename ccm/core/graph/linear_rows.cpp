@@ -108,7 +108,7 @@ bool LinearRows::add_count(const Count& count) {
 bool LinearRows::add_soft_row(const Factor& factor, const Domains& domains) {
     const auto* formula = dynamic_cast<const FormulaFactor*>(&factor);
     const Term* sum = formula != nullptr ? formula->distance_of() : nullptr;
-    if (sum == nullptr || !(-largest_score < formula->weight && formula->weight <= 0)) return false;
+    if (sum == nullptr || formula->weight <= -largest_score || formula->weight > 0) return false;
     const auto count = Count::around_zero(*sum, formula->term.formula->op == Op::max, domains);
     const auto is_unary = [](const Count::Step& step) { return step.scope.arity == 1; };
     if (count == nullptr || !std::ranges::all_of(count->steps, is_unary)) return false;

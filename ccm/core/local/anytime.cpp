@@ -56,7 +56,7 @@ class Incumbent {
         const auto is_unset = [&](int variable) { return choice[variable] < 0; };
         if (choice.empty() || std::ranges::any_of(graph_->variables, is_unset)) return;
         const double objective = graph_->objective(choice);
-        if (!(objective > answer.objective && objective < infinity)) return;
+        if (!std::isfinite(objective) || objective <= answer.objective) return;
         answer.objective = objective;
         answer.method = method;
         best_.assign(choice.begin(), choice.end());

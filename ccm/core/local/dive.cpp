@@ -26,7 +26,7 @@ class Dive {
                 ++number;
             }
         });
-        for (const Sums::Sum& sum : state.sums.sums) reach_.push_back({sum.base, sum.base});
+        for (const Sums::Sum& sum : state.sums.sums) reach_.emplace_back(sum.base, sum.base);
         std::vector<Swing> swings;
         for (const int variable : state.free) {
             swings.clear();

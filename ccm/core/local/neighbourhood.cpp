@@ -1,6 +1,7 @@
 #include "local/neighbourhood.hpp"
 
 #include <algorithm>
+#include <exception>
 #include <numeric>
 
 #include "base/costs.hpp"
@@ -13,7 +14,7 @@ constexpr int fixed = -1;
 constexpr int frozen = -2;
 
 // The solver has used up a neighbourhood's work.
-struct Spent {};
+struct Spent : std::exception {};
 
 template <class Item>
 void sort_distinct(std::vector<Item>& items) {

@@ -66,7 +66,7 @@ class Descent {
                                              1 - (limit - watch_->spent()) / most_work);
             if (is_last || !step(std::pow(last_floor, progress))) break;
         }
-        state_->prices = best_prices;
+        state_->prices = std::move(best_prices);
         return best;
     }
 

@@ -252,7 +252,8 @@ void LocalSearch::anneal(double work, const Span& whole) {
     // A last round that would be cut short is rather made longer.
     const bool is_last = 2 * work > whole.work_left();
     const Span span = whole.part(is_last ? infinity : work);
-    for (double progress = 0; progress < 1; progress = span.progress()) {
+    double progress = 0;
+    while (progress < 1) {
         const double temperature = temperature_ * std::pow(cooling, progress);
         // The last tenth only climbs.
         const double heat = progress < 0.9 ? temperature : 0;
@@ -260,6 +261,7 @@ void LocalSearch::anneal(double work, const Span& whole) {
             const double floor = heat * std::log(random_.uniform()) - noise();
             if (walk_->move(floor, reluctance * temperature)) note_move();
         }
+        progress = span.progress();
     }
     const double gain = state_.totals.objective() - before;
     has_overheated_ = has_overheated_ || gain < -noise();

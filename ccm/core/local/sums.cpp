@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "base/costs.hpp"
 #include "base/set.hpp"
@@ -122,7 +123,9 @@ bool Sums::add_alldifferent(const Formula& formula) {
             entries.push_back({row_of(term.function->at(option)), scope[0], option, 1});
         }
     }
-    std::ranges::stable_sort(std::span(entries).subspan(first_entry), {}, &Entry::sum);
+    std::ranges::sort(std::span(entries).subspan(first_entry), {}, [](const Entry& entry) {
+        return std::tuple(entry.sum, entry.variable, entry.option);
+    });
     return true;
 }
 

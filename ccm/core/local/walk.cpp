@@ -43,8 +43,7 @@ Walk::Walk(State& state, std::vector<double> guide, double scale, Random& random
         if (auto moves = factor->moves()) globals_.push_back({factor, std::move(moves)});
     }
     // The dearest is mended first. It is mostly the strictest, and may mend the others too.
-    std::ranges::stable_sort(globals_, std::greater(),
-                             [](const Global& g) { return g.factor->cost; });
+    std::ranges::sort(globals_, std::greater(), [](const Global& g) { return g.factor->cost; });
     globals_of_.assign(state.choice().size(), [&](const auto& add) {
         for (int number = 0; const Global& global : globals_) {
             for (const int variable : global.factor->variables) add(variable, number);
