@@ -98,6 +98,7 @@ def is_level(points, at):
 
 
 def plot(results, path):
+    from matplotlib import rc_context
     from matplotlib.figure import Figure
 
     # A case that all three prove at once would show nothing.
@@ -118,8 +119,8 @@ def plot(results, path):
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
     figure.supxlabel("time limit in seconds")
     figure.supylabel("objective")
-    importlib.import_module("matplotlib").rcParams.update({"svg.fonttype": "none"})
-    figure.savefig(path, metadata={"Date": None, "Creator": None})
+    with rc_context({"svg.fonttype": "none"}):
+        figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
 def compare(found, path):
