@@ -38,7 +38,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 if(CCM_SANITIZE)
   set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
-  add_compile_options(${sanitizers} -O1 -g1 -fno-omit-frame-pointer -UNDEBUG -D_GLIBCXX_ASSERTIONS)
+  add_compile_options(${sanitizers} -Og -g1 -fno-omit-frame-pointer -UNDEBUG -D_GLIBCXX_ASSERTIONS)
   add_link_options(${sanitizers})
   set(keep_symbols NOSTRIP)
 endif()
