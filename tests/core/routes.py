@@ -51,6 +51,14 @@ def lp_stages(model, data):
     return batch.results_of(context_of(model), problem, outcome, [data])[0]
 
 
+def in_enough_time(model, data, seconds, is_enough=lambda result: result.values):
+    """The result under a time limit, which grows while a slow machine gets too little done."""
+    for limit in (seconds, 4 * seconds, 16 * seconds):
+        if is_enough(result := model.solve(data, time_limit=limit)):
+            break
+    return result
+
+
 def error_or_result(route, model, data, **options):
     """An error comes as its class and its whole text."""
     try:

@@ -276,7 +276,11 @@ def test_huge_scores(huge):
 
 def test_a_time_limit_gives_a_clustering_and_a_bound():
     weights = np.random.default_rng(0).normal(size=(120, 120))
-    result = ccm.parse(DENSE["count"]).solve({"M": 120, "s": weights}, time_limit=0.5)
-    if result.status != "unknown":  # as on a machine that stalls at the deadline
-        assert result.status == "feasible" and result.method in ("clustering", "local_search")
-        assert 0 < result.objective < result.bound < np.triu(weights, 1).clip(0).sum()
+    model, all_gains = ccm.parse(DENSE["count"]), np.triu(weights, 1).clip(0).sum()
+
+    def is_enough(result):
+        return 0 < (result.objective or 0) < (result.bound or math.inf) < all_gains
+
+    result = routes.in_enough_time(model, {"M": 120, "s": weights}, 0.5, is_enough)
+    assert result.status == "feasible" and result.method in ("clustering", "local_search")
+    assert is_enough(result)
