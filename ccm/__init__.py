@@ -7,7 +7,7 @@ from ccm.data.files import read
 from ccm.errors import CCMError, CCMWarning, DataError, LimitError, ModelError, SolverError
 from ccm.limits import Limits
 from ccm.model import Model, load, measure, parse
-from ccm.result import Evaluation, Result
+from ccm.result import ArrayResults, Evaluation, Result
 
 if TYPE_CHECKING:
     from ccm import metrics
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "ILP",
+    "ArrayResults",
     "CCMError",
     "CCMWarning",
     "DataError",

@@ -14,9 +14,11 @@ import numpy as np
 
 from ccm import library
 from ccm.core import native
+from ccm.data import frames
 from ccm.data.containers import copied, describe
 from ccm.data.options import require_flag, require_whole
 from ccm.data.sets import Instance
+from ccm.data.tables import untabled
 from ccm.errors import CCMWarning, DataError, ModelError, suggestion
 from ccm.ground.build import Values, read_values
 from ccm.ground.context import Context, Predictor
@@ -27,7 +29,7 @@ from ccm.inference.request import Request
 from ccm.language.check.statements import check_program, read_source
 from ccm.language.source import Source
 from ccm.limits import Limits
-from ccm.result import Evaluation, Result
+from ccm.result import ArrayResults, Evaluation, Result
 
 if TYPE_CHECKING:
     from ccm.explain.answers import Alternative, Explanation
@@ -118,6 +120,7 @@ class Model:
         """
         if not isinstance(common, Mapping):
             raise DataError(f"`bind` takes a mapping from names to values, not {describe(common)}")
+        common = batch.shared_data(self._context, common)
         model = remake(self, bound={**self._context.bound, **copied(common)})
         batch.warn_of_misspellings(model._context, [model._context.bound])
         return model
@@ -184,14 +187,60 @@ class Model:
     ) -> Iterator[Result]:
         """The results in order, reading at most `batch_size` instances ahead.
 
-        A faulty instance gives a result with the status `error`. `time_limit` is for each
+        A table has an instance in each row. A faulty instance gives a result with the status `error`. `time_limit` is for each
         instance. `jobs` threads share the work, or processes where it needs Python. Those, or the
         workers of a Dask client given as `executor`, each read about two batches ahead.
         """
+        instances = frames.rows(instances)
         if isinstance(instances, Mapping | str) or not isinstance(instances, Iterable):
             raise DataError("`solve_many` takes an iterable of instances; for one, use `solve`")
         batch_size, jobs = require_whole("batch_size", batch_size), require_whole("jobs", jobs)
+        if isinstance(common, Mapping):
+            common = untabled(self._context.program, common, self._context.bound)
         request = Request(common, solver, time_limit, given, amortize, gap, hint, relax)
+        return self._solve_many(request, batch_size, jobs, executor, instances)
+
+    def solve_arrays(
+        self,
+        arrays: Mapping[str, Any],
+        masks: Mapping[str, Any] | None = None,
+        common: Instance | None = None,
+        solver: str = "auto",
+        time_limit: float | None = None,
+        given: Values | None = None,
+        batch_size: int = 4096,
+        jobs: int = 1,
+        executor: Any = None,
+        amortize: bool = False,
+        *,
+        gap: float | None = None,
+        hint: Values | None = None,
+        relax: bool = False,
+    ) -> ArrayResults:
+        """As `solve_many`, from arrays and to arrays whose first axis is the batch.
+
+        `masks` maps a set to a batch × positions array, and cuts every axis over that set down to
+        the positions that are not 0. Names in `arrays` that the model does not read are ignored.
+        """
+        from ccm.data.padding import Padded
+        from ccm.inference.arrays import solve_arrays
+
+        context = self._context
+        common = batch.shared_data(context, common)
+        request = Request(common, solver, time_limit, given, amortize, gap, hint, relax)
+        batch_size, jobs = require_whole("batch_size", batch_size), require_whole("jobs", jobs)
+        padded = Padded(context.program, arrays, masks, {**context.bound, **common})
+        many = functools.partial(self._solve_many, request, batch_size, jobs, executor)
+        return solve_arrays(context, padded, request, jobs if executor is None else 0, many)
+
+    def _solve_many(
+        self,
+        request: Request,
+        batch_size: int,
+        jobs: int,
+        executor: Any,
+        instances: Iterable[Instance],
+    ) -> Iterator[Result]:
         if executor is None and jobs == 1:
             return solving.Stream(self._context, request, batch_size).results(instances)
         work = functools.partial(self._solve_part, request, batch_size)

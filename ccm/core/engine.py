@@ -11,9 +11,11 @@ import numpy as np
 
 from ccm.core import native
 from ccm.data.containers import opened
+from ccm.data.frames import is_table
 from ccm.data.inputs import converter
 from ccm.data.sets import Instance, members_read_off
 from ccm.errors import LimitError, show
+from ccm.ground.axes import Axes
 from ccm.ground.context import Context
 from ccm.ground.pairs import PairArrays
 from ccm.language.check.program import Declaration, Input, Program, Set, Var, arrays_indexed_by
@@ -58,6 +60,25 @@ class Handoff(NamedTuple):
     """Of the time limit, how much is used."""
 
 
+STATUSES = ("optimal", "infeasible", "feasible", "unknown", "relaxed", "error")
+"""The first four are numbered as the core's."""
+
+
+class Rows(NamedTuple):
+    """A batch as contiguous arrays, whose first axis has a row for each instance."""
+
+    size: int
+    masks: dict[str, np.ndarray]
+    """By set: (rows, positions) Booleans."""
+    arrays: dict[str, np.ndarray]
+    """Floats for scores and inputs. Variables get int64 positions in their sets, or Booleans."""
+    axes: dict[str, list[str]]
+    """By array, the name of each axis's set."""
+    objective: np.ndarray
+    status: np.ndarray
+    """int8 positions in `STATUSES`, or -1 where there is none yet."""
+
+
 class Engine:
     """Threads may share it. Without `native`, `reason` says why the model needs Python."""
 
@@ -69,8 +90,11 @@ class Engine:
         present = {name: value for name, value in bound.items() if value is not None}
         try:
             lowered = lower(program, present, lambda declared: _converter(declared, program))
-            lowered.opened, lowered.as_floats, lowered.unspelt = opened, _as_floats, _unspelt
-            if (pairs := PairArrays(Context(program, bound=bound))).sets:
+            lowered.opened, lowered.as_floats, lowered.unspelt = _opened, _as_floats, _unspelt
+            context = Context(program, bound=bound)
+            pairs, axes = PairArrays(context), Axes(context)
+            lowered.axes, lowered.attach_axes = axes.plain, axes.attach
+            if pairs.sets:
                 lowered.attach = pairs.attach
             for item in lowered.items:
                 if item.stage == Stage.SHARED and item.name is not None:
@@ -97,6 +121,12 @@ def _converter(declared: Declaration, program: Program) -> Callable[[Any], Any]:
     assert isinstance(declared, Set)
     arrays = arrays_indexed_by(declared, program)
     return lambda instance: members_read_off(declared, arrays, instance)[0]
+
+
+def _opened(value: Any) -> Any:
+    if is_table(value):
+        raise TypeError("Python reads a table, by what it is given for")
+    return opened(value)
 
 
 def _as_floats(array: np.ndarray) -> np.ndarray | None:

@@ -4,7 +4,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ccm.core.engine import Handoff, Options
+from ccm.core.engine import Handoff, Options, Rows
 from ccm.language.check.patterns import Automaton
 from ccm.language.lowering.lowered import Lowered
 from ccm.result import Result
@@ -75,6 +75,17 @@ class Engine:
         """The outcomes of the first instances, as many as make a batch's worth of work, and the
         share of that worth which they took.
         """
+    def solve_rows(
+        self,
+        rows: Rows,
+        first: int,
+        end: int,
+        common: Any,
+        given: Any,
+        seconds: float,
+        options: Options | None,
+    ) -> None:
+        """Fills in the rows from `first` up to `end`, except those that need Python."""
 
 # Solving ground problems. `graph/chunk.hpp` describes the arguments. Arrays that do not fit each
 # other raise ValueError.

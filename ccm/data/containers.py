@@ -1,4 +1,4 @@
-"""NumPy arrays, torch tensors and pandas objects as the lists and mappings that JSON has."""
+"""Arrays, tensors, series and frames as the lists and mappings that JSON has."""
 
 from __future__ import annotations
 
@@ -16,9 +16,47 @@ def opened(value: Any) -> Any:
     if isinstance(value, Enum):
         return opened(value.value)
     if hasattr(value, "iloc"):
-        rows = [row for _, row in value.iterrows()] if value.ndim == 2 else value.tolist()
+        rows = [row for _, row in value.iterrows()] if value.ndim == 2 else series_items(value)
         return _labelled(rows, value.index)
+    if is_series(value):
+        return series_items(value)
+    if hasattr(value, "as_py"):
+        return value.as_py()
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
     return value.tolist() if hasattr(value, "tolist") else value
+
+
+def is_series(value: Any) -> bool:
+    """Whether it is one column of pandas, polars or Arrow."""
+    is_column = hasattr(value, "isna") or hasattr(value, "null_count")
+    return is_column and not is_frame(value) and not hasattr(value, "nlevels")
+
+
+def is_frame(value: Any) -> bool:
+    """Whether it is a table of pandas, polars or Arrow."""
+    kind = type(value)
+    return hasattr(kind, "columns") and (hasattr(kind, "iloc") or hasattr(kind, "schema"))
+
+
+def is_sparse(value: Any) -> bool:
+    """Whether it is one of SciPy's sparse arrays or matrices."""
+    return hasattr(type(value), "tocoo")
+
+
+def series_items(series: Any) -> list[Any]:
+    """None stands for what the library counts as missing, which in pandas includes NaN."""
+    if not hasattr(series, "isna"):
+        return series.to_pylist() if hasattr(series, "to_pylist") else series.to_list()
+    items, is_missing = series.tolist(), series.isna()
+    if not is_missing.any():
+        return items
+    # pandas turns integers into floats to make room for NaN.
+    kept = [item for item, lacks in zip(items, is_missing.tolist()) if not lacks]
+    if series.dtype == float and all(item.is_integer() and abs(item) < 2**53 for item in kept):
+        kept = list(map(int, kept))
+    present = iter(kept)
+    return [None if lacks else next(present) for lacks in is_missing.tolist()]
 
 
 def _labelled(rows: list[Any], index: Any) -> Any:
@@ -35,6 +73,8 @@ def frozen(value: Any) -> Any:
 
 
 def describe(value: Any) -> str:
+    if is_frame(value) or is_sparse(value):
+        return "a table"
     value = opened(value)
     if isinstance(value, list):
         return f"a list of {len(value)}"

@@ -15,8 +15,10 @@ import numpy as np
 from ccm.data.containers import describe, frozen, opened
 from ccm.data.members import Listed, Ranges, Sets
 from ccm.data.values import LARGEST_INTEGER, Symbols
-from ccm.errors import DataError, show, suggestion
+from ccm.errors import DataError, escaped, show, suggestion
 from ccm.language.check.program import Program, Set, arrays_indexed_by
+
+_KEYS_SHOWN = 20
 
 Instance = Mapping[str, Any]
 Members = int | tuple[Any, ...]
@@ -126,15 +128,18 @@ def members_read_off(
     names = list(dict.fromkeys([declared.name, *(name for name, _ in sources)]))
     others = f", nor {' or '.join(f'`{n}`' for n in names[1:])} to read it off" if sources else ""
     raise DataError(
-        f"the data has no set `{declared.name}`{others}{misspelling(names, instance)}",
+        f"the data has no set `{declared.name}`{others}{misspelling(names[1:] or names, instance)}",
         declared.span,
     )
 
 
 def misspelling(names: Sequence[str], instance: Instance) -> str:
-    """Points out a key of the instance that looks like one of the names."""
+    """Lists the instance's keys, and points out one that looks like one of the names."""
     hint = next(filter(None, (suggestion(name, instance) for name in names)), "")
-    return hint.replace("did you mean", "is it misspelt as")
+    keys = [f"`{escaped(str(key))}`" for key, value in instance.items() if value is not None]
+    listed = ", ".join(keys[:_KEYS_SHOWN] + ["…"] * (len(keys) > _KEYS_SHOWN))
+    has = f"; the data has {listed}" if keys else ""
+    return has + hint.replace("did you mean", "is it misspelt as")
 
 
 def _level(table: Any, depth: int) -> list[Any]:

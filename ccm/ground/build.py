@@ -15,6 +15,7 @@ from ccm.data.containers import describe
 from ccm.data.predictions import Prediction
 from ccm.data.ragged import Array
 from ccm.data.sets import Instance
+from ccm.data.tables import has_tables, untabled
 from ccm.errors import DataError, suggestion
 from ccm.ground import mesos, overflow, rules
 from ccm.ground.blocks import Block, Origin, Ranked
@@ -228,7 +229,15 @@ def read_values(
         yield array, *array.encode([table.get(name) if table else None for table in tables])
 
 
+def _without_tables(grounder: Grounder, values: Values | None, instance: Instance) -> Values | None:
+    if not isinstance(values, Mapping) or not has_tables(values):
+        return values
+    read = untabled(grounder.program, values, instance)
+    return {name: read[name] for name in values}
+
+
 def _given_blocks(grounder: Grounder, given: Sequence[Values | None]) -> Iterator[Block]:
+    given = [_without_tables(grounder, *each) for each in zip(given, grounder.instances)]
     for array, ids, values in read_values(grounder.variables, given, "`given`"):
         if len(ids):
             node = call("same", Read(ids, array.dtype), Const(values, len(ids)))

@@ -5,7 +5,6 @@ A result keeps only the data that the sets depend on. They are ground when it is
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -16,9 +15,8 @@ from ccm.data.ragged import Array
 from ccm.data.sets import Instance
 from ccm.ground.context import Context
 from ccm.ground.expressions import Grounder
-from ccm.ground.sets import ground_set
+from ccm.ground.recall import Recall, grounder_of, members_of
 from ccm.language.check.pairs import end_sets, why_not_pairs
-from ccm.language.check.program import Expr, Input, Named, Program, Set, arrays_indexed_by
 from ccm.result import Result
 
 
@@ -68,13 +66,13 @@ class PairArrays:
     """A model's Boolean arrays over pairs of one set."""
 
     def __init__(self, context: Context) -> None:
-        self.context, program = context, context.program
+        self.context = context
         self.sets = {
             variable.name: [binder.set for binder in variable.index.binders]
-            for variable in program.variables
+            for variable in context.program.variables
             if not why_not_pairs(variable)
         }
-        self._keys = {name: _keys_read(sets[0], program) for name, sets in self.sets.items()}
+        self._recalls = {name: Recall(context, sets[:1]) for name, sets in self.sets.items()}
         self._of_lists = _Pairings(self, {}, ())
 
     def attach(self, result: Result, data: Instance, common: Instance | None = None) -> None:
@@ -83,12 +81,8 @@ class PairArrays:
         named = [
             n for n, sets in self.sets.items() if len(sets) == 1 or type(values.get(n)) is dict
         ]
-        for key, fallback in (each for name in named for each in self._keys[name]):
-            if fallback is not None and data.get(fallback) is not None:
-                continue
-            source = data if key in data else common
-            if source and key in source and source[key] is not self.context.bound.get(key):
-                kept[key] = copy.copy(source[key])
+        for name in named:
+            kept.update(self._recalls[name].keep(data, common))
         pairings = _Pairings(self, kept, named) if named else self._of_lists
         result._pairings = pairings  # type: ignore[misc]  # noqa: SLF001
 
@@ -96,16 +90,16 @@ class PairArrays:
         """Those whose clusters `Result.clusters` gives, in its order."""
         first, *second = self.sets[name]
         return (
-            _members_of(first, self._grounder(data)) if second else self.edges(name, data).members
+            members_of(first, self._grounder(data)) if second else self.edges(name, data).members
         )
 
     def edges(self, name: str, data: Instance) -> Edges:
         """If no set of the model holds all ends of the pairs, the ends are the members."""
         [pairs], grounder = self.sets[name], self._grounder(data)
-        ends = [end for pair in _members_of(pairs, grounder) for end in pair]
+        ends = [end for pair in members_of(pairs, grounder) for end in pair]
         mentioned = dict.fromkeys(ends)
         for candidate in end_sets(pairs):
-            members = _members_of(candidate, grounder)
+            members = members_of(candidate, grounder)
             if mentioned.keys() <= set(members):
                 is_keyed = bool(members) and all(isinstance(member, str) for member in members)
                 break
@@ -116,39 +110,13 @@ class PairArrays:
         return Edges(members, is_keyed, numbers.reshape(-1, 2))
 
     def _grounder(self, data: Instance) -> Grounder:
-        return Grounder(self.context, [{**self.context.bound, **data}])
-
-
-def _members_of(expr: Expr, grounder: Grounder) -> list[Any]:
-    match expr:
-        case Named(declaration=Set(definition=None) as declared):  # It needs no grounding.
-            [members] = grounder.given_set(declared).members
-            return list(range(members) if isinstance(members, int) else members)
-    return ground_set(grounder, expr, grounder.root).members(0, grounder.symbols)
+        return grounder_of(self.context, data)
 
 
 def pair_arrays(context: Context) -> PairArrays:
     if "pairs" not in context.caches:
         context.caches["pairs"] = PairArrays(context)
     return context.caches["pairs"]
-
-
-def _keys_read(expr: Expr, program: Program) -> set[tuple[str, str | None]]:
-    """The keys of the data that it may read, each with the set that is read off it, if any."""
-    keys: set[tuple[str, str | None]] = set()
-    for used in expr.uses:
-        if isinstance(used, Input):
-            parts = [*used.index.expressions, used.values, used.default]
-            keys.add((used.name, None))
-        elif isinstance(used, Set):
-            parts = [used.definition, *used.components]
-            if not used.definition:
-                keys.add((used.name, None))
-                keys |= {(name, used.name) for name, _ in arrays_indexed_by(used, program)}
-        else:
-            continue
-        keys = keys.union(*(_keys_read(part, program) for part in parts if part))
-    return keys
 
 
 class _Pairings(Mapping[str, Square | Edges]):

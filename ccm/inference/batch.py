@@ -15,11 +15,14 @@ import numpy as np
 from ccm import clock
 from ccm.core.engine import Handoff
 from ccm.data.conll import Sentence
-from ccm.data.containers import describe
+from ccm.data.containers import describe, is_frame
+from ccm.data.members import Ranges
 from ccm.data.ragged import Array
 from ccm.data.sets import Instance
+from ccm.data.tables import untabled
 from ccm.errors import CCMError, DataError, Fault, LimitError, closest
 from ccm.ground import overflow
+from ccm.ground.axes import axes_of
 from ccm.ground.build import Values, ground, read_values
 from ccm.ground.context import Context
 from ccm.ground.expressions import Grounder
@@ -32,7 +35,7 @@ from ccm.inference.evaluation import RelaxedEvaluation, is_relaxed, reported_vio
 from ccm.inference.outcome import Outcome
 from ccm.inference.request import Request
 from ccm.language.check import constraints
-from ccm.language.check.program import Input, Meso, Score, Set, Var
+from ccm.language.check.program import Input, Meso, Program, Score, Set, Var, arrays_indexed_by
 from ccm.result import Result
 
 _QUICK = frozenset(("argmax", "search", "dp", "edmonds", "eisner", "lp"))
@@ -40,18 +43,29 @@ _QUICK = frozenset(("argmax", "search", "dp", "edmonds", "eisner", "lp"))
 
 def prepare(context: Context, instances: Sequence[Any], common: Instance | None) -> list[Instance]:
     """The instances with the data that they share, checked for what is wrong at the top level."""
-    for kind in set(map(type, instances if common is None else [*instances, common])) - {dict}:
-        example = next(each for each in (*instances, common) if type(each) is kind)
-        if not isinstance(example, Mapping):
-            raise DataError(
-                f"data must map names to values, as a JSON object does, not {describe(example)}"
-            )
-    common = {**context.bound, **(common or {})}
+    for kind in set(map(type, instances)) - {dict}:
+        _require_mapping(next(each for each in instances if type(each) is kind))
+    common = {**context.bound, **shared_data(context, common)}
+    instances = [untabled(context.program, instance, common) for instance in instances]
     merged = [{**common, **instance} for instance in instances] if common else list(instances)
     warn_of_misspellings(context, merged)
     if instances and isinstance(instances[0], Sentence) and "head" in instances[0]:
         _check_heads(context, merged[0])
     return context.trained.complete(context, merged) if context.trained else merged
+
+
+def shared_data(context: Context, common: Instance | None) -> Instance:
+    """`common` with its tables read."""
+    _require_mapping(common := {} if common is None else common)
+    return untabled(context.program, common, context.bound)
+
+
+def _require_mapping(data: object) -> None:
+    if not isinstance(data, Mapping):
+        hint = "; `solve_many` takes a row for each instance" if is_frame(data) else ""
+        raise DataError(
+            f"data must map names to values, as a JSON object does, not {describe(data)}{hint}"
+        )
 
 
 def _check_heads(context: Context, sentence: Instance) -> None:
@@ -77,9 +91,20 @@ def warn_of_misspellings(context: Context, instances: Sequence[Instance]) -> Non
                 names.append(name)
         match = None if key in names else closest(str(key), set(names) - keys, cutoff=0.8)
         if match:
-            context.warn_once(key, f"the data's key `{key}` is ignored; did you mean `{match}`?")
+            advice = _advice(program, match, keys)
+            context.warn_once(key, f"the data's key `{key}` is ignored; {advice}")
         elif len(context.warned) < 1000:
             context.warned.add(key)
+
+
+def _advice(program: Program, match: str, keys: set[Any]) -> str:
+    """A key such as `tokens` is likelier to hold an input over `Tokens` than that set's members."""
+    declared = program.declarations.get(match)
+    for name, _ in arrays_indexed_by(declared, program) if isinstance(declared, Set) else ():
+        array = program.declarations[name]
+        if isinstance(array, Input) and array.default is None and name not in keys:
+            return f"if it is the model's `{name}`, rename it"
+    return f"did you mean `{match}`?"
 
 
 def ground_safely(context: Context, instances: Sequence[Instance], **options: Any) -> Problem:
@@ -215,11 +240,12 @@ def _settle(
     outcome = Outcome(problem, request.options())
     if request.hint is not None:
         _take_hint(problem, outcome, request.hint)
+    is_resumed = bool(handoffs) and all(each.is_open for each in handoffs)
     if problem.program.has_priorities:
-        if handoffs and all(each.is_open for each in handoffs):
+        if is_resumed:
             outcome.hint = _choice_of(problem, handoffs)
         return pipeline.solve(problem, request.solver, seconds, outcome)
-    if handoffs and all(each.is_open for each in handoffs):
+    if is_resumed:
         _resume(problem, outcome, handoffs)
         pipeline.relax(problem, outcome, seconds)
         return outcome
@@ -265,6 +291,14 @@ def results_of(
     if (pairs := pair_arrays(context)).sets:
         for result, instance in zip(results, instances):
             pairs.attach(result, instance)
+    axes = axes_of(context)
+    sets = (d.sets for array in problem.variables.values() for d in array.index.layout.dimensions)
+    is_plain = axes.plain is not None and all(isinstance(each, Ranges) for each in sets)
+    for result, instance in zip(results, instances):
+        if is_plain or result.objective is None:
+            result._axes = axes.plain  # type: ignore[misc]  # noqa: SLF001
+        else:
+            axes.attach(result, instance)
     return results
 
 

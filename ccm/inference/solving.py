@@ -10,6 +10,7 @@ from typing import Any
 from ccm.core.engine import Engine, Handoff
 from ccm.core.transitivity.rewriting import UNFORESEEN, with_clusters
 from ccm.data.sets import Instance
+from ccm.data.tables import has_tables
 from ccm.errors import CCMError
 from ccm.ground.context import Context
 from ccm.inference import batch, costs, timing
@@ -64,13 +65,32 @@ def _for_the_core(
     kinds = {type(request.common), *map(type, chunk)} - {type(None)}
     if context.trained is None and kinds <= {dict}:
         return chunk, request
+    return _prepared(context, chunk, request)
+
+
+def _prepared(
+    context: Context, chunk: Sequence[Any], request: Request
+) -> tuple[Sequence[Any], Request]:
     with timing.stage("predicting" if context.trained else "reading"):
         prepared = batch.prepare(context, chunk, request.common)
     return [dict(each) for each in prepared], replace(request, common=None)
 
 
+def _has_tables(*dicts: Any) -> bool:
+    return any(isinstance(each, dict) and has_tables(each) for each in dicts)
+
+
 def _look_over(context: Context, data: Any, request: Request, handoff: Handoff) -> Result | Handoff:
     """Warn if there is cause. Gives the result if the core has one, or can get one."""
+    if handoff.result is None and _has_tables(data, request.common):
+        [data], request = _prepared(context, [data], request)
+        engine = engine_of(context)
+        assert engine.native
+        seconds = request.seconds - handoff.seconds
+        found = engine.native.solve(data, None, request.given, seconds, request.options())
+        if isinstance(found, Result):
+            return found
+        handoff = found
     for as_written in (False, True):
         if not (handoff.reason == UNFORESEEN if as_written else handoff.overrides):
             continue

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from ccm.data import frames
 from ccm.data.containers import describe, opened
 from ccm.data.sets import Instance, misspelling
 from ccm.errors import CCMError, DataError, Fault, LimitError
@@ -28,6 +29,7 @@ def read_examples(
     context: Context, examples: Iterable[Instance], common: Instance | None, name: str = "examples"
 ) -> list[Instance]:
     """The examples as a list, each with the common data. `name` is the argument's, for errors."""
+    examples = frames.rows(examples)
     if isinstance(examples, Mapping | str) or not isinstance(examples, Iterable):
         raise DataError(f"`{name}` must be an iterable of instances, not {describe(examples)}")
     listed = list(examples)

@@ -12,6 +12,7 @@
 #include "bindings/aims.hpp"
 #include "bindings/crew.hpp"
 #include "bindings/reader.hpp"
+#include "bindings/rows.hpp"
 #include "bindings/writer.hpp"
 
 namespace ccm {
@@ -29,6 +30,7 @@ constexpr std::size_t groups_for_a_thread = 8;
 
 struct Job {
     nb::object data;
+    Rows* rows = nullptr;  // that have the rest of the data, and take the answer
     Instance instance;
     Solution solution;
     std::string reason;  // why it was declined, or empty
@@ -61,6 +63,17 @@ struct Request {
 // Whether Python may yet answer an instance for which the core has no answer.
 bool has_fallback(const Request& request, const Program& program) {
     return request.aim.has_fallback || std::ranges::any_of(program.rules, &Rule::has_priority);
+}
+
+// Whether some variable's index has members that its values do not show, and that are no range.
+bool has_listed_axis(const Instance& instance) {
+    const auto is_listed = [&](int axis) {
+        return !instance.set(axis).is_range() && !instance.set(axis).has_only_strings();
+    };
+    return std::ranges::any_of(instance.program->items, [&](const Item& item) {
+        return item.kind == ItemKind::variable &&
+               std::ranges::any_of(instance.item(item.index).axes, is_listed);
+    });
 }
 
 // Runs a stage of a job. If it declines, the job has the reason.
@@ -119,6 +132,40 @@ class Engine {
         spare_ = std::move(batch.jobs);
         trim(session);
         return nb::make_tuple(batch.outcomes, batch.work / costs::batch);
+    }
+
+    // A row's status stays as it is if Python has something to do.
+    void solve_rows(nb::handle padded, std::size_t first, std::size_t end, nb::handle common,
+                    nb::handle given, double seconds, nb::handle options) {
+        const std::shared_ptr<Session> session = open_session();
+        const Request request(common, given, seconds, options);
+        Rows rows(padded, *session);
+        const auto objectives = nb::cast<WritableArray<double>>(padded.attr("objective"), false);
+        const auto statuses = nb::cast<WritableArray<std::int8_t>>(padded.attr("status"), false);
+        if (objectives.size() < end || statuses.size() < end) throw nb::index_error();
+        const Session::Lease workspace(*session);
+        CallerWatch caller(request.listener);
+        const nb::dict no_data;
+        Job job;
+        job.rows = &rows;
+        for (std::size_t row = first; row < end; ++row) {
+            rows.select(row);
+            load(job, no_data, request, *session, *workspace, caller.watch);
+            const CallerWatch::Detached detached(caller);
+            run(job, request, *workspace, caller.watch);
+            const Answer& answer = job.solution.answer;
+            const bool has_values = answer.objective > -infinity;
+            if (!job.reason.empty() || job.may_warn || answer.status == Status::open ||
+                (!has_values && has_fallback(request, session->program))) {
+                continue;
+            }
+            if (has_values) guarded(job, [&] { rows.write(job.instance, job.solution.choice); });
+            if (!job.reason.empty()) continue;
+            const double sign = session->program.minimize ? -1 : 1;
+            if (has_values) objectives(row) = sign * answer.objective + 0.0;
+            statuses(row) = static_cast<std::int8_t>(answer.status);
+        }
+        trim(session);
     }
 
   private:
@@ -251,7 +298,8 @@ class Engine {
             workspace.evaluator.attach(job.instance, watch);
             session.loader().load(
                 job.instance, workspace.evaluator, [&](int item, Value fallback, Datum& datum) {
-                    reader.read(item, fallback, datum);
+                    if (job.rows == nullptr || !job.rows->read(item, job.instance, datum))
+                        reader.read(item, fallback, datum);
                     job.reading += costs::stored_cell *
                                    static_cast<double>(datum.scores.size() + datum.values.size());
                 });
@@ -268,7 +316,10 @@ class Engine {
         if (job.reason.empty() && job.solution.answer.status == Status::open) {
             Aim aim = request.aim;
             aim.has_fallback = has_fallback(request, *job.instance.program);
-            guarded(job, [&] { workspace.solve(job.instance, job.solution, aim, watch); });
+            guarded(job, [&] {
+                job.rows != nullptr ? workspace.choose(job.instance, job.solution, aim, watch)
+                                    : workspace.solve(job.instance, job.solution, aim, watch);
+            });
         }
         job.work = job.reading + watch.spent() - before;
         job.seconds = watch.elapsed();
@@ -319,13 +370,23 @@ class Engine {
         return methods_.emplace_back(method, nb::str(method)).second;
     }
 
+    void annotate(nb::handle result, const Job& job, const Request& request) const {
+        if (job.solution.answer.objective > -infinity &&
+ (axes_.is_none() || has_listed_axis(job.instance))) {
+            attach_axes_(result, job.data, request.common);
+        } else {
+            nb::setattr(result, axes_name_, axes_);
+        }
+        if (!attach_.is_none()) attach_(result, job.data, request.common);
+    }
+
     // A `Result`, or a `Handoff` if Python has something to do.
     nb::object conclude(Job& job, const Request& request, const Session& session) {
         const bool is_declined = !job.reason.empty();
         const Answer& answer = job.solution.answer;
         const bool is_open = !is_declined && answer.status == Status::open;
         nb::object result = is_declined ? nb::none() : result_of(job, request, session);
-        if (!attach_.is_none() && !result.is_none()) attach_(result, job.data, request.common);
+        if (!result.is_none()) annotate(result, job, request);
         job.data.reset();
         const bool is_lost = !is_declined && !is_open && answer.objective == -infinity &&
                              has_fallback(request, session.program);
@@ -345,6 +406,9 @@ class Engine {
     nb::object result_;
     nb::object handoff_;
     nb::object attach_ = lowered_.attr("attach");
+    nb::object attach_axes_ = lowered_.attr("attach_axes");
+    nb::object axes_ = lowered_.attr("axes");
+    nb::object axes_name_ = nb::steal(PyUnicode_InternFromString("_axes"));
     nb::str id_{"id"};
     nb::str optimal_{"optimal"};
     nb::str infeasible_{"infeasible"};
@@ -362,7 +426,9 @@ void bind_engine(nb::module_& module) {
         .def("solve", &Engine::solve, "data"_a.none(), "common"_a.none(), "given"_a.none(),
              "seconds"_a, "options"_a.none())
         .def("solve_many", &Engine::solve_many, "instances"_a, "common"_a.none(), "given"_a.none(),
-             "seconds"_a, "options"_a.none(), "threads"_a);
+             "seconds"_a, "options"_a.none(), "threads"_a)
+        .def("solve_rows", &Engine::solve_rows, "rows"_a, "first"_a, "end"_a, "common"_a.none(),
+             "given"_a.none(), "seconds"_a, "options"_a.none());
 }
 
 }  // namespace ccm

@@ -66,6 +66,7 @@ struct Plan {
     bool may_fail = false;  // to find the best, however long it has
     // If it leaves nothing out, nothing does better, in the core or past it. It has all the time.
     bool is_final = false;
+    bool is_one_pass = false;  // so that it takes no longer than to test argmax against the rules
     std::vector<const Table*> tables_left;
     std::vector<const Factor*> factors_left;
 
@@ -96,7 +97,7 @@ class Decoder {
         component_ = &component;
         plan_.tables_left.clear();
         plan_.factors_left.clear();
-        plan_.is_final = false;
+        plan_.is_final = plan_.is_one_pass = false;
         return prepare(query, watch);
     }
 

@@ -3,6 +3,7 @@
 #include "decoders/eisner.hpp"
 #include "decoders/elimination.hpp"
 #include "decoders/flow.hpp"
+#include "decoders/forest.hpp"
 #include "decoders/independent.hpp"
 #include "decoders/intervals.hpp"
 #include "decoders/knapsack.hpp"
@@ -18,6 +19,7 @@ namespace ccm {
 std::vector<std::unique_ptr<Decoder>> make_decoders() {
     std::vector<std::unique_ptr<Decoder>> decoders;
     // Of the structured decoders that take everything, the first is used.
+    decoders.push_back(std::make_unique<Forest>());
     decoders.push_back(std::make_unique<MinCut>());
     decoders.push_back(std::make_unique<NestedSpans>());
     decoders.push_back(std::make_unique<Knapsack>());

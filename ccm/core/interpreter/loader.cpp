@@ -206,6 +206,16 @@ std::optional<std::vector<ScoreRow>> direct_rows(const Score& score, Evaluator& 
     return is_direct ? std::optional(std::move(rows)) : std::nullopt;
 }
 
+int unary_table(const Program& program, const GroundTemplate& made) {
+    if (program.scores.size() != 1 || !made.has_only_unary_scores) return -1;
+    const auto is_in_place = [&](const ScoreRow& row, int variable) {
+        return row.scope[0] == variable && row.offset == made.domains.first[variable];
+    };
+    const auto& rows = made.rows[0];
+    const bool fits = rows && std::ranges::equal(*rows, made.variables, is_in_place);
+    return fits ? program.scores[0].table : -1;
+}
+
 // As if no `where` left anything out, and a set that depends on bound names had one member.
 double cross_product(const Loop& loop, std::span<const Expr> inside, const Instance& instance) {
     double rows = 1;
@@ -326,6 +336,7 @@ void Loader::find_template(Instance& instance, Evaluator& evaluator, Read read) 
         const auto is_unary = [](const ScoreRow& row) { return row.scope.arity == 1; };
         made->has_only_unary_scores &= rows && std::all_of(rows->begin(), rows->end(), is_unary);
     }
+    made->unary_table = unary_table(*program_, *made);
     for (int number = 0; const Label& label : program_->labels) {
         if (instance.set(label.set).position(label.value) < 0)
             made->missing_labels.push_back(number);

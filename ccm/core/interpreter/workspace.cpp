@@ -1,6 +1,7 @@
 #include "interpreter/workspace.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/costs.hpp"
 #include "graph/canonical.hpp"
@@ -64,6 +65,11 @@ void Workspace::fill_unary(const Instance& instance) {
     if (options > costs::most_options(static_cast<double>(domains.size.size()), scored))
         too_large();
     evaluator.watch().spend(2 * costs::cell * options);
+    if (const int table = instance.ground_template->unary_table; table >= 0) {
+        const double* first = instance[table].scores.data();
+        unary_.assign(first, first + domains.first.back());
+        return forbid_others(instance, instance.given, domains, unary_);
+    }
     unary_.assign(domains.first.back(), 0.0);
     for (std::size_t number = 0; number < scores.size(); ++number) {
         const auto& rows = instance.ground_template->rows[number];
@@ -294,28 +300,71 @@ void Workspace::search(const Instance& instance, Solution& solution, Aim aim, Wa
     if (solution.answer.status == Status::infeasible && has_huge_loss(instance)) faulty();
 }
 
-void Workspace::solve(const Instance& instance, Solution& solution, Aim aim, Watch& watch) {
+void Workspace::begin(const Instance& instance, Solution& solution, Watch& watch) {
     evaluator.attach(instance, watch);
     grounder_.attach();
     indicators_ = nullptr;
     if (!instance.program->mesos.empty()) shrink_domains(grounder_);
     fill_unary(instance);
     solution.choice.assign(instance.ground_template->variables.size(), 0);
+}
+
+// Where argmax breaks a rule.
+void Workspace::settle(const Instance& instance, Solution& solution, Aim aim, Watch& watch) {
+    Answer& answer = solution.answer = {.status = Status::unknown};
+    std::optional<Stopgap> stopgap;
+    if (ground(instance, stopgap, watch)) search(instance, solution, aim, watch);
+    if (stopgap && answer.status != Status::optimal && stopgap->objective > answer.objective) {
+        answer = {answer.status == Status::open ? Status::open : Status::feasible,
+                  stopgap->objective, std::min(answer.bound, stopgap->bound), "stopgap"};
+        solution.choice = std::move(stopgap->choice);
+    }
+}
+
+// If all rules are ground already, and their decoder is as quick as a test of argmax would be.
+bool Workspace::settles_in_one_pass(const Instance& instance, Solution& solution, Watch& watch) {
+    GroundTemplate& shape = *instance.ground_template;
+    const CachedRules* cached = shape.rules.load(std::memory_order_acquire);
+    if (cached == nullptr || cached->indicators || !is_scored_by_variable(instance) ||
+        !std::ranges::all_of(instance.program->rules, &Rule::is_cached) ||
+        !cached->factors.unary.empty() || !cached->factors.wide.empty()) {
+        return false;
+    }
+    graph_.parts.assign({&cached->factors});
+    graph_.domains = &shape.domains;
+    graph_.variables = shape.variables;
+    graph_.unary = unary_;
+    std::unique_ptr<Direct> direct = shape.decoders.take(graph_, watch);
+    if (direct == nullptr) return false;
+    std::optional<double> best;
+    if (direct->plan().is_one_pass && direct->has_all(graph_))
+        best = direct->best(graph_, solution.choice, watch);
+    shape.decoders.give_back(std::move(direct));
+    const double objective = best.value_or(-infinity) + cached->factors.constant;
+    solution.answer = {.status = Status::optimal, .objective = objective, .bound = objective};
+    return std::isfinite(objective);
+}
+
+void Workspace::solve(const Instance& instance, Solution& solution, Aim aim, Watch& watch) {
+    begin(instance, solution, watch);
     if (!settles_by_argmax(instance, solution)) {
-        Answer& answer = solution.answer = {.status = Status::unknown};
-        std::optional<Stopgap> stopgap;
-        if (ground(instance, stopgap, watch)) search(instance, solution, aim, watch);
-        if (stopgap && answer.status != Status::optimal && stopgap->objective > answer.objective) {
-            answer = {answer.status == Status::open ? Status::open : Status::feasible,
-                      stopgap->objective, std::min(answer.bound, stopgap->bound), "stopgap"};
-            solution.choice = std::move(stopgap->choice);
-        }
-        if (answer.objective == -infinity) return;
+        settle(instance, solution, aim, watch);
+        if (solution.answer.objective == -infinity) return;
         assign(instance, solution.choice);
     }
     watch.lift_deadline();
     count_violations(instance, solution);
     std::swap(solution.values, evaluator.assignment);
+}
+
+void Workspace::choose(const Instance& instance, Solution& solution, Aim aim, Watch& watch) {
+    begin(instance, solution, watch);
+    if (settles_in_one_pass(instance, solution, watch)) return;
+    solution.answer = {};
+    if (!settles_by_argmax(instance, solution)) settle(instance, solution, aim, watch);
+    if (instance.program->mesos.empty() || solution.answer.objective == -infinity) return;
+    for (int variable = 0; int& option : solution.choice)
+        option = grounder_.position(variable++, option);
 }
 
 }  // namespace ccm

@@ -28,6 +28,9 @@ class Workspace {
     // It needs no GIL.
     void solve(const Instance& instance, Solution& solution, Aim aim, Watch& watch);
 
+    // Likewise, with no values or violations: the choice has each variable's position in its set.
+    void choose(const Instance& instance, Solution& solution, Aim aim, Watch& watch);
+
     // What it has stored for good.
     [[nodiscard]] std::size_t bytes() {
         return template_bytes_ + evaluator.bytes() + grounder_.terms().bytes();
@@ -36,6 +39,9 @@ class Workspace {
     Evaluator evaluator;
 
   private:
+    void begin(const Instance& instance, Solution& solution, Watch& watch);
+    bool settles_in_one_pass(const Instance& instance, Solution& solution, Watch& watch);
+    void settle(const Instance& instance, Solution& solution, Aim aim, Watch& watch);
     void fill_unary(const Instance& instance);
     void forbid_others(const Instance& instance, const Assigned& assigned, const Domains& domains,
                        std::span<double> unary) const;

@@ -21,6 +21,12 @@ class Direct {
     std::optional<double> best(const FactorGraph& graph, std::span<int> choice, Watch& watch);
 
     [[nodiscard]] const char* name() const { return chosen_->name(); }
+    [[nodiscard]] const Plan& plan() const { return chosen_->plan(); }
+
+    // Whether no variable has just one option, so that `best` is the whole objective.
+    [[nodiscard]] bool has_all(const FactorGraph& graph) const {
+        return component_.variables.size() == graph.variables.size();
+    }
 
     // Frees all that only `fit` needs. It cannot fit again.
     void trim();

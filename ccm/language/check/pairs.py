@@ -33,19 +33,19 @@ def why_not_pairs(variable: Var) -> str:
 
 def end_sets(pairs: Expr) -> list[Expr]:
     """The sets that the ends of these pairs are drawn from, as far as the model's text shows."""
-    return [*_drawn_from(pairs, 0), *_drawn_from(pairs, 1)]
+    return [*drawn_from(pairs, 0), *drawn_from(pairs, 1)]
 
 
-def _drawn_from(tuples: Expr, position: int) -> list[Expr]:
+def drawn_from(tuples: Expr, position: int) -> list[Expr]:
     match tuples:
         case Named(declaration=Set(definition=Expr() as definition)):
-            return _drawn_from(definition, position)
+            return drawn_from(definition, position)
         case Named(declaration=Set(components=components)):
             return list(components[position : position + 1])
         case Call(operator="union", arguments=parts):
-            return [each for part in parts for each in _drawn_from(part, position)]
+            return [each for part in parts for each in drawn_from(part, position)]
         case Aggregate(body=Bound(binder=binder)):
-            return _drawn_from(binder.set, position)
+            return drawn_from(binder.set, position)
         case Aggregate(body=Call(operator="tuple", arguments=components)):
             return _sets_of(components[position])
     return []
@@ -56,7 +56,7 @@ def _sets_of(value: Expr) -> list[Expr]:
         case Bound(binder=binder) if is_closed(binder.set):
             return [binder.set]
         case Call(operator="item", arguments=(Bound(binder=binder), Literal(value=position), _)):
-            return _drawn_from(binder.set, position)
+            return drawn_from(binder.set, position)
         case Call(operator="min" | "max", arguments=choices):
             return [each for choice in choices for each in _sets_of(choice)]
         case Call(operator="if", arguments=(_, then, otherwise)):

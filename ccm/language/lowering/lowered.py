@@ -315,5 +315,9 @@ class Lowered:
     """The number or Boolean that an object's key spells."""
     attach: Callable[[Any, Any, Any], None] | None = None
     """Is given each result with its data and common data, if `Result.clusters` may need those."""
+    axes: Any = None
+    """What `Result.to_frame` needs, if every index is a range or a set of strings."""
+    attach_axes: Callable[[Any, Any, Any], None] | None = None
+    """As `attach`, for any other result."""
     lookalikes: set[str] = field(default_factory=set)
     """The other Unicode forms of literals. One in the data draws a warning."""

@@ -1,0 +1,209 @@
+#include "bindings/rows.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+
+namespace ccm {
+namespace {
+
+template <class Float>
+void copy_cells(const Float* from, std::size_t length, std::size_t step, double* out) {
+    if (step == 1) {
+        std::copy_n(from, length, out);
+        return;
+    }
+    for (std::size_t k = 0; k < length; ++k) {
+        out[2 * k] = 0;
+        out[2 * k + 1] = from[k];
+    }
+}
+
+void require(bool is_sound) {
+    if (!is_sound) throw std::invalid_argument("the arrays of a batch do not fit each other");
+}
+
+}  // namespace
+
+Rows::Rows(nb::handle rows, const Session& session)
+    : session_(&session),
+      size_(nb::cast<std::size_t>(rows.attr("size"))),
+      mask_of_(session.sources.size(), -1),
+      arrays_(session.sources.size()),
+      outputs_(session.sources.size()) {
+    nb::dict numbers;
+    for (const auto [name, mask] : nb::cast<nb::dict>(rows.attr("masks"))) {
+        numbers[name] = masks_.size();
+        masks_.push_back({nb::cast<Array<bool, 2>>(mask), {}});
+        require(masks_.back().array.shape(0) == size_);
+    }
+    const nb::dict arrays = rows.attr("arrays");
+    for (std::size_t item = 0; item < arrays_.size(); ++item) {
+        const nb::object name = session.sources[item].name;
+        const ItemKind kind = session.program.items[item].kind;
+        if (kind == ItemKind::data_set && numbers.contains(name))
+            mask_of_[item] = nb::cast<int>(numbers[name]);
+        if (!arrays.contains(name)) continue;
+        const nb::object array = arrays[name];
+        Padded& padded = arrays_[item].emplace(nb::cast<decltype(Padded::array)>(array, false));
+        const nb::object titles = rows.attr("axes")[name];
+        require(padded.array.ndim() > 0 && padded.array.shape(0) == size_ &&
+                padded.array.ndim() <= nb::len(titles) + 1);
+        for (std::size_t axis = 1; axis < padded.array.ndim(); ++axis) {
+            const nb::object title = titles[axis - 1];
+            padded.masks.push_back(numbers.contains(title) ? nb::cast<int>(numbers[title]) : -1);
+            require(padded.masks.back() < 0 ||
+                    masks_[padded.masks.back()].array.shape(1) == padded.array.shape(axis));
+        }
+        const nb::dlpack::dtype type = padded.array.dtype();
+        if (kind == ItemKind::variable) {
+            require(type == nb::dtype<bool>() || type == nb::dtype<std::int64_t>());
+            outputs_[item] = nb::cast<nb::ndarray<nb::c_contig>>(array, false).data();
+        } else {
+            require(type == nb::dtype<float>() || type == nb::dtype<double>());
+        }
+    }
+}
+
+void Rows::select(std::size_t row) {
+    require(row < size_);
+    row_ = row;
+    for (auto& [array, kept] : masks_) {
+        const std::span<const bool> own = view(array).subspan(row * array.shape(1), array.shape(1));
+        kept.resize(own.size() + 1);
+        std::size_t count = 0;
+        for (std::size_t position = 0; position < own.size(); ++position) {
+            kept[count] = position;
+            count += static_cast<std::size_t>(own[position]);
+        }
+        kept.resize(count);
+    }
+}
+
+void Rows::for_each_run(const Padded& padded, std::span<const int> sets, const Instance& instance,
+                        bool has_room, Run run) {
+    if (sets.size() != padded.masks.size()) faulty();
+    axes_.resize(sets.size());
+    std::size_t stride = 1;
+    std::size_t length = 1;
+    for (std::size_t k = sets.size(); k-- > 0;) {
+        const auto size = static_cast<std::size_t>(instance.set(sets[k]).size());
+        const std::size_t width = padded.array.shape(k + 1);
+        const auto* kept = padded.masks[k] < 0 ? nullptr : &masks_[padded.masks[k]].kept;
+        const std::size_t wanted = kept != nullptr ? kept->size() : width;
+        if (size > wanted || (size < wanted && (kept != nullptr || !has_room))) faulty();
+        const bool has_gaps = kept != nullptr && size > 0 && kept->back() >= size;
+        axes_[k] = {size, stride, has_gaps ? kept->data() : nullptr};
+        // The last axes make one run, up to and with the first that is cut short.
+        if (k + 1 == axes_.size() && length == stride && !has_gaps) {
+            length *= size;
+            axes_.pop_back();
+        }
+        stride *= width;
+    }
+    if (length > 0) for_each_run(0, row_ * stride, length, run);
+}
+
+void Rows::for_each_run(std::size_t axis, std::size_t offset, std::size_t length, Run run) const {
+    if (axis == axes_.size()) return run(offset, length);
+    const auto& [size, stride, kept] = axes_[axis];
+    for (std::size_t k = 0; k < size; ++k) {
+        for_each_run(axis + 1, offset + (kept != nullptr ? kept[k] : k) * stride, length, run);
+    }
+}
+
+void Rows::gather(int item, std::span<const int> sets, const Instance& instance, std::size_t step,
+                  std::vector<double>& cells) {
+    const Padded& padded = *arrays_[item];
+    cells.resize(std::max(cells.size(), step * padded.array.size() / size_));
+    std::size_t end = 0;
+    for_each_run(padded, sets, instance, false, [&](std::size_t offset, std::size_t length) {
+        const void* data = padded.array.data();
+        if (padded.array.itemsize() == sizeof(float)) {
+            copy_cells(static_cast<const float*>(data) + offset, length, step, &cells[end]);
+        } else {
+            copy_cells(static_cast<const double*>(data) + offset, length, step, &cells[end]);
+        }
+        end += step * length;
+    });
+    const Datum& index = instance[instance.item(item).index];
+    const std::size_t width = end == 0 ? 0 : end / static_cast<std::size_t>(index.places);
+    for (std::size_t slot = 0; index.is_sparse && slot < index.slots; ++slot) {
+        const std::size_t from = static_cast<std::size_t>(index.place_of(slot)) * width;
+        for (std::size_t k = 0; k < width; ++k) cells[slot * width + k] = cells[from + k];
+    }
+    cells.resize(index.slots * width);
+}
+
+void Rows::read_input(int item, const Instance& instance, Datum& datum) {
+    const Item& input = instance.item(item);
+    gather(item, instance.item(input.index).axes, instance, 1, numbers_);
+    datum.values.assign(numbers_.size(), {});
+    for (std::size_t slot = 0; slot < numbers_.size(); ++slot) {
+        const double number = numbers_[slot];
+        if (!instance[input.index].keeps(slot)) continue;
+        const bool is_whole = std::abs(number) < 0x1p53 && number == std::trunc(number);
+        Value& value = datum.values[slot];
+        if (input.type == Type::real && !std::isnan(number)) {
+            value = Value::real(number);
+        } else if (input.type == Type::boolean && (number == 0 || number == 1)) {
+            value = Value::boolean(number == 1);
+        } else if (is_whole && (input.type == Type::integer || input.type == Type::member)) {
+            value = Value::integer(static_cast<std::int64_t>(number));
+        } else {
+            faulty();
+        }
+        if (input.values >= 0 && instance.set(input.values).position(value) < 0) faulty();
+    }
+}
+
+bool Rows::read(int item, const Instance& instance, Datum& datum) {
+    if (mask_of_[item] >= 0) {
+        datum.set.assign_range(0, std::ssize(masks_[mask_of_[item]].kept));
+        datum.is_keyed = false;
+        return true;
+    }
+    if (!arrays_[item]) return false;
+    const Item& table = instance.item(item);
+    if (table.kind == ItemKind::input) {
+        read_input(item, instance, datum);
+        return true;
+    }
+    if (table.kind != ItemKind::scores) faulty();
+    const std::span<const int> sets = session_->sources[item].all_axes;
+    // A score on one Boolean may leave out its last axis, and then scores `true`.
+    const bool is_short = table.type == Type::boolean && instance.set(sets.back()).size() == 2 &&
+                          arrays_[item]->masks.size() + 1 == sets.size();
+    gather(item, sets.first(sets.size() - (is_short ? 1 : 0)), instance, is_short ? 2 : 1,
+           datum.scores);
+    return true;
+}
+
+void Rows::write(const Instance& instance, std::span<const int> positions) {
+    for (int item = 0; item < std::ssize(outputs_); ++item) {
+        if (instance.item(item).kind != ItemKind::variable || !arrays_[item]) continue;
+        const Datum& index = instance[instance.item(item).index];
+        const int* from = positions.data() + instance.first_variable(item);
+        if (std::cmp_not_equal(index.entries, index.places)) {
+            places_.assign(index.places, -1);
+            for (std::size_t slot = 0; slot < index.slots; ++slot) {
+                if (index.keeps(slot)) places_[index.place_of(slot)] = *from++;
+            }
+            from = places_.data();
+        }
+        const bool is_boolean = arrays_[item]->array.itemsize() == 1;
+        const auto run = [&](std::size_t offset, std::size_t length) {
+            if (is_boolean) {
+                std::transform(from, from + length, static_cast<bool*>(outputs_[item]) + offset,
+                               [](int position) { return position == 1; });
+            } else {
+                std::copy_n(from, length, static_cast<std::int64_t*>(outputs_[item]) + offset);
+            }
+            from += length;
+        };
+        for_each_run(*arrays_[item], instance.item(instance.item(item).index).axes, instance, true,
+                     run);
+    }
+}
+
+}  // namespace ccm

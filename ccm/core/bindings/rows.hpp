@@ -1,0 +1,76 @@
+// A batch of padded arrays, which is read and written one row at a time.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/callback.hpp"
+#include "bindings/arrays.hpp"
+#include "bindings/session.hpp"
+
+namespace ccm {
+
+// A row that does not fit its instance is just `faulty`.
+class Rows {
+  public:
+    // `rows` is a `Rows` of `engine.py`.
+    Rows(nb::handle rows, const Session& session);
+
+    [[nodiscard]] std::size_t size() const { return size_; }
+    void select(std::size_t row);
+
+    // As `Loader::Read`. Gives false if the item is not in the batch.
+    bool read(int item, const Instance& instance, Datum& datum);
+
+    // Each variable's position in its set goes to its array.
+    void write(const Instance& instance, std::span<const int> positions);
+
+  private:
+    struct Mask {
+        Array<bool, 2> array;
+        std::vector<std::size_t> kept;  // in this row
+    };
+
+    struct Padded {
+        nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu> array;
+        std::vector<int> masks;  // of each axis after the batch's, or -1
+    };
+
+    struct Axis {
+        std::size_t size;
+        std::size_t stride;
+        const std::size_t* kept;  // null if the first positions are
+    };
+
+    // Takes the offset and the length of some cells that lie side by side.
+    using Run = Callback<void(std::size_t, std::size_t)>;
+
+    // Visits the row's cells over these sets in row-major order. An array with `room` may be wider
+    // than the sets are large.
+    void for_each_run(const Padded& padded, std::span<const int> sets, const Instance& instance,
+                      bool has_room, Run run);
+    void for_each_run(std::size_t axis, std::size_t offset, std::size_t length, Run run) const;
+
+    // The cells of an index's slots. Each goes to the last of `step` places.
+    void gather(int item, std::span<const int> sets, const Instance& instance, std::size_t step,
+                std::vector<double>& cells);
+    void read_input(int item, const Instance& instance, Datum& datum);
+
+    const Session* session_;
+    std::size_t size_;
+    std::size_t row_ = 0;
+    std::vector<Mask> masks_;
+    std::vector<int> mask_of_;                  // by item, or -1
+    std::vector<std::optional<Padded>> arrays_;  // by item
+    std::vector<void*> outputs_;                // by item
+    std::vector<Axis> axes_;
+    std::vector<double> numbers_;
+    std::vector<int> places_;
+};
+
+}  // namespace ccm
