@@ -187,9 +187,10 @@ class Model:
     ) -> Iterator[Result]:
         """The results in order, reading at most `batch_size` instances ahead.
 
-        A table has an instance in each row. A faulty instance gives a result with the status `error`. `time_limit` is for each
-        instance. `jobs` threads share the work, or processes where it needs Python. Those, or the
-        workers of a Dask client given as `executor`, each read about two batches ahead.
+        A table has an instance in each row. A faulty instance gives a result with the status
+        `error`. `time_limit` is for each instance. `jobs` threads share the work, or processes
+        where it needs Python. Those, or the workers of a Dask client given as `executor`, each
+        read about two batches ahead.
         """
         instances = frames.rows(instances)
         if isinstance(instances, Mapping | str) or not isinstance(instances, Iterable):

@@ -64,7 +64,7 @@ STATUSES = ("optimal", "infeasible", "feasible", "unknown", "relaxed", "error")
 """The first four are numbered as the core's."""
 
 
-class Rows(NamedTuple):
+class PaddedBatch(NamedTuple):
     """A batch as contiguous arrays, whose first axis has a row for each instance."""
 
     size: int

@@ -4,7 +4,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ccm.core.engine import Handoff, Options, Rows
+from ccm.core.engine import Handoff, Options, PaddedBatch
 from ccm.language.check.patterns import Automaton
 from ccm.language.lowering.lowered import Lowered
 from ccm.result import Result
@@ -77,7 +77,7 @@ class Engine:
         """
     def solve_rows(
         self,
-        rows: Rows,
+        rows: PaddedBatch,
         first: int,
         end: int,
         common: Any,

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from enum import Enum
 from typing import Any
+
+_MISSING = ("NoneType", "NAType", "NaTType")
 
 
 def opened(value: Any) -> Any:
@@ -22,9 +25,14 @@ def opened(value: Any) -> Any:
         return series_items(value)
     if hasattr(value, "as_py"):
         return value.as_py()
-    if type(value).__name__ in ("NAType", "NaTType"):
+    if type(value).__name__ in _MISSING:
         return None
     return value.tolist() if hasattr(value, "tolist") else value
+
+
+def is_missing(label: Any) -> bool:
+    """Whether it is None, or what a list made from a pandas series has in its place."""
+    return math.isnan(label) if isinstance(label, float) else type(label).__name__ in _MISSING
 
 
 def is_series(value: Any) -> bool:
@@ -48,15 +56,15 @@ def series_items(series: Any) -> list[Any]:
     """None stands for what the library counts as missing, which in pandas includes NaN."""
     if not hasattr(series, "isna"):
         return series.to_pylist() if hasattr(series, "to_pylist") else series.to_list()
-    items, is_missing = series.tolist(), series.isna()
-    if not is_missing.any():
+    items, lacking = series.tolist(), series.isna()
+    if not lacking.any():
         return items
     # pandas turns integers into floats to make room for NaN.
-    kept = [item for item, lacks in zip(items, is_missing.tolist()) if not lacks]
+    kept = [item for item, lacks in zip(items, lacking.tolist()) if not lacks]
     if series.dtype == float and all(item.is_integer() and abs(item) < 2**53 for item in kept):
         kept = list(map(int, kept))
     present = iter(kept)
-    return [None if lacks else next(present) for lacks in is_missing.tolist()]
+    return [None if lacks else next(present) for lacks in lacking.tolist()]
 
 
 def _labelled(rows: list[Any], index: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ccm.data import ragged
-from ccm.data.containers import describe, frozen
+from ccm.data.containers import describe, frozen, is_missing
 from ccm.data.layout import Layout
 from ccm.data.members import Sets
 from ccm.data.nesting import flatten
@@ -70,6 +70,9 @@ def read_entries(
     entries = flatten(layout, tables)
     _, ready, wanted = _READERS.get(kind.kind, (_member, None, "a label or a number"))
     types = set(map(type, entries))
+    if kind.kind != "real" and not types <= {str, int, bool, type(None)}:
+        entries = [None if is_missing(entry) else entry for entry in entries]
+        types = set(map(type, entries))
     slots = np.arange(len(entries))
     if type(None) in types or needed is not None:
         is_given = np.array([entry is not None for entry in entries], bool)

@@ -13,7 +13,7 @@ from ccm.data.ragged import Array
 from ccm.data.sets import Instance
 from ccm.data.tables import axes_of
 from ccm.errors import DataError, counted, suggestion
-from ccm.language.check.program import Expr, Input, Meso, Named, Program, Score, Set
+from ccm.language.check.program import Call, Expr, Input, Literal, Meso, Named, Program, Score, Set
 
 
 def titles_of(axes: Sequence[Expr]) -> list[str]:
@@ -41,6 +41,11 @@ class Padded:
         sets = [name for name in names if isinstance(declared.get(name), Set)]
         self.masks = {name: _mask(name, mask, sets) for name, mask in masks.items()}
         self.size = _size({**self.columns, **{f"masks[{n}]": m for n, m in self.masks.items()}})
+        for name, mask in self.masks.items():
+            match getattr(declared[name], "definition", None):
+                case Call(operator="range", arguments=(Literal(value=int(first)), Named() as end)):
+                    if isinstance(count := end.declaration, Input) and count.name not in shared:
+                        self.columns.setdefault(count.name, mask.sum(axis=1) + first - 1)
         self.axes = {
             name: titles_of(axes_of(array))
             for name in self.columns

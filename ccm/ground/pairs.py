@@ -89,9 +89,7 @@ class PairArrays:
     def members(self, name: str, data: Instance) -> list[Any]:
         """Those whose clusters `Result.clusters` gives, in its order."""
         first, *second = self.sets[name]
-        return (
-            members_of(first, self._grounder(data)) if second else self.edges(name, data).members
-        )
+        return members_of(first, self._grounder(data)) if second else self.edges(name, data).members
 
     def edges(self, name: str, data: Instance) -> Edges:
         """If no set of the model holds all ends of the pairs, the ends are the members."""

@@ -21,7 +21,7 @@ class Recall:
         self._sources = {
             used: arrays_indexed_by(used, context.program) if isinstance(used, Set) else []
             for expr in sets
-            for used in _data_read(expr)
+            for used in data_read(expr)
         }
 
     def keep(self, data: Instance, common: Instance | None) -> dict[str, Any]:
@@ -50,7 +50,8 @@ def members_of(expr: Expr, grounder: Grounder) -> list[Any]:
     return ground_set(grounder, expr, grounder.root).members(0, grounder.symbols)
 
 
-def _data_read(expr: Expr) -> Iterator[Set | Input]:
+def data_read(expr: Expr) -> Iterator[Set | Input]:
+    """The sets and inputs of the data that it depends on."""
     for used in expr.uses:
         if isinstance(used, Input):
             parts = [*used.index.expressions, used.values, used.default]
@@ -61,4 +62,4 @@ def _data_read(expr: Expr) -> Iterator[Set | Input]:
         if isinstance(used, Input) or used.definition is None:
             yield used
         for part in filter(None, parts):
-            yield from _data_read(part)
+            yield from data_read(part)

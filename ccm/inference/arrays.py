@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ccm.core.engine import STATUSES, Engine, Rows
+from ccm.core.engine import STATUSES, Engine, PaddedBatch
 from ccm.core.transitivity.rewriting import with_clusters
 from ccm.data import ragged
 from ccm.data.containers import copied
@@ -21,14 +21,15 @@ from ccm.data.inputs import positions_in, read_entries
 from ccm.data.padding import Padded, titles_of
 from ccm.data.ragged import Array
 from ccm.data.sets import Instance
-from ccm.errors import CCMError, CCMWarning, Fault, counted
+from ccm.errors import CCMError, CCMWarning, DataError, Fault, counted
 from ccm.ground.context import Context
 from ccm.ground.expressions import Grounder
 from ccm.ground.indexes import ground_index
+from ccm.ground.recall import data_read
 from ccm.ground.sets import ground_set
 from ccm.inference import batch, solving
 from ccm.inference.request import Request
-from ccm.language.check.program import Input, Literal, Score, Set, Var, spelled_out
+from ccm.language.check.program import Expr, Input, Literal, Score, Set, Var, spelled_out
 from ccm.language.check.types import BOOL
 from ccm.result import ArrayResults, Result
 
@@ -43,6 +44,7 @@ def solve_arrays(
     context: Context, padded: Padded, request: Request, threads: int, solve_many: SolveMany
 ) -> ArrayResults:
     """`solve_many` takes the rows that the core leaves; all of them, if `threads` is 0."""
+    _mask_defined_sets(context, padded, request.common)
     answers = _Answers(context, padded, request.common)
     if threads and padded.size and _suits_the_core(context, padded, request):
         _solve_in_the_core(context, answers, request, threads)
@@ -57,6 +59,38 @@ def solve_arrays(
         warnings.warn(message, CCMWarning, stacklevel=3)
     statuses = np.array(STATUSES, object)[answers.status]
     return ArrayResults(answers.arrays, answers.objective, statuses, answers.errors)
+
+
+def _sizes(
+    context: Context, padded: Padded, common: Instance | None, members: Expr, rows: Iterable[int]
+) -> Array | None:
+    """How many members a set has in those rows. None if one is faulty, which it will report."""
+    shared = {**context.bound, **(common or {})}
+    grounder = Grounder(context, [shared | padded.instance(row) for row in rows])
+    with contextlib.suppress(CCMError, Fault):
+        return ground_set(grounder, members, grounder.root).count
+    return None
+
+
+def _mask_defined_sets(context: Context, padded: Padded, common: Instance | None) -> None:
+    """An axis over a set such as `0..n` is padded at its end, if `n` differs from row to row."""
+    for name in [name for name in padded.widths if name not in padded.masks]:
+        members = getattr(context.program.declarations[name], "definition", None)
+        read = [used.name for used in data_read(members)] if members and padded.size else []
+        keys = [padded.masks[each].sum(axis=1) for each in read if each in padded.masks]
+        keys += [padded.columns[each] for each in read if each in padded.columns]
+        if not keys or not all(isinstance(key, np.ndarray) and key.ndim == 1 for key in keys):
+            continue
+        _, rows, kinds = np.unique(np.stack(keys, axis=1), True, True, axis=0)
+        if (sizes := _sizes(context, padded, common, members, rows.tolist())) is None:
+            continue
+        sizes = ragged.full(sizes, len(rows))[kinds.ravel()]
+        mask = np.arange(padded.widths[name]) < sizes[:, None]
+        if not mask.all() and any(
+            (own[:, 1:] > own[:, :-1]).any() for own in padded.masks.values()
+        ):
+            raise DataError(f"`{name}` needs a mask too, since the padding is not all at the end")
+        padded.masks[name] = mask
 
 
 class _Answers:
@@ -78,10 +112,10 @@ class _Answers:
             width = padded.widths.get(title)
             if width is None and padded.size:
                 kept = sum(mask.sum(axis=1) for mask in padded.masks.values())
-                data = {**self.context.bound, **(self.common or {})}
-                grounder = Grounder(self.context, [data | padded.instance(int(np.argmax(kept)))])
-                with contextlib.suppress(CCMError, Fault):  # The row itself will report it.
-                    width = int(ground_set(grounder, binder.set, grounder.root).count.max())
+                sizes = _sizes(
+                    self.context, padded, self.common, binder.set, [int(np.argmax(kept))]
+                )
+                width = 0 if sizes is None else int(sizes.max())
             yield width or 0
 
     def add(self, solved: Sequence[tuple[int, Result]]) -> None:
@@ -151,7 +185,7 @@ def _solve_in_the_core(context: Context, answers: _Answers, request: Request, th
         return
     arrays = {name: _floats(column) for name, column in padded.columns.items()} | answers.arrays
     axes = padded.axes | answers.axes
-    rows = Rows(padded.size, padded.masks, arrays, axes, answers.objective, answers.status)
+    rows = PaddedBatch(padded.size, padded.masks, arrays, axes, answers.objective, answers.status)
     asked = scores, request.given, request.seconds, request.options()
     if threads == 1:
         engine.solve_rows(rows, 0, padded.size, *asked)

@@ -11,8 +11,8 @@
 #include "base/costs.hpp"
 #include "bindings/aims.hpp"
 #include "bindings/crew.hpp"
+#include "bindings/padded.hpp"
 #include "bindings/reader.hpp"
-#include "bindings/rows.hpp"
 #include "bindings/writer.hpp"
 
 namespace ccm {
@@ -30,7 +30,7 @@ constexpr std::size_t groups_for_a_thread = 8;
 
 struct Job {
     nb::object data;
-    Rows* rows = nullptr;  // that have the rest of the data, and take the answer
+    PaddedBatch* rows = nullptr;  // that have the rest of the data, and take the answer
     Instance instance;
     Solution solution;
     std::string reason;  // why it was declined, or empty
@@ -139,7 +139,7 @@ class Engine {
                     nb::handle given, double seconds, nb::handle options) {
         const std::shared_ptr<Session> session = open_session();
         const Request request(common, given, seconds, options);
-        Rows rows(padded, *session);
+        PaddedBatch rows(padded, *session);
         const auto objectives = nb::cast<WritableArray<double>>(padded.attr("objective"), false);
         const auto statuses = nb::cast<WritableArray<std::int8_t>>(padded.attr("status"), false);
         if (objectives.size() < end || statuses.size() < end) throw nb::index_error();
@@ -372,7 +372,7 @@ class Engine {
 
     void annotate(nb::handle result, const Job& job, const Request& request) const {
         if (job.solution.answer.objective > -infinity &&
- (axes_.is_none() || has_listed_axis(job.instance))) {
+            (axes_.is_none() || has_listed_axis(job.instance))) {
             attach_axes_(result, job.data, request.common);
         } else {
             nb::setattr(result, axes_name_, axes_);

@@ -16,10 +16,10 @@
 namespace ccm {
 
 // A row that does not fit its instance is just `faulty`.
-class Rows {
+class PaddedBatch {
   public:
-    // `rows` is a `Rows` of `engine.py`.
-    Rows(nb::handle rows, const Session& session);
+    // `rows` is a `PaddedBatch` of `engine.py`.
+    PaddedBatch(nb::handle rows, const Session& session);
 
     [[nodiscard]] std::size_t size() const { return size_; }
     void select(std::size_t row);
@@ -65,9 +65,9 @@ class Rows {
     std::size_t size_;
     std::size_t row_ = 0;
     std::vector<Mask> masks_;
-    std::vector<int> mask_of_;                  // by item, or -1
+    std::vector<int> mask_of_;                   // by item, or -1
     std::vector<std::optional<Padded>> arrays_;  // by item
-    std::vector<void*> outputs_;                // by item
+    std::vector<void*> outputs_;                 // by item
     std::vector<Axis> axes_;
     std::vector<double> numbers_;
     std::vector<int> places_;

@@ -1,4 +1,4 @@
-#include "bindings/rows.hpp"
+#include "bindings/padded.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -25,7 +25,7 @@ void require(bool is_sound) {
 
 }  // namespace
 
-Rows::Rows(nb::handle rows, const Session& session)
+PaddedBatch::PaddedBatch(nb::handle rows, const Session& session)
     : session_(&session),
       size_(nb::cast<std::size_t>(rows.attr("size"))),
       mask_of_(session.sources.size(), -1),
@@ -65,7 +65,7 @@ Rows::Rows(nb::handle rows, const Session& session)
     }
 }
 
-void Rows::select(std::size_t row) {
+void PaddedBatch::select(std::size_t row) {
     require(row < size_);
     row_ = row;
     for (auto& [array, kept] : masks_) {
@@ -80,8 +80,8 @@ void Rows::select(std::size_t row) {
     }
 }
 
-void Rows::for_each_run(const Padded& padded, std::span<const int> sets, const Instance& instance,
-                        bool has_room, Run run) {
+void PaddedBatch::for_each_run(const Padded& padded, std::span<const int> sets,
+                               const Instance& instance, bool has_room, Run run) {
     if (sets.size() != padded.masks.size()) faulty();
     axes_.resize(sets.size());
     std::size_t stride = 1;
@@ -104,7 +104,8 @@ void Rows::for_each_run(const Padded& padded, std::span<const int> sets, const I
     if (length > 0) for_each_run(0, row_ * stride, length, run);
 }
 
-void Rows::for_each_run(std::size_t axis, std::size_t offset, std::size_t length, Run run) const {
+void PaddedBatch::for_each_run(std::size_t axis, std::size_t offset, std::size_t length,
+                               Run run) const {
     if (axis == axes_.size()) return run(offset, length);
     const auto& [size, stride, kept] = axes_[axis];
     for (std::size_t k = 0; k < size; ++k) {
@@ -112,8 +113,8 @@ void Rows::for_each_run(std::size_t axis, std::size_t offset, std::size_t length
     }
 }
 
-void Rows::gather(int item, std::span<const int> sets, const Instance& instance, std::size_t step,
-                  std::vector<double>& cells) {
+void PaddedBatch::gather(int item, std::span<const int> sets, const Instance& instance,
+                         std::size_t step, std::vector<double>& cells) {
     const Padded& padded = *arrays_[item];
     cells.resize(std::max(cells.size(), step * padded.array.size() / size_));
     std::size_t end = 0;
@@ -135,7 +136,7 @@ void Rows::gather(int item, std::span<const int> sets, const Instance& instance,
     cells.resize(index.slots * width);
 }
 
-void Rows::read_input(int item, const Instance& instance, Datum& datum) {
+void PaddedBatch::read_input(int item, const Instance& instance, Datum& datum) {
     const Item& input = instance.item(item);
     gather(item, instance.item(input.index).axes, instance, 1, numbers_);
     datum.values.assign(numbers_.size(), {});
@@ -157,7 +158,7 @@ void Rows::read_input(int item, const Instance& instance, Datum& datum) {
     }
 }
 
-bool Rows::read(int item, const Instance& instance, Datum& datum) {
+bool PaddedBatch::read(int item, const Instance& instance, Datum& datum) {
     if (mask_of_[item] >= 0) {
         datum.set.assign_range(0, std::ssize(masks_[mask_of_[item]].kept));
         datum.is_keyed = false;
@@ -179,7 +180,7 @@ bool Rows::read(int item, const Instance& instance, Datum& datum) {
     return true;
 }
 
-void Rows::write(const Instance& instance, std::span<const int> positions) {
+void PaddedBatch::write(const Instance& instance, std::span<const int> positions) {
     for (int item = 0; item < std::ssize(outputs_); ++item) {
         if (instance.item(item).kind != ItemKind::variable || !arrays_[item]) continue;
         const Datum& index = instance[instance.item(item).index];
