@@ -17,7 +17,7 @@ import pytest
 
 import ccm
 from ccm.data import text
-from ccm.ilp.solvers import highs
+from ccm.ilp.solvers import highs, stopping
 from ccm.ilp.solvers.answer import Answer
 
 pytestmark = pytest.mark.filterwarnings("ignore::ccm.CCMWarning", "error::RuntimeWarning")
@@ -207,6 +207,16 @@ def test_ctrl_c_stops_a_hard_solve(solver):
     with pytest.raises(KeyboardInterrupt):
         model.solve({"w": weights}, solver=solver, time_limit=100)
     assert model.solve({"w": weights[:4, :4]}, solver=solver).status == "optimal"
+
+
+def test_ctrl_c_while_a_solver_loads_lets_it_finish_loading(tmp_path, monkeypatch):
+    slow = "import _thread, time\n_thread.interrupt_main()\ntime.sleep(0.2)\nis_whole = True"
+    (tmp_path / "slow_solver.py").write_text(slow)
+    monkeypatch.syspath_prepend(tmp_path)
+    gc.collect()
+    with pytest.raises(KeyboardInterrupt):
+        stopping.load("slow_solver")
+    assert stopping.load("slow_solver").is_whole
 
 
 def test_a_string_in_another_unicode_form_warns():

@@ -13,7 +13,18 @@ from ccm.data.ragged import Array
 from ccm.data.sets import Instance
 from ccm.data.tables import axes_of
 from ccm.errors import DataError, counted, suggestion
-from ccm.language.check.program import Call, Expr, Input, Literal, Meso, Named, Program, Score, Set
+from ccm.language.check.program import (
+    Call,
+    Entry,
+    Expr,
+    Input,
+    Literal,
+    Meso,
+    Named,
+    Program,
+    Score,
+    Set,
+)
 
 
 def titles_of(axes: Sequence[Expr]) -> list[str]:
@@ -43,7 +54,7 @@ class Padded:
         self.size = _size({**self.columns, **{f"masks[{n}]": m for n, m in self.masks.items()}})
         for name, mask in self.masks.items():
             match getattr(declared[name], "definition", None):
-                case Call(operator="range", arguments=(Literal(value=int(first)), Named() as end)):
+                case Call(operator="range", arguments=(Literal(value=int(first)), Entry() as end)):
                     if isinstance(count := end.declaration, Input) and count.name not in shared:
                         self.columns.setdefault(count.name, mask.sum(axis=1) + first - 1)
         self.axes = {

@@ -17,6 +17,7 @@ from ccm.ilp.encode.matrix import Matrix
 from ccm.ilp.solvers import highs
 from ccm.ilp.solvers.answer import UNSTEERED, Answer, Steering
 from ccm.ilp.solvers.rounding import extents
+from ccm.ilp.solvers.stopping import load
 from ccm.inference import costs
 
 _ROUNDING = 1e-7
@@ -58,8 +59,7 @@ class Portfolio:
             return highs.solve(matrix, seconds, steering, nodes)
         # CP-SAT leaves if it cannot be loaded, refuses the numbers, or has to round them too much.
         try:
-            from ccm.ilp.solvers import cpsat
-
+            cpsat = load("ccm.ilp.solvers.cpsat")
             answer = cpsat.solve(matrix, seconds, steering, self.turns[name])
         except (ImportError, SolverError):
             self.order.remove(name)

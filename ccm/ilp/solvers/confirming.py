@@ -13,6 +13,7 @@ from ccm.errors import SolverError
 from ccm.ilp.encode.matrix import Matrix
 from ccm.ilp.solvers.answer import Answer, Backend, Steering
 from ccm.ilp.solvers.rounding import extents
+from ccm.ilp.solvers.stopping import load
 
 LARGEST_COEFFICIENT = 1e6
 """That HiGHS and SCIP are trusted with, at ccm's tolerances."""
@@ -51,8 +52,7 @@ def confirmed(solve: Backend, matrix: Matrix, seconds: float, steering: Steering
 
 def _exactly(matrix: Matrix, seconds: float, steering: Steering, work: float) -> Answer:
     try:
-        from ccm.ilp.solvers import cpsat
-
+        cpsat = load("ccm.ilp.solvers.cpsat")
         return replace(cpsat.solve(matrix, seconds, steering, work), solver="cpsat")
     except (ImportError, SolverError, clock.OutOfTime):
         return Answer("unknown")

@@ -17,7 +17,7 @@ from ccm.ilp.encode.matrix import Matrix, Rows
 from ccm.ilp.solvers.answer import UNSTEERED, Answer, Steering
 from ccm.ilp.solvers.confirming import LARGEST_COEFFICIENT
 from ccm.ilp.solvers.rounding import cost_magnifier, extents, magnified_rows
-from ccm.ilp.solvers.stopping import stoppable
+from ccm.ilp.solvers.stopping import load, stoppable
 
 _OPTIONS = {
     "output_flag": False,
@@ -176,8 +176,7 @@ class Session:
 @contextlib.contextmanager
 def own_scheduler() -> Iterator[None]:
     """HiGHS refuses any number of threads but that of a thread's first run, ours or the user's."""
-    import highspy
-
+    highspy = load("highspy")
     highspy.Highs.resetGlobalScheduler(False)
     try:
         yield
@@ -187,7 +186,7 @@ def own_scheduler() -> Iterator[None]:
 
 def _new_highs() -> Any:
     try:
-        import highspy
+        highspy = load("highspy")
     except ImportError as error:
         raise SolverError(f"HiGHS cannot be loaded: {error}") from error
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import importlib
 import math
 from dataclasses import replace
 
@@ -15,6 +14,7 @@ from ccm.ilp.encode.matrix import Matrix
 from ccm.ilp.solvers import confirming
 from ccm.ilp.solvers.answer import UNSTEERED, Answer, Backend, Steering
 from ccm.ilp.solvers.rounding import centred, cost_magnifier, extents, magnified_rows
+from ccm.ilp.solvers.stopping import load
 
 NAMES = ("highs", "cpsat", "scip", "cbc")
 _LARGEST_COST = 1e15
@@ -27,7 +27,7 @@ def backend(name: str) -> Backend | None:
     if not is_pulp and name not in NAMES:
         return None
     try:
-        module = importlib.import_module(f"ccm.ilp.solvers.{'pulp' if is_pulp else name}")
+        module = load(f"ccm.ilp.solvers.{'pulp' if is_pulp else name}")
     except ImportError as error:
         raise SolverError(f"the solver `{name}` cannot be loaded: {error}") from error
     solve = module.backend(name.removeprefix("pulp:")) if is_pulp else module.solve

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import importlib
 import math
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from threading import Thread
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ccm.clock import OutOfTime
 
@@ -57,3 +59,10 @@ def stoppable(
             cancel()
             Thread(target=insist).start()
             wait([running], _GRACE)
+
+
+def load(module: str) -> Any:
+    """Import a solver. Ctrl-C in the middle of that would spoil it for the rest of the process."""
+    if module in sys.modules:
+        return importlib.import_module(module)
+    return stoppable(lambda: importlib.import_module(module), lambda: None)
