@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import operator
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -114,7 +114,8 @@ def long_table(result: Result, name: str) -> dict[str, list[Any]]:
         outer, rows = rows, []
         for keys, part in outer:
             listed = itertools.count(members) if isinstance(members, int) else members
-            for key, item in part.items() if isinstance(part, dict) else zip(listed, part):
+            items: Iterable[Any] = part.items() if isinstance(part, dict) else zip(listed, part)
+            for key, item in items:
                 if item is not None:
                     rows.append(((*keys, *key) if len(columns) > 1 else (*keys, key), item))
     table = {title: [keys[k] for keys, _ in rows] for k, title in enumerate(titles)}

@@ -89,7 +89,7 @@ class Padded:
                 if title in self.masks and width != self.widths[title]:
                     raise DataError(
                         f"the mask of `{title}` has {counted(self.widths[title], 'position')}, but "
-                        f"`{name}` has the shape {column.shape}, with `{title}` on axis {axis}"
+                        f"`{name}` has the shape {np.shape(column)}, with `{title}` on axis {axis}"
                     )
                 if title:
                     self.widths.setdefault(title, width)

@@ -76,7 +76,9 @@ def _mask_defined_sets(context: Context, padded: Padded, common: Instance | None
     """An axis over a set such as `0..n` is padded at its end, if `n` differs from row to row."""
     for name in [name for name in padded.widths if name not in padded.masks]:
         members = getattr(context.program.declarations[name], "definition", None)
-        read = [used.name for used in data_read(members)] if members and padded.size else []
+        if members is None or not padded.size:
+            continue
+        read = [used.name for used in data_read(members)]
         keys = [padded.masks[each].sum(axis=1) for each in read if each in padded.masks]
         keys += [padded.columns[each] for each in read if each in padded.columns]
         if not keys or not all(isinstance(key, np.ndarray) and key.ndim == 1 for key in keys):
