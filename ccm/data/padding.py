@@ -143,7 +143,7 @@ def _mask(name: str, value: Any, sets: Collection[str]) -> Array:
     if not isinstance(mask, np.ndarray) or mask.ndim != 2:
         shape = mask.shape if isinstance(mask, np.ndarray) else "a list of other things"
         raise DataError(f"the mask of `{name}` must be batch × positions, not {shape}")
-    return np.ascontiguousarray(mask != 0)
+    return np.ascontiguousarray(mask, bool)
 
 
 def _size(columns: Mapping[str, Any]) -> int:

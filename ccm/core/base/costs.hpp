@@ -177,6 +177,9 @@ constexpr std::size_t most_tree_nodes = 2000;
 
 // After this much work, the decoders give their memory back.
 constexpr double heavy_work = 1e8;
+// Rules that take this little to run are ground after so many runs, since a look-up is quicker.
+constexpr double small_rules = 1e5;
+constexpr int checks_before_grounding = 8;
 
 // k-best lists a relaxation's answers, and gives up if fewer than one in so many is allowed.
 constexpr std::size_t listed_for_a_rank = 1000;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <stdexcept>
+#include <string_view>
 
 namespace ccm {
 namespace {
@@ -34,7 +35,7 @@ PaddedBatch::PaddedBatch(nb::handle rows, const Session& session)
     nb::dict numbers;
     for (const auto [name, mask] : nb::cast<nb::dict>(rows.attr("masks"))) {
         numbers[name] = masks_.size();
-        masks_.push_back({nb::cast<Array<bool, 2>>(mask), {}});
+        masks_.push_back({nb::cast<Array<bool, 2>>(mask), 0, {}});
         require(masks_.back().array.shape(0) == size_);
     }
     const nb::dict arrays = rows.attr("arrays");
@@ -68,15 +69,18 @@ PaddedBatch::PaddedBatch(nb::handle rows, const Session& session)
 void PaddedBatch::select(std::size_t row) {
     require(row < size_);
     row_ = row;
-    for (auto& [array, kept] : masks_) {
+    for (auto& [array, count, kept] : masks_) {
         const std::span<const bool> own = view(array).subspan(row * array.shape(1), array.shape(1));
-        kept.resize(own.size() + 1);
-        std::size_t count = 0;
+        // Masks are mostly true and then false, which the C library finds quickest.
+        const std::string_view bytes(static_cast<const char*>(static_cast<const void*>(own.data())),
+                                     own.size());
+        count = std::min(bytes.find('\0'), own.size());
+        kept.clear();
+        if (bytes.find('\1', count) == std::string_view::npos) continue;
         for (std::size_t position = 0; position < own.size(); ++position) {
-            kept[count] = position;
-            count += static_cast<std::size_t>(own[position]);
+            if (own[position]) kept.push_back(position);
         }
-        kept.resize(count);
+        count = kept.size();
     }
 }
 
@@ -89,11 +93,11 @@ void PaddedBatch::for_each_run(const Padded& padded, std::span<const int> sets,
     for (std::size_t k = sets.size(); k-- > 0;) {
         const auto size = static_cast<std::size_t>(instance.set(sets[k]).size());
         const std::size_t width = padded.array.shape(k + 1);
-        const auto* kept = padded.masks[k] < 0 ? nullptr : &masks_[padded.masks[k]].kept;
-        const std::size_t wanted = kept != nullptr ? kept->size() : width;
-        if (size > wanted || (size < wanted && (kept != nullptr || !has_room))) faulty();
-        const bool has_gaps = kept != nullptr && size > 0 && kept->back() >= size;
-        axes_[k] = {size, stride, has_gaps ? kept->data() : nullptr};
+        const Mask* mask = padded.masks[k] < 0 ? nullptr : &masks_[padded.masks[k]];
+        const std::size_t wanted = mask != nullptr ? mask->count : width;
+        if (size > wanted || (size < wanted && (mask != nullptr || !has_room))) faulty();
+        const bool has_gaps = mask != nullptr && !mask->kept.empty();
+        axes_[k] = {size, stride, has_gaps ? mask->kept.data() : nullptr};
         // The last axes make one run, up to and with the first that is cut short.
         if (k + 1 == axes_.size() && length == stride && !has_gaps) {
             length *= size;
@@ -116,10 +120,10 @@ void PaddedBatch::for_each_run(std::size_t axis, std::size_t offset, std::size_t
 void PaddedBatch::gather(int item, std::span<const int> sets, const Instance& instance,
                          std::size_t step, std::vector<double>& cells) {
     const Padded& padded = *arrays_[item];
-    cells.resize(std::max(cells.size(), step * padded.array.size() / size_));
     std::size_t end = 0;
     for_each_run(padded, sets, instance, false, [&](std::size_t offset, std::size_t length) {
         const void* data = padded.array.data();
+        cells.resize(std::max(cells.size(), end + step * length));
         if (padded.array.itemsize() == sizeof(float)) {
             copy_cells(static_cast<const float*>(data) + offset, length, step, &cells[end]);
         } else {
@@ -160,7 +164,7 @@ void PaddedBatch::read_input(int item, const Instance& instance, Datum& datum) {
 
 bool PaddedBatch::read(int item, const Instance& instance, Datum& datum) {
     if (mask_of_[item] >= 0) {
-        datum.set.assign_range(0, std::ssize(masks_[mask_of_[item]].kept));
+        datum.set.assign_range(0, static_cast<std::int64_t>(masks_[mask_of_[item]].count));
         datum.is_keyed = false;
         return true;
     }

@@ -33,7 +33,8 @@ class PaddedBatch {
   private:
     struct Mask {
         Array<bool, 2> array;
-        std::vector<std::size_t> kept;  // in this row
+        std::size_t count;              // of the positions that this row keeps
+        std::vector<std::size_t> kept;  // those positions, unless they are the first
     };
 
     struct Padded {

@@ -90,6 +90,7 @@ struct GroundTemplate {
     std::vector<std::optional<std::vector<ScoreRow>>> rows;  // by score, where it is direct
     bool has_only_unary_scores = true;
     int unary_table = -1;  // a table that is all the unary scores, in the variables' order
+    std::atomic<std::uint64_t> checks = 0;  // of argmax, in batches of arrays
     std::vector<int> missing_labels;
     bool has_fit = false;  // whether the cached statements are known to be within the limits
 

@@ -361,7 +361,14 @@ void Workspace::choose(const Instance& instance, Solution& solution, Aim aim, Wa
     begin(instance, solution, watch);
     if (settles_in_one_pass(instance, solution, watch)) return;
     solution.answer = {};
-    if (!settles_by_argmax(instance, solution)) settle(instance, solution, aim, watch);
+    const double before = watch.spent();
+    if (!settles_by_argmax(instance, solution)) {
+        settle(instance, solution, aim, watch);
+    } else if (watch.spent() < before + costs::small_rules &&
+               instance.ground_template->checks.fetch_add(1) == costs::checks_before_grounding) {
+        watch.lift_deadline();
+        cached_rules(instance);
+    }
     if (instance.program->mesos.empty() || solution.answer.objective == -infinity) return;
     for (int variable = 0; int& option : solution.choice)
         option = grounder_.position(variable++, option);
