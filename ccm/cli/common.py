@@ -14,7 +14,8 @@ from typing import Annotated, Any
 import typer
 
 from ccm import library
-from ccm.data import files, jsonfiles
+from ccm.data import files
+from ccm.data.formats import jsonfiles
 from ccm.data.text import STDIN, Record
 from ccm.errors import CCMError, CCMWarning, DataError, show, suggestion
 from ccm.language.check.program import Extern

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import IO
 
 from ccm.cli.json_lines import json_line
-from ccm.data import conll
 from ccm.data.files import JSON_SUFFIXES
+from ccm.data.formats import conll
 from ccm.data.text import Record
 from ccm.errors import CCMError
 from ccm.language.check.program import Expr, Input, Program, Set, Var

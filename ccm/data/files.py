@@ -9,8 +9,8 @@ from contextlib import closing
 from itertools import chain
 from typing import Any
 
-from ccm.data import conll, jsonfiles
-from ccm.data.columns import CONLLU, Layout
+from ccm.data.formats import conll, jsonfiles
+from ccm.data.formats.columns import CONLLU, Layout
 from ccm.data.text import STDIN, Line, Record, numbered_lines
 from ccm.errors import DataError
 

@@ -14,8 +14,8 @@ import numpy as np
 
 from ccm import clock
 from ccm.core.engine import Handoff
-from ccm.data.conll import Sentence
 from ccm.data.containers import describe, is_frame
+from ccm.data.formats.conll import Sentence
 from ccm.data.members import Ranges
 from ccm.data.ragged import Array
 from ccm.data.sets import Instance

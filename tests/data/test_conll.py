@@ -2,8 +2,8 @@ import itertools
 
 import pytest
 
-from ccm.data.conll import Sentence, write
 from ccm.data.files import read, records
+from ccm.data.formats.conll import Sentence, write
 from ccm.data.schemes import SCHEMES, convert, spans
 from ccm.errors import DataError, LimitError
 
@@ -206,7 +206,7 @@ def test_conversion_keeps_the_spans_of_every_short_sequence():
 
 
 def test_a_sentence_that_never_ends(tmp_path, monkeypatch):
-    monkeypatch.setattr("ccm.data.conll._MOST_LINES", 3)
+    monkeypatch.setattr("ccm.data.formats.conll._MOST_LINES", 3)
     (tmp_path / "d.conll").write_text("a\nb\nc\n\n" + "d\n" * 9)
     sentences = read(tmp_path / "d.conll", columns="word")
     assert next(sentences)["n"] == 3

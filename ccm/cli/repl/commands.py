@@ -14,7 +14,7 @@ from ccm.cli.repl.rows import rows_of
 from ccm.cli.repl.session import TYPED, Data, Session, State, rule_key
 from ccm.cli.result_tables import headline, tables
 from ccm.cli.terminal import aligned, say
-from ccm.data import jsonfiles
+from ccm.data.formats import jsonfiles
 from ccm.errors import CCMError, CCMWarning, place, show, suggestion
 from ccm.explain import answers
 from ccm.explain.findings import one_line

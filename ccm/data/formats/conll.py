@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ccm.data.columns import CONLLU, Column, Layout
+from ccm.data.formats.columns import CONLLU, Column, Layout
 from ccm.data.schemes import SCHEMES, convert
 from ccm.data.text import Line, Record, check_decoded
 from ccm.errors import DataError, LimitError, show
