@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Limits:
-    """Sizes that a model may reach. Pass a raised one to `ccm.load` or `ccm.parse`."""
+    """The greatest sizes allowed. Pass a raised one to `ccm.load`, `ccm.parse` or `ccm.read`."""
 
     max_source: int = 2_000_000
     """Characters in one model file."""
@@ -25,6 +25,8 @@ class Limits:
     """Entries of one range, table or tabulated function."""
     max_states: int = 10_000
     """States of a `pattern`'s automaton."""
+    max_line: int = 250_000_000
+    """Characters in one line of data, or in a JSON document or a table, which are held whole."""
 
     def require(
         self, limit: str, size: float, what: str, span: Span | None = None, advice: str = ""

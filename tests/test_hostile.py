@@ -16,7 +16,6 @@ import numpy as np
 import pytest
 
 import ccm
-from ccm.data import text
 from ccm.ilp.solvers import highs, stopping
 from ccm.ilp.solvers.answer import Answer
 
@@ -123,7 +122,7 @@ def test_damaged_files(tmp_path, name, clean):
             [b"", rng.randbytes(1), b"\n", b"\t", b"-"]
         )
         (tmp_path / name).write_bytes(damaged)
-        list(ccm.read(tmp_path / name))
+        list(ccm.read(tmp_path / name, limits=ccm.Limits(max_line=1000)))
 
     assert min(outcomes([attempt] * ROUNDS)) > 0
 
@@ -157,12 +156,11 @@ def test_large_integers_do_not_wrap_around():
 
 
 @pytest.mark.parametrize("name", ["d.jsonl.gz", "d.json.gz"])
-def test_a_file_that_unpacks_to_too_much(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(text, "MOST_CHARACTERS", 1000)
+def test_a_file_that_unpacks_to_too_much(tmp_path, name):
     gap = " " if "jsonl" in name else "\n"
     (tmp_path / name).write_bytes(gzip.compress(f'{{\n"a":{gap * 2000}1}}'.encode()))
     with pytest.raises(ccm.CCMError):
-        list(ccm.read(tmp_path / name))
+        list(ccm.read(tmp_path / name, limits=ccm.Limits(max_line=1000)))
 
 
 def test_files_that_import_each_other(tmp_path):

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from ccm.cli import check, compile, editing, explain, learning, models, repl, rule, solve
-from ccm.cli.terminal import reporting_faults, say
+from ccm.cli.terminal import reopen_closed_streams, reporting_faults, say
 
 _COMMANDS: dict[str, Callable[..., None]] = {
     "solve": solve.solve,
@@ -65,6 +65,7 @@ app = _app_with(_COMMANDS)
 
 def main() -> None:
     """Run the command line. Exits with 0 if solved, 1 if something is not, and 2 for a fault."""
+    reopen_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     # Both save start-up time: imported modules are never garbage, and Typer prepares the options
@@ -73,4 +74,8 @@ def main() -> None:
     # Each line of data makes many lists and no cycles, so frequent collections would find nothing.
     gc.set_threshold(50_000)
     named = _COMMANDS.keys() & sys.argv[1:2]
-    (_app_with(named) if named else app)(prog_name="ccm")
+    chosen = _app_with(named) if named else app
+    try:  # Help and the version are printed outside any command.
+        reporting_faults(lambda: chosen(prog_name="ccm"))()
+    except typer.Exit as stop:
+        sys.exit(stop.exit_code)

@@ -1,14 +1,17 @@
 """`ccm check`."""
 
+import sys
 from collections.abc import Iterator
+from typing import Any
 
 import typer
 
 from ccm.cli import common as shared
 from ccm.cli.explain import check_gold
+from ccm.cli.inputs import Inputs, Options
+from ccm.cli.json_lines import json_line
 from ccm.cli.terminal import say
 from ccm.data.sets import Instance
-from ccm.data.text import Record
 from ccm.errors import CCMError, counted
 from ccm.model import Model, context_of, ground_instance
 
@@ -17,59 +20,93 @@ def check(
     model: shared.ModelArgument,
     data: shared.DataArgument = None,
     common: shared.CommonOption = None,
+    as_json: shared.JsonOption = False,
     columns: shared.ColumnsOption = None,
     encoding: shared.EncodingOption = shared.ENCODING,
+    reader: shared.ReaderOption = None,
+    rename: shared.RenameOption = None,
+    table: shared.TableOption = None,
     plugin: shared.PluginOption = None,
     limit: shared.LimitOption = None,
 ) -> None:
     """Check a model, its data and its gold values."""
-    loaded = shared.load_model(model, plugin, limit)
-    say(f"{model}: ok, with {_contents(loaded)}")
-    if data is None and common is None:
-        return
-    everywhere = shared.read_common(common, encoding)
-    faults = 0
+    found: dict[str, Any] = {"model": model, "ok": False, "errors": []}
+    try:
+        loaded = shared.load_model(model, plugin, limit)
+        found |= {f"{noun}s": count for noun, count in _contents(loaded).items()}
+        if not as_json:
+            counts = (counted(n, k) for k, n in _contents(loaded).items() if n or k == "variable")
+            say(f"{model}: ok, with {', '.join(counts)}")
+        inputs = Inputs(
+            loaded, model, data, common, Options(columns, encoding, reader, rename, table)
+        )
+        status = _check_data(inputs, found, as_json)
+        found["ok"] = not status
+    except CCMError as error:
+        found["errors"].append(_as_object(error.message, error.path, error.line, error.column))
+        raise
+    finally:
+        if as_json:
+            sys.stdout.buffer.write(json_line(found))
+            sys.stdout.buffer.flush()
+    raise typer.Exit(status)
+
+
+def _check_data(inputs: Inputs, found: dict[str, Any], as_json: bool) -> int:
+    """Add to what is found, and give the exit status."""
+    records = inputs.records()
+    if not any(inputs.paths):
+        return 0
+    model, common, errors = inputs.model, inputs.common, found["errors"]
 
     def sound_instances() -> Iterator[Instance]:
-        nonlocal faults
-        for record in shared.read_records(model, data, columns, encoding):
-            if fault := _fault(loaded, record, everywhere):
-                faults += 1
-                say(f"error: {fault}", err=True)
+        for record in records:
+            if error := record.error:
+                errors.append(_as_object(error.message, error.path, error.line, error.column))
+                say(f"error: {error}", err=True)
+            elif fault := _fault(model, record.data or {}, common):
+                errors.append(_as_object(fault.message, record.path, record.line))
+                say(f"error: {shared.located(record, fault)}", err=True)
             elif record.data is not None:
                 # The report numbers the instances that it sees, so after a skipped one it would
                 # point at the wrong place in the file.
-                if faults:
+                if errors:
                     record.data.setdefault("id", f"line {record.line}")
                 yield record.data
 
-    report = check_gold(loaded, sound_instances(), everywhere)
-    if report.instances:
+    report = check_gold(model, sound_instances(), common)
+    errors += [_as_object(message, inputs.data) for message in report.errors]
+    found |= report.to_dict() | {"errors": errors}
+    if report.instances and not as_json:
         say(str(report))
-    raise typer.Exit(2 if faults or report.errors else int(report.breaks_hard_rules))
+    return 2 if errors else int(report.breaks_hard_rules)
 
 
-def _fault(model: Model, record: Record, common: Instance | None) -> str | None:
+def _as_object(
+    message: str, path: str | None, line: int | None = None, column: int | None = None
+) -> dict[str, Any]:
+    fields = {"message": message, "path": path, "line": line, "column": column}
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _fault(model: Model, data: Instance, common: Instance | None) -> CCMError | None:
     """Why the instance cannot be solved, if so. One with gold values may lack the scores."""
-    if record.data is None:
-        return str(record.error)
-    program, keys = context_of(model).program, {*record.data, *(common or ())}
+    program, keys = context_of(model).program, {*data, *(common or ())}
     has_gold = program.gold or any(variable.name in keys for variable in program.variables)
-    if has_gold and not any(table.name in record.data for table in program.scores + program.mesos):
+    if has_gold and not any(table.name in data for table in program.scores + program.mesos):
         return None
     try:
-        ground_instance(model, record.data, common)
+        ground_instance(model, data, common)
     except CCMError as error:
-        return shared.located(record, error)
+        return error
     return None
 
 
-def _contents(model: Model) -> str:
+def _contents(model: Model) -> dict[str, int]:
     program = context_of(model).program
-    counts = {
+    return {
         "variable": len(program.variables),
         "score": len(program.scores),
         "meso": len(program.mesos),
         "constraint": len(program.constraints),
     }
-    return ", ".join(counted(n, noun) for noun, n in counts.items() if n or noun == "variable")

@@ -8,36 +8,47 @@ import os
 import runpy
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 import typer
 
-from ccm import library
-from ccm.data import files
-from ccm.data.formats import jsonfiles
-from ccm.data.text import STDIN, Record
-from ccm.errors import CCMError, CCMWarning, DataError, show, suggestion
+from ccm.data.files import ENCODING as ENCODING
+from ccm.data.files import READERS
+from ccm.data.text import Record
+from ccm.errors import CCMError, CCMWarning, show, suggestion
 from ccm.language.check.program import Extern
 from ccm.limits import Limits
 from ccm.model import Functions, Model, context_of, load, remake, sources_of
 from ccm.render.writing import check_writable as check_writable
-
-ENCODING = "utf-8-sig"
 
 ModelArgument = Annotated[
     str, typer.Argument(metavar="MODEL", help="A .ccm file, a saved model or a ready model's name.")
 ]
 DataArgument = Annotated[
     str | None,
-    typer.Argument(metavar="DATA", help="JSON, JSON Lines or CoNLL; - is standard input."),
+    typer.Argument(metavar="DATA", help="JSON, CoNLL, CSV, TSV or Parquet; - is standard input."),
 ]
 CommonOption = Annotated[
     str | None, typer.Option("--common", metavar="FILE", help="JSON that all instances share.")
 ]
 ColumnsOption = Annotated[
     str | None,
-    typer.Option("--columns", metavar="NAMES", help="A CoNLL file's columns, as in word,_,tag."),
+    typer.Option("--columns", metavar="NAMES", help="The file's columns, as in word,_,tag."),
+]
+ReaderOption = Annotated[
+    str | None,
+    typer.Option("--reader", metavar="NAME", help=f"The format of DATA: {', '.join(READERS)}."),
+]
+RenameOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--rename", metavar="OLD=NEW", help="A key's name in the model, as in tokens=word."
+    ),
+]
+TableOption = Annotated[
+    list[str] | None,
+    typer.Option("--table", metavar="NAMES=FILE", help="A table that fills these sets and arrays."),
 ]
 EncodingOption = Annotated[
     str,
@@ -121,58 +132,6 @@ def _limits(settings: Sequence[str]) -> Limits:
         if changed[name] < 1:
             raise CCMError(f"`--limit {setting}` needs a positive number, as in `{name}=1e8`")
     return Limits(**changed)
-
-
-def read_common(path: str | None, encoding: str = ENCODING) -> dict[str, Any] | None:
-    """The object of `--common`."""
-    return None if path is None else files.read_object(path, encoding)
-
-
-def read_given(
-    given: str | None, encoding: str = ENCODING, option: str = "--given"
-) -> dict[str, Any] | None:
-    """The object of that option, which is a file or the JSON itself."""
-    if given is not None and given.lstrip().startswith("{"):
-        return jsonfiles.single_object(option, enumerate(given.splitlines(keepends=True), 1))
-    return read_common(given, encoding)
-
-
-def read_records(
-    model: str, data: str | None, columns: str | None = None, encoding: str = ENCODING
-) -> Iterator[Record]:
-    """The records of DATA, at least one. Without DATA: a ready model's example, or no data."""
-    if data is None:
-        is_ready = model in library.names() and not os.path.isfile(model)
-        if not (is_ready and library.example_path(model).is_file()):
-            yield Record(model, None, {})
-            return
-        data, columns, encoding = str(library.example_path(model)), None, ENCODING
-    records = files.records(data, columns, encoding)
-    if (first := next(records, None)) is None:
-        raise DataError("there are no instances in it", path=STDIN if data == "-" else data)
-    yield first
-    yield from records
-
-
-def read_instances(
-    model: str, data: str | None, columns: str | None = None, encoding: str = ENCODING
-) -> Iterator[dict[str, Any]]:
-    """As `read_records`, but the first fault is raised."""
-    return files.instances(read_records(model, data, columns, encoding))
-
-
-def read_instance(
-    model: str, data: str | None, columns: str | None = None, encoding: str = ENCODING
-) -> dict[str, Any]:
-    """The first instance, for a command that takes one, with a warning if there are more."""
-    records = read_records(model, data, columns, encoding)
-    first = next(records)
-    if first.error is not None:
-        raise first.error
-    if next(records, None) is not None:
-        message = f"{first.path} has several instances; this is about the first"
-        warnings.warn(message, CCMWarning, stacklevel=2)
-    return first.data or {}
 
 
 def title_of(record: Record, name: object) -> str:

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from ccm.cli import common as shared
+from ccm.cli.inputs import Inputs, Options
 from ccm.cli.terminal import say
 from ccm.errors import CCMError, counted
 
@@ -20,18 +21,18 @@ def compile_model(
     relax: shared.RelaxOption = False,
     columns: shared.ColumnsOption = None,
     encoding: shared.EncodingOption = shared.ENCODING,
+    reader: shared.ReaderOption = None,
+    rename: shared.RenameOption = None,
+    table: shared.TableOption = None,
     plugin: shared.PluginOption = None,
     limit: shared.LimitOption = None,
 ) -> None:
     """Show or write the integer linear program for one instance."""
     if output is not None and not output.lower().endswith((".lp", ".mps")):
         raise CCMError("the output's name must end in .lp or .mps", path=output)
-    ilp = shared.load_model(model, plugin, limit).compile(
-        shared.read_instance(model, data, columns, encoding),
-        shared.read_common(common, encoding),
-        shared.read_given(given, encoding),
-        relax=relax,
-    )
+    loaded = shared.load_model(model, plugin, limit)
+    inputs = Inputs(loaded, model, data, common, Options(columns, encoding, reader, rename, table))
+    ilp = loaded.compile(inputs.instance(), inputs.common, inputs.values(given), relax=relax)
     if output is None:
         say(str(ilp))
         return

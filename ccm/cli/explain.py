@@ -11,6 +11,7 @@ import typer
 
 from ccm import clock
 from ccm.cli import common as shared
+from ccm.cli.inputs import Inputs, Options
 from ccm.cli.interrupts import prompt_interrupts
 from ccm.cli.json_lines import json_line
 from ccm.cli.result_tables import headline
@@ -50,17 +51,21 @@ def explain(
     ] = None,
     columns: shared.ColumnsOption = None,
     encoding: shared.EncodingOption = shared.ENCODING,
+    reader: shared.ReaderOption = None,
+    rename: shared.RenameOption = None,
+    table: shared.TableOption = None,
     plugin: shared.PluginOption = None,
     limit: shared.LimitOption = None,
 ) -> None:
     """Say why each answer is what it is, or why there is none."""
     shared.check_page(html)
     loaded = shared.load_model(model, plugin, limit)
+    inputs = Inputs(loaded, model, data, common, Options(columns, encoding, reader, rename, table))
     if html is not None:
-        inputs = model, *imports_of(loaded), data, common, given, *(plugin or ())
-        shared.refuse_overwriting(html, *inputs)
+        paths = model, *imports_of(loaded), *inputs.paths, given, *(plugin or ())
+        shared.refuse_overwriting(html, *paths)
         check_writable(html)
-    options = shared.read_common(common, encoding), shared.read_given(given, encoding), time_limit
+    options = inputs.common, inputs.values(given), time_limit
     Request(time_limit=time_limit)  # Reports a bad limit once, and not for each instance.
     if why_not is not None and relax:
         raise CCMError("`--relax` could break the very formula of `--why-not`; leave one out")
@@ -70,7 +75,7 @@ def explain(
         with as_errors():
             read_formula(context_of(loaded).program, why_not)
     status, drawn = 0, []
-    records = shared.read_records(model, data, columns, encoding)
+    records = inputs.records()
     with prompt_interrupts():
         for record, is_alone in with_solitude(records):
             answer = _answer(loaded, record, why_not, *options, relax)

@@ -20,7 +20,7 @@ class Grouping:
     """The arrays whose clusters are wanted, which may be none."""
 
     def __init__(self, model: Model, names: Sequence[str]) -> None:
-        self.context, self.names = context_of(model), names
+        self.model, self.context, self.names = model, context_of(model), names
         variables = {variable.name: variable for variable in self.context.program.variables}
         for name in names:
             if name not in variables:
@@ -30,11 +30,20 @@ class Grouping:
                     f"`--clusters` takes a Boolean array over pairs of one set, but {reason}"
                 )
 
-    def restore(self, result: Result, data: Instance | None, common: Instance | None) -> None:
-        """Let a result that was read back from JSON give its clusters."""
-        if self.names and result.objective is not None:
-            [instance] = batch.prepare(self.context, [data], common)
-            pair_arrays(self.context).attach(result, instance)
+    def implied(self) -> Grouping:
+        """That of a model whose only variable is held to `clusters`."""
+        program = self.context.program
+        held = [g for rule in program.constraints for g in rule.globals if g.operator == "clusters"]
+        is_all = held and len(program.variables) == 1
+        return Grouping(self.model, [held[0].variable.name] if is_all else ())
+
+    def numbered(
+        self, name: str, result: Result, data: Instance, common: Instance | None
+    ) -> dict[Any, int]:
+        """Each member's cluster."""
+        [instance] = batch.prepare(self.context, [data], common)
+        members = pair_arrays(self.context).members(name, instance)
+        return dict(zip(members, entries(result.clusters(name))))
 
     def fields(self, result: Result) -> dict[str, Any]:
         """What they add to the result's JSON."""
@@ -46,10 +55,8 @@ class Grouping:
         """A table for each array, with a row for each cluster."""
         shown = []
         for name in self.names if result.objective is not None else ():
-            numbers, clusters = result.clusters(name), defaultdict(list)
-            [instance] = batch.prepare(self.context, [data], common)
-            members = pair_arrays(self.context).members(name, instance)
-            for member, number in zip(members, entries(numbers)):
+            clusters = defaultdict(list)
+            for member, number in self.numbered(name, result, data, common).items():
                 clusters[str(number)].append(member if isinstance(member, str) else show(member))
             rows = ([number, ", ".join(members)] for number, members in clusters.items())
             shown.append(aligned([[f"cluster of {name}", "members"], *rows]))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ccm.cli import common as shared
+from ccm.cli.inputs import Inputs, Options
 from ccm.cli.terminal import aligned, plain, say
 from ccm.data.text import Record
 from ccm.errors import DataError, counted, suggestion
@@ -19,14 +20,15 @@ if TYPE_CHECKING:
     from ccm.learn.task import Progress
 
 ExamplesArgument = Annotated[
-    str,
-    typer.Argument(metavar="DATA", help="Examples with gold values: JSON, JSON Lines or CoNLL."),
+    str | None,
+    typer.Argument(metavar="DATA", help="Examples with gold values, in any data file."),
 ]
 
 
 def train(
     model: shared.ModelArgument,
-    data: ExamplesArgument,
+    data: ExamplesArgument = None,
+    *,
     output: Annotated[
         str, typer.Option("--output", "-o", metavar="FILE", help="The .ccmz file to write.")
     ],
@@ -70,6 +72,9 @@ def train(
     common: shared.CommonOption = None,
     columns: shared.ColumnsOption = None,
     encoding: shared.EncodingOption = shared.ENCODING,
+    reader: shared.ReaderOption = None,
+    rename: shared.RenameOption = None,
+    table: shared.TableOption = None,
     plugin: shared.PluginOption = None,
     limit: shared.LimitOption = None,
 ) -> None:
@@ -78,15 +83,16 @@ def train(
 
     check_destination(output)
     shared.check_writable(output)
-    shared.refuse_overwriting(output, data, dev, unlabeled, binary, common)
     loaded, options = shared.load_model(model, None, limit), _options(option or ())
     functions = shared.plugin_functions(plugin or ())
     loaded = shared.with_functions(loaded, functions)
-    files = {"examples": _records(model, data, columns, encoding)}
+    inputs = Inputs(loaded, model, data, common, Options(columns, encoding, reader, rename, table))
+    shared.refuse_overwriting(output, *inputs.paths, dev, unlabeled, binary)
+    files = {"examples": _examples(inputs)}
     for name, path in {"dev": dev, "unlabeled": unlabeled, "binary": binary}.items():
         if path is not None:
             own = _without_gold(columns, loaded) if columns and name == "unlabeled" else columns
-            files[name] = _records(model, path, own, encoding)
+            files[name] = _sound(inputs.records_of(path, own))
             options[name] = _instances(files[name])
     if feedback is not None:
         if feedback not in functions:
@@ -97,7 +103,7 @@ def train(
         options["epochs"] = epochs
     if no_constraints:
         options["constraints"] = False
-    examples, shared_data = _instances(files["examples"]), shared.read_common(common, encoding)
+    examples, shared_data = _instances(files["examples"]), inputs.common
     with _naming_lines(files), _progress() as progress:
         trained = loaded.fit(examples, shared_data, method, seed, progress=progress, **options)
     trained.save(output)
@@ -106,7 +112,7 @@ def train(
 
 def evaluate(
     model: shared.ModelArgument,
-    data: ExamplesArgument,
+    data: ExamplesArgument = None,
     metric: Annotated[
         list[str] | None,
         typer.Option("--metric", metavar="[VAR=]NAME", help="A metric, as in tag=span_f1."),
@@ -129,6 +135,9 @@ def evaluate(
     common: shared.CommonOption = None,
     columns: shared.ColumnsOption = None,
     encoding: shared.EncodingOption = shared.ENCODING,
+    reader: shared.ReaderOption = None,
+    rename: shared.RenameOption = None,
+    table: shared.TableOption = None,
     plugin: shared.PluginOption = None,
     limit: shared.LimitOption = None,
 ) -> None:
@@ -143,10 +152,10 @@ def evaluate(
     models = [shared.load_model(each, None, limit) for each in (model, *(beside or ()))]
     functions = shared.plugin_functions(plugin or ())
     contexts = [context_of(shared.with_functions(each, functions)) for each in models]
-    records, shared_data = (
-        _records(model, data, columns, encoding),
-        shared.read_common(common, encoding),
+    inputs = Inputs(
+        models[0], model, data, common, Options(columns, encoding, reader, rename, table)
     )
+    records, shared_data = _examples(inputs), inputs.common
     with _naming_lines({"examples": records}), _progress() as progress:
         settings = shared_data, metric, ignore or (), solver, time_limit, progress
         reports = [evaluator.evaluate(each, _instances(records), *settings) for each in contexts]
@@ -189,9 +198,15 @@ def _without_gold(columns: str, model: Model) -> str:
     return ",".join([*entries, "..."])
 
 
-def _records(model: str, path: str, columns: str | None, encoding: str) -> list[Record]:
+def _examples(inputs: Inputs) -> list[Record]:
+    if inputs.data is None and not inputs.tables:
+        raise DataError("DATA is missing: name a file of examples")
+    return _sound(inputs.records())
+
+
+def _sound(found: Iterator[Record]) -> list[Record]:
     records = []
-    for record in shared.read_records(model, path, columns, encoding):
+    for record in found:
         if record.error is not None:
             raise record.error
         records.append(Record(record.path, record.line, record.data))

@@ -12,10 +12,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from ccm.cli import table_output
 from ccm.cli.json_lines import json_line
 from ccm.data.files import JSON_SUFFIXES
 from ccm.data.formats import conll
-from ccm.data.text import Record
+from ccm.data.formats.rows import TableRecord
+from ccm.data.text import Record, suffix_of
 from ccm.errors import CCMError
 from ccm.language.check.program import Expr, Input, Program, Set, Var
 from ccm.model import Model, context_of
@@ -32,9 +34,19 @@ def is_file(output: str | None) -> bool:
     return output is not None and output != "-" and not is_special(output)
 
 
+def wants_table(output: str | None, first: Record, rows: str | None) -> bool:
+    """A table is written if it is asked for, and to a stream for input that is one."""
+    suffix = suffix_of(output or "")
+    if rows is not None:
+        return suffix not in JSON_SUFFIXES
+    if suffix in table_output.SUFFIXES:  # A column file is written back whole, also as `.tsv`.
+        return suffix != ".tsv" or not isinstance(first, conll.SentenceRecord)
+    return output == "-" and isinstance(first, TableRecord)
+
+
 def wants_conll(output: str | None, first: Record) -> bool:
     """CoNLL is written back as CoNLL, unless the output is named as JSON."""
-    if output is None or output.lower().removesuffix(".gz").endswith(JSON_SUFFIXES):
+    if output is None or suffix_of(output) in JSON_SUFFIXES:
         return False
     return isinstance(first, conll.SentenceRecord)
 

@@ -1,6 +1,7 @@
 """`ccm solve`."""
 
 import sys
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -16,6 +17,7 @@ from ccm.cli import common as shared
 from ccm.cli import output as outputs
 from ccm.cli.explain import CONFLICTS_SHOWN, say_conflict, solved_page
 from ccm.cli.grouping import Grouping
+from ccm.cli.inputs import Inputs, Options
 from ccm.cli.interrupts import prompt_interrupts
 from ccm.cli.journal import journal_for
 from ccm.cli.json_lines import json_line
@@ -23,9 +25,14 @@ from ccm.cli.queries import Query
 from ccm.cli.result_tables import headline, tables
 from ccm.cli.standing import Standing
 from ccm.cli.stats import reporting
-from ccm.cli.terminal import progress, say
-from ccm.data.text import Record
-from ccm.errors import CCMError, counted
+from ccm.cli.table_output import SUFFIXES, TableOutput, check_rows
+from ccm.cli.terminal import plain, progress, say
+from ccm.data.files import JSON_SUFFIXES
+from ccm.data.text import Record, suffix_of
+from ccm.errors import CCMError, CCMWarning, counted
+from ccm.ground.axes import axes_of
+from ccm.ground.pairs import pair_arrays
+from ccm.inference import batch
 from ccm.model import Model, context_of, imports_of
 from ccm.render.writing import atomic, check_writable
 from ccm.result import Result
@@ -53,8 +60,12 @@ def solve(
     output: Annotated[
         str | None,
         typer.Option(
-            "--output", "-o", metavar="FILE", help="Write JSON Lines, or CoNLL for CoNLL."
+            "--output", "-o", metavar="FILE", help="Write JSON Lines, CoNLL, CSV, TSV or Parquet."
         ),
+    ] = None,
+    rows: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Write a row for each instance, or entry of a variable."),
     ] = None,
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on from where a run with this -o stopped.")
@@ -90,6 +101,9 @@ def solve(
     ] = False,
     columns: shared.ColumnsOption = None,
     encoding: shared.EncodingOption = shared.ENCODING,
+    reader: shared.ReaderOption = None,
+    rename: shared.RenameOption = None,
+    table: shared.TableOption = None,
     plugin: shared.PluginOption = None,
     limit: shared.LimitOption = None,
 ) -> None:
@@ -112,12 +126,15 @@ def solve(
     if clusters and marginals:
         raise CCMError("`--clusters` needs an answer, so it does not go with `--marginals`")
     grouping = Grouping(loaded, clusters or ())
-    inputs = model, *imports_of(loaded), data, common, given, hint, *(plugin or ())
+    if rows is not None:
+        check_rows(context_of(loaded).program, rows)
+    _warn_of_json(output, rows, as_json, is_query)
+    inputs = Inputs(loaded, model, data, common, Options(columns, encoding, reader, rename, table))
+    paths = model, *imports_of(loaded), *inputs.paths, given, hint, *(plugin or ())
     for path in filter(outputs.is_file, (output, html)):
-        shared.refuse_overwriting(path, *inputs)
+        shared.refuse_overwriting(path, *paths)
         check_writable(path or "")
-    everywhere = shared.read_common(common, encoding)
-    run = _Run(loaded, everywhere, shared.read_given(given, encoding), grouping)
+    run = _Run(loaded, inputs.common, inputs.values(given), grouping, rows)
     solve_many = partial(
         (loaded.bind(run.common) if run.common else loaded).solve_many,
         solver=solver,
@@ -127,12 +144,12 @@ def solve(
         jobs=jobs,
         amortize=amortize,
         gap=gap,
-        hint=shared.read_given(hint, encoding, "--hint"),
+        hint=inputs.values(hint, "--hint"),
         relax=relax,
     )
     solve_many(())  # A wrong option is reported before any file is touched.
     run.page = None if html is None else []
-    records = shared.read_records(model, data, columns, encoding)
+    records = inputs.records()
     with prompt_interrupts(), ExitStack() as stack:
         if is_query:
             query = Query(loaded, run.common, run.given, solver, time_limit, relax, top, grouping)
@@ -142,13 +159,23 @@ def solve(
         if stats:
             run.methods = Counter()
             stack.enter_context(reporting(run.methods))
-        if as_json or output is not None:
+        if as_json or output is not None or rows is not None:
             run.write(records, solve_many, output, as_json, resume, flush_each=batch_size == 1)
         else:
             run.show(records, solve_many)
     if html is not None:
         run.draw(html)
     raise typer.Exit(run.exit_status())
+
+
+def _warn_of_json(output: str | None, rows: str | None, as_json: bool, is_query: bool) -> None:
+    """If a table is asked for, and something else makes the output JSON Lines."""
+    suffix = suffix_of(output or "")
+    cause = "`--top` or `--marginals`" if is_query else "`--json`" if as_json else None
+    if rows is not None and (cause or suffix in JSON_SUFFIXES):
+        warnings.warn(f"`--rows` does not apply with {cause or output}", CCMWarning, stacklevel=2)
+    elif cause and suffix in SUFFIXES:
+        warnings.warn(f"with {cause}, {output} holds JSON Lines", CCMWarning, stacklevel=2)
 
 
 def _dask_client(address: str) -> Any:
@@ -185,6 +212,7 @@ class _Run:
     common: dict[str, Any] | None
     given: dict[str, Any] | None
     grouping: Grouping
+    rows: str | None
     page: list[tuple[Any, Result]] | None = None
     statuses: Counter[str] = field(default_factory=Counter)
     methods: Counter[str] | None = None
@@ -228,15 +256,13 @@ class _Run:
         resume: bool,
         flush_each: bool,
     ) -> None:
-        """Write JSON Lines or CoNLL. A file's results are also kept for `--resume` as they come."""
+        """A file's results are also kept for `--resume` as they come."""
         first = next(records)
         records = chain([first], records)
-        is_conll = not as_json and outputs.wants_conll(output, first)
-        if is_conll and self.grouping.names:
-            raise CCMError("CoNLL has no column for `--clusters`; add `--json`")
-        is_plain = self.methods is None and not self.grouping.names
-        encode: outputs.Format = outputs.as_json if is_plain else self.as_longer_json
-        encode = outputs.as_conll(self.model, first) if is_conll else encode
+        table = None
+        if not as_json and outputs.wants_table(output, first, self.rows):
+            table = TableOutput(self.model, self.common, self.grouping, self.rows, first)
+        encode = table.add if table else self.format(first, None if as_json else output)
         to_file = outputs.is_file(output)
         is_json = encode is outputs.as_json
         with ExitStack() as stack:
@@ -247,7 +273,8 @@ class _Run:
             stream = stack.enter_context(outputs.sink(output))
             stack.enter_context(self.watching(to_file or not sys.stdout.isatty()))
             for record, result in journal.replay(records) if journal else ():
-                self.grouping.restore(result, record.data, self.common)
+                if result.objective is not None and (table or self.grouping.names):
+                    self.restore(record, result)
                 stream.write(encode(record, result))
                 self.note(record, result, readable=False)
             # Nobody sees an output file before it is complete, so its journal is what is flushed.
@@ -262,8 +289,30 @@ class _Run:
                 if flush_each or result.status in ("error", "infeasible"):
                     visible.flush()
                 self.note(record, result, readable=False)
+            if table:
+                content = table.encoded(suffix_of(output or ""))
+                is_shown = stream.isatty()
+                stream.write(
+                    plain(content.decode(errors="replace")).encode() if is_shown else content
+                )
         if to_file:
             say(f"{self.summary()}; wrote {output}", err=True)
+
+    def format(self, first: Record, output: str | None) -> outputs.Format:
+        """CoNLL or JSON Lines."""
+        if not outputs.wants_conll(output, first):
+            is_plain = self.methods is None and not self.grouping.names
+            return outputs.as_json if is_plain else self.as_longer_json
+        if self.grouping.names:
+            raise CCMError("CoNLL has no column for `--clusters`; add `--json`")
+        return outputs.as_conll(self.model, first)
+
+    def restore(self, record: Record, result: Result) -> None:
+        """Let a result that was read back from JSON give its indices and its clusters."""
+        context = context_of(self.model)
+        [instance] = batch.prepare(context, [record.data], self.common)
+        pair_arrays(context).attach(result, instance)
+        axes_of(context).attach(result, instance)
 
     def as_longer_json(self, record: Record, result: Result) -> bytes:
         """The result with the clusters, or what settled it, as asked."""

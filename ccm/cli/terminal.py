@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import functools
 import os
 import re
@@ -9,7 +10,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TextIO
 
 import typer
 
@@ -29,8 +30,26 @@ def plain(text: str) -> str:
 def say(text: str = "", err: bool = False) -> None:
     """Print a line, made `plain`, on standard output or standard error."""
     stream = sys.stderr if err else sys.stdout
-    stream.write(plain(text) + "\n")
-    stream.flush()
+    try:
+        stream.write(plain(text) + "\n")
+        stream.flush()
+    except OSError:
+        if not err:
+            raise
+        _discard(stream)  # There is nowhere left to complain, and the work can go on.
+
+
+def reopen_closed_streams() -> None:
+    """Stand in for a standard stream that the caller closed, so that no file takes its number.
+
+    Messages are dropped. Input and output are opened the wrong way round, so that using them fails.
+    """
+    wrong_way = {"stdin": os.O_WRONLY, "stdout": os.O_RDONLY, "stderr": os.O_WRONLY}
+    for name, flags in wrong_way.items():
+        if getattr(sys, name) is None:
+            descriptor, mode = os.open(os.devnull, flags), "r" if name == "stdin" else "w"
+            os.set_inheritable(descriptor, True)
+            setattr(sys, name, open(descriptor, mode, encoding="utf-8"))  # noqa: SIM115
 
 
 def aligned(rows: Iterable[Sequence[str]]) -> str:
@@ -87,7 +106,9 @@ def reporting_faults(command: Callable[..., Any]) -> Callable[..., Any]:
         except OSError as error:
             _drop_stuck_output()
             place = f"{error.filename}: " if error.filename else ""
-            say(f"error: {place}{error.strerror or error}", err=True)
+            is_closed = error.errno == errno.EBADF and not place
+            cause = "standard input or output is closed" if is_closed else error.strerror
+            say(f"error: {place}{cause or error}", err=True)
         except MemoryError:
             say("error: out of memory", err=True)
         raise typer.Exit(2)
@@ -100,7 +121,11 @@ def _drop_stuck_output() -> None:
     try:
         sys.stdout.flush()
     except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard(sys.stdout)
+
+
+def _discard(stream: TextIO) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 @contextmanager

@@ -6,7 +6,7 @@ None of these libraries is imported unless the caller has handed over one of its
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -79,7 +79,7 @@ def instances(table: Table) -> Iterator[dict[Any, Any]]:
 
     A missing value is left out, so that shared data or a default can stand for it.
     """
-    paths = [_path(name, table.columns) for name in table.columns]
+    paths = [path_of(name, table.columns) for name in table.columns]
     for row in zip(*table.columns.values()):
         instance: dict[Any, Any] = {}
         for (*outer, last), cell in zip(paths, row):
@@ -91,7 +91,7 @@ def instances(table: Table) -> Iterator[dict[Any, Any]]:
         yield instance
 
 
-def _path(name: Any, columns: Mapping[Any, Any]) -> list[Any]:
+def path_of(name: Any, columns: Container[Any]) -> list[Any]:
     if isinstance(name, tuple):  # pandas' columns in several levels
         return [key for key in name if key != ""]
     found = _ENTRY.fullmatch(name) if isinstance(name, str) else None

@@ -15,6 +15,7 @@ from ccm.data.frames import Table, as_table, is_table, nested
 from ccm.data.sets import Instance
 from ccm.errors import DataError, counted, show
 from ccm.language.check.program import (
+    Declaration,
     Expr,
     Input,
     Meso,
@@ -247,6 +248,20 @@ def axes_of(declared: _Array) -> list[Expr]:
     """The sets of its index, and then those of what a score is on."""
     own = [axis.values for axis in declared.axes] if isinstance(declared, Score) else []
     return [*(binder.set for binder in declared.index.binders), *own]
+
+
+def depth_of(declared: Declaration) -> int:
+    """How deeply its data nests. A score on a Boolean takes one number for each entry."""
+    if not isinstance(declared, _Array):
+        return 1
+    return len(axes_of(declared)) - _is_on_a_boolean(declared)
+
+
+def key_width(declared: Declaration) -> int:
+    """The columns of keys in its long table."""
+    if isinstance(declared, _Array):
+        return _width(axes_of(declared)[: depth_of(declared)])
+    return len(getattr(declared, "components", ())) or 1
 
 
 def _is_on_a_boolean(declared: _Array) -> bool:

@@ -153,3 +153,19 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
         os.close(screen)
         assert b"3 done" in shown
         assert [json.loads(line)["id"] for line in process.stdout] == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "complaint"),
+    [
+        ("solve ner --json >&-", 2, "error: standard input or output is closed\n"),
+        ("--version >&-", 2, "error: standard input or output is closed\n"),
+        ("solve ner - <&-", 2, "error: <stdin>: cannot read the file: it is closed\n"),
+        ("solve ner -o out.csv <&- >&- 2>&- && test -s out.csv", 0, ""),
+        ("solve missing 2>/dev/full", 2, ""),
+    ],
+)
+def test_closed_streams(tmp_path, command, status, complaint):
+    line = f'"{sys.executable}" -m ccm {command}'
+    done = subprocess.run(line, shell=True, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (status, complaint)

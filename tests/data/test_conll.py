@@ -2,8 +2,10 @@ import itertools
 
 import pytest
 
-from ccm.data.files import read, records
+from ccm.data.files import Reading, read
+from ccm.data.files import records as records_of
 from ccm.data.formats.conll import Sentence, write
+from ccm.data.formats.names import Names
 from ccm.data.schemes import SCHEMES, convert, spans
 from ccm.errors import DataError, LimitError
 
@@ -32,6 +34,10 @@ UNIVERSAL = """\
 2|10 000|10 000|NUM|_|_|0|root|_|_|extra|
 
 """.replace("|", "\t")
+
+
+def records(path, columns=None):
+    return records_of(path, Reading(columns))
 
 
 @pytest.fixture
@@ -212,3 +218,97 @@ def test_a_sentence_that_never_ends(tmp_path, monkeypatch):
     assert next(sentences)["n"] == 3
     with pytest.raises(LimitError, match="conll:5: this sentence has over 3 lines"):
         next(sentences)
+
+
+@pytest.mark.parametrize("comment", ["# sent_id=a1", "#sent_id = a1", "# sent_id =a1\t"])
+def test_sent_id_however_it_is_spaced(save, comment):
+    assert next(read(save(f"{comment}\nHi O\n"), "word,tag"))["id"] == "a1"
+    assert (
+        next(read(save(UNIVERSAL.replace("# sent_id = first", comment), "a.conllu")))["id"] == "a1"
+    )
+
+
+@pytest.mark.parametrize("header", ["word tag", "WORD\tTag", "token label", "# note\nword tag\n"])
+def test_a_header_is_no_token(save, header):
+    [record] = records(save(f"{header}\nword O\n"), "word,tag")
+    assert record.data == {"n": 1, "word": ["word"], "tag": ["O"]}
+    assert write(record, {"new": ["X"]}).split()[-4:] == ["new", "word", "O", "X"]
+
+
+def test_a_header_names_and_orders_the_columns(save):
+    path = save("tag pos word\nO UH Hi\n")
+    assert list(read(path, "word,tag")) == [{"n": 1, "word": ["Hi"], "tag": ["O"]}]
+    assert list(read(path)) == [{"n": 1, "word": ["Hi"], "pos": ["UH"], "tag": ["O"]}]
+    assert next(read(save("word\nHi\n"), "word"))["word"] == ["word", "Hi"]
+    assert next(read(save("word NN\nHi UH\n"), "word,_"))["word"] == ["word", "Hi"]
+
+
+def test_commas_are_named_as_the_cause(save):
+    with pytest.raises(DataError, match="--reader csv"):
+        list(read(save("Mira,B-PER\n"), "word,tag"))
+
+
+@pytest.mark.parametrize("name", ["a.conllup", "a.conllu", "a.tsv", "a.txt"])
+def test_conllu_plus(save, name):
+    text = "# global.columns = ID FORM HEAD MY:NE\n# sent_id = s\n1-2|a|_|_\n1|_|2|B\n2|b|0|_\n"
+    [record] = records(save(text.replace("|", "\t"), name))
+    assert record.data == {
+        "id": "s",
+        "n": 2,
+        "form": ["_", "b"],
+        "head": [2, 0],
+        "my_ne": ["B", None],
+    }
+    assert write(record, {"tag": ["O", "O"]}).startswith(
+        "# global.columns = ID FORM HEAD MY:NE TAG\n"
+    )
+    [found] = read(save("# global.columns = FORM NE\n#\tO\n1-2\tO\n", name), rename={"ne": "tag"})
+    assert found == {"n": 2, "form": ["#", "1-2"], "tag": ["O", "O"]}
+
+
+ONTONOTES = """\
+#begin document (a/b); part 000
+a/b  0  0  Mira  NNP  (TOP(NP*  -  -  -  Ada  (PER*  (ARG0*  (1|(2)
+a/b  0  1  Voss  NNP         *)  -  -  -  Ada      *)      *)  1)
+a/b  0  2  left  VBD      (VP*  -  -  -  Ada       *    (V*)  -
+a/b  0  3  Oslo  NNP        *))  -  -  -  Ada   (GPE) (ARG1*)  (3)
+
+#end document
+"""
+
+
+def test_conll_2012(save):
+    [record] = records(save(ONTONOTES, "a.v4_gold_conll"))
+    assert record.data["word"] == ["Mira", "Voss", "left", "Oslo"]
+    assert record.data["tag"] == ["B-PER", "I-PER", "O", "B-GPE"]
+    assert record.data["mentions"] == [[0, 0, 2], [0, 1, 1], [3, 3, 3]]
+    assert write(record, {"tag": record.data["tag"]}).split() == ONTONOTES.split()
+
+
+def test_brackets_in_any_column_file(save):
+    path = save("a (X(Y*\nb *)\nc *)\n\nd *\n")
+    for columns in ("word,tag", "word,tag:brackets", "word,tag:BIO"):
+        assert [each["tag"] for each in read(path, columns)] == [["B-X", "I-X", "I-X"], ["O"]]
+    assert next(read(path, "word,tag:str"))["tag"] == ["(X(Y*", "*)", "*)"]
+    assert next(read(save("( (\n) )\n"), "word,tag"))["tag"] == ["(", ")"]
+    for text, message in [
+        ("a (X*\n", "`.X` is not closed"),
+        ("a *\nb *)\n", "token 2 .* not open"),
+    ]:
+        with pytest.raises(DataError, match=f":1: .*{message}"):
+            list(read(save(text), "word,tag"))
+
+
+def test_document_starts_get_the_added_column_as_conlleval_needs(save):
+    text = "".join(
+        write(each, {"guess": ["O", "O"]}) for each in records(save(COLUMNS), "word,_,_")
+    )
+    assert {len(line.split()) for line in text.splitlines()} == {0, 4}
+    assert text.count("-DOCSTART- -X- O O\n") == 2
+
+
+def test_a_renamed_column_is_written_back_in_place(save):
+    path = save("Ada B\n")
+    [record] = records_of(path, Reading("form,ner", names=Names({"ner": "tag", "n": "size"})))
+    assert record.data == {"size": 1, "form": ["Ada"], "tag": ["B"]}
+    assert write(record, {"tag": ["O"]}) == "Ada O\n"

@@ -7,15 +7,15 @@ import sys
 
 import pytest
 
-from ccm.data.files import read, read_object, records
-from ccm.errors import DataError
+from ccm.data.files import Reading, read, read_object, records
+from ccm.errors import CCMWarning, DataError, LimitError
+from ccm.limits import Limits
 
 INSTANCES = [{"id": 1, "word": ["Zoë", "ran"]}, {"id": 2, "s": {"a": [0.5, -math.inf]}}]
 LINES = "".join(json.dumps(instance, ensure_ascii=False) + "\n" for instance in INSTANCES)
 SPELLINGS = {
     "lines": LINES,
     "windows": "\ufeff" + LINES.replace("\n", "\r\n"),
-    "joined windows files": "".join(f"\ufeff{line}\r\n" for line in LINES.splitlines()),
     "blank lines": "\n \n" + LINES.replace("\n", "\n\t\n"),
     "no final newline": LINES.rstrip(),
     "list": json.dumps(INSTANCES),
@@ -140,7 +140,7 @@ def test_faults_of_a_whole_file_are_raised(save, tmp_path):
         ((tmp_path,), "cannot read the file"),
         ((save(b"\x1f\x8bnot really gzip", "a.json.gz"),), "damaged"),
         ((save("Hi O\n", "a.conll"),), "name its columns"),
-        ((save(LINES), None, "klingon"), "not a known text encoding"),
+        ((save(LINES), Reading(encoding="klingon")), "not a known text encoding"),
     ]:
         with pytest.raises(DataError, match=message):
             list(records(*arguments))
@@ -173,16 +173,79 @@ def test_damaged_files_give_nothing_but_data_errors(save):
             start = rng.randrange(len(damaged))
             damaged[start : start + rng.randint(0, 4)] = [rng.choice(b'\0\n\t {}[]",#_1\xff')]
         try:
-            found = list(records(save(bytes(damaged), name), columns))
+            found = list(records(save(bytes(damaged), name), Reading(columns)))
         except DataError as error:
             assert error.path.endswith(name)
         else:
             assert all((record.data is None) != (record.error is None) for record in found)
 
 
-def test_a_later_byte_order_mark_is_dropped_unless_it_is_the_token(save):
-    path = save("a O\n\n\ufeffb O\n\ufeff O\n", "joined.conll")
-    assert [each["word"] for each in read(path, "word,_")] == [["a"], ["b", "\ufeff"]]
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-8"])
+def test_only_the_first_byte_order_mark_is_one(save, encoding):
+    path = save("\ufeffa O\n\n\ufeffb O\n", "joined.conll")
+    assert [each["word"] for each in read(path, "word,_", encoding)] == [["a"], ["\ufeffb"]]
+    with pytest.raises(DataError, match=r":2:1: .*remove the byte order mark"):
+        list(read(save("\ufeff{}\n\ufeff{}\n"), encoding=encoding))
+
+
+def test_open_streams_are_read_and_left_open(save):
+    with save(LINES).open() as text, save(LINES).open("rb") as binary:
+        for stream in (text, binary, io.StringIO(LINES), io.BytesIO(gzip.compress(LINES.encode()))):
+            assert list(read(stream)) == INSTANCES
+            assert not stream.closed
+
+
+def test_streams_that_cannot_be_read(save, monkeypatch):
+    with save(LINES).open() as closed:
+        pass
+    monkeypatch.setattr(sys, "stdin", None)
+    with save(LINES).open("ab") as output:
+        for source, message in [
+            (closed, "it is closed"),
+            ("-", "<stdin>: .* it is closed"),
+            (output, "not open for reading"),
+            (INSTANCES, "a path or an open file, not a list"),
+        ]:
+            with pytest.raises(DataError, match=message):
+                list(read(source))
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.jsonl", '{"a": 1' + " " * 99 + "}"),
+        ("a.json", '{\n"a": 1' + "\n" * 99 + "}"),
+        ("a.csv", "a\n1" + "\n" * 99),
+    ],
+)
+def test_the_limit_on_a_line_can_be_changed(save, name, content):
+    with pytest.raises(LimitError, match="max_line = 50"):
+        list(read(save(content, name), limits=Limits(max_line=50)))
+    assert list(read(save(content, name), limits=Limits(max_line=10**30))) == [{"a": 1}]
+
+
+def test_rename(save):
+    path = save('{"tokens": ["a"], "word": 1, "x": 2}\n')
+    assert list(read(path, rename={"tokens": "word", "word": "_"})) == [{"word": ["a"], "x": 2}]
+    with pytest.raises(DataError, match=":1: two keys or columns are called `word`"):
+        list(read(path, rename={"tokens": "word"}))
+    with pytest.raises(DataError, match="takes a dict"):
+        read(path, rename="tokens=word")
+    with pytest.raises(DataError, match="did you mean `conllu`"):
+        read(path, reader="conll-u")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"columns": "word,tag"}, "`columns` does not apply"),
+        ({"rename": {"wrd": "x"}}, "no `wrd` to rename; did you mean `word`"),
+        ({"rename": {"tokens": "word"}}, "the data's name goes first"),
+    ],
+)
+def test_an_option_that_does_not_apply_draws_a_warning(save, options, message):
+    with pytest.warns(CCMWarning, match=message):
+        assert list(read(save(LINES), **options)) == INSTANCES
 
 
 SCALARS = [

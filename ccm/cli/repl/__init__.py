@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from ccm.cli import common as shared
+from ccm.cli.inputs import Options
 from ccm.errors import CCMError
 
 
@@ -13,12 +14,13 @@ def repl(
     model: Annotated[
         str | None, typer.Argument(metavar="[MODEL]", help="A model to start from.")
     ] = None,
-    data: Annotated[
-        str | None, typer.Argument(metavar="[DATA]", help="JSON, JSON Lines or CoNLL.")
-    ] = None,
+    data: Annotated[str | None, typer.Argument(metavar="[DATA]", help="Any data file.")] = None,
     common: shared.CommonOption = None,
     columns: shared.ColumnsOption = None,
     encoding: shared.EncodingOption = shared.ENCODING,
+    reader: shared.ReaderOption = None,
+    rename: shared.RenameOption = None,
+    table: shared.TableOption = None,
     plugin: shared.PluginOption = None,
     limit: shared.LimitOption = None,
 ) -> None:
@@ -27,9 +29,9 @@ def repl(
     from ccm.cli.repl.entries import piped_entries
     from ccm.cli.repl.session import Session
 
-    if "-" in (data, common):
+    if "-" in (data, common, *(setting.rpartition("=")[2] for setting in table or ())):
         raise CCMError("standard input is for what you type; give the data as a file")
-    session = Session(plugin, limit, columns, encoding)
+    session = Session(plugin, limit, Options(columns, encoding, reader, rename, table))
     session.start(model, data, common)
     if sys.stdin.isatty() and sys.stdout.isatty():
         from ccm.cli.repl.prompt import typed_entries

@@ -136,7 +136,7 @@ def _load(session: Session, argument: str) -> tuple[State, str]:
     )
     has_own_data = old.data.origin[1] if old.data.origin else any(old.data.instances)
     if not has_own_data:
-        state = replace(state, data=session.read_data(path, None), position=0)
+        state = replace(state, data=session.read_data(state.base, path, None), position=0)
     return state, f"loaded {path}"
 
 
@@ -144,10 +144,10 @@ def _load(session: Session, argument: str) -> tuple[State, str]:
 def _reload(session: Session, _: str) -> tuple[State, str]:
     state = session.state
     state = session.with_common(state, state.common_path) if state.common_path else state
-    data = session.read_data(*state.data.origin) if state.data.origin else state.data
+    state = replace(state, base=session.read_model(state.path))
+    data = session.read_data(state.base, *state.data.origin) if state.data.origin else state.data
     position = min(state.position, len(data.instances) - 1)
-    state = replace(state, base=session.read_model(state.path), data=data, position=position)
-    return state, "reloaded"
+    return replace(state, data=data, position=position), "reloaded"
 
 
 @_command("data FILE_OR_JSON", "Take a file's instances, or one JSON object.")
@@ -155,7 +155,7 @@ def _data(session: Session, argument: str) -> tuple[State, str]:
     if argument.startswith("{"):
         data = Data([_json(argument)])
     else:
-        data = session.read_data("", _path(argument))
+        data = session.read_data(session.state.model, "", _path(argument))
     return _at_instance(replace(session.state, data=data), 0)
 
 
@@ -318,4 +318,4 @@ def _path(argument: str) -> str:
 
 
 def _json(text: str) -> dict[str, Any]:
-    return jsonfiles.single_object(TYPED, enumerate(text.splitlines(keepends=True), 1))
+    return jsonfiles.single_object(TYPED, text)

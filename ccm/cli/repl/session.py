@@ -9,7 +9,9 @@ from functools import cached_property
 from typing import Any
 
 from ccm.cli import common as shared
+from ccm.cli.inputs import Inputs, Options
 from ccm.cli.repl import fixes, texts
+from ccm.data import files
 from ccm.data.sets import Instance
 from ccm.errors import CCMError
 from ccm.explain.findings import one_line
@@ -89,11 +91,10 @@ class Session:
         self,
         plugins: Sequence[str] | None = None,
         limits: Sequence[str] | None = None,
-        columns: str | None = None,
-        encoding: str = shared.ENCODING,
+        options: Options | None = None,
     ) -> None:
         self.plugins, self.limits = plugins, limits
-        self.columns, self.encoding = columns, encoding
+        self.options = options or Options()
         self.history = [("", State(self.read_model(None)))]
         self.saved: set[str] = set()
 
@@ -107,7 +108,7 @@ class Session:
         state = self.with_common(self.state, common)
         if model is not None:
             state = replace(state, base=self.read_model(model), path=model)
-            state = replace(state, data=self.read_data(model, data))
+            state = replace(state, data=self.read_data(state.base, model, data))
         self.history = [("", state)]
 
     def advance(self, entry: str, state: State) -> None:
@@ -125,12 +126,16 @@ class Session:
         """The model at that path. Without one, the empty model."""
         return shared.load_model(os.devnull if path is None else path, self.plugins, self.limits)
 
-    def read_data(self, model: str, path: str | None) -> Data:
-        """The instances at that path. Without one, a ready model's example, or no data."""
-        instances = list(shared.read_instances(model, path, self.columns, self.encoding))
-        return Data(instances, (model, path)) if path or instances != [{}] else Data()
+    def read_data(self, model: Model, name: str, path: str | None) -> Data:
+        """The instances at that path. Without one: the tables, a ready model's example, or none."""
+        options = self.options if path or self.options.tables else Options()
+        inputs = Inputs(model, name, path, None, options)
+        instances = list(files.instances(inputs.records()))
+        if inputs.common:
+            instances = [inputs.common | instance for instance in instances]
+        return Data(instances, (name, path)) if path or instances != [{}] else Data()
 
     def with_common(self, state: State, path: str | None) -> State:
         """The state with that file's common data, or with none."""
-        common = shared.read_common(path, self.encoding) or {}
+        common = files.read_object(path, self.options.reading(state.base)) if path else {}
         return replace(state, common=common, common_path=path)

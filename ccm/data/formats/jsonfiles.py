@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import json
 import re
 from collections import Counter
@@ -12,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from ccm.data.text import Line, Record, check_decoded, require_modest
+from ccm.data.text import File, Line, Record, check_decoded, joined
 from ccm.errors import DataError
 
 _SPACE = re.compile(r"[ \t\n\r]*")
@@ -28,6 +27,7 @@ _HINTS = {
     "```": "remove the Markdown fence",
     "//": "JSON has no comments",
     "#": "JSON has no comments",
+    "\ufeff": "remove the byte order mark, which joining files leaves behind",
     "}": "look for a comma or a missing value before `}`",
     "]": "look for a comma or a missing value before `]`",
 }
@@ -50,19 +50,20 @@ _FAULTS = (ValueError, RecursionError, _RepeatedKey)
 _decode_quickly = msgspec.json.Decoder(dict).decode
 
 
-def records(path: str, lines: Iterator[Line], expect_document: bool) -> Iterator[Record]:
+def records(file: File, expect_document: bool) -> Iterator[Record]:
     """The records of JSON Lines or of a document; files are often named as the other kind."""
+    path, lines = file.path, file.lines()
     head = _take(lines, 1)
     if head and (expect_document or not _is_object(head[-1][1])):
         head += _take(lines, 2)
         if _is_document([text for _, text in head if not text.isspace()], expect_document):
-            return _Document(path, chain(head, lines)).records()
+            text = joined(path, chain(head, lines), "this JSON document", file.limit)
+            return _Document(path, text).records()
     return _line_records(path, chain(head, lines))
 
 
-def single_object(path: str, lines: Iterable[Line]) -> dict[str, Any]:
-    """The one object that the lines hold."""
-    text = _joined(path, lines)
+def single_object(path: str, text: str) -> dict[str, Any]:
+    """The one object that the text holds."""
     try:
         value = _STRICT.decode(text)
     except _FAULTS as fault:
@@ -138,8 +139,11 @@ def _line(path: str, number: int, text: str) -> Record:
 
 
 def _record(path: str, line: int, value: object) -> Record:
-    if isinstance(value, dict):
-        return Record(path, line, value)
+    match value:
+        case dict():
+            return Record(path, line, value)
+        case [str(text), {"entities": list(spans)}]:  # spaCy's training pairs
+            return Record(path, line, {"text": text, "entities": spans})
     message = f"an instance is a JSON object, {{…}}, and this is {_kind(value)}"
     return Record(path, line, error=DataError(message, path=path, line=line))
 
@@ -147,9 +151,9 @@ def _record(path: str, line: int, value: object) -> Record:
 class _Document:
     """Values one after another, a top-level list standing for its items, each with its line."""
 
-    def __init__(self, path: str, lines: Iterable[Line]) -> None:
+    def __init__(self, path: str, text: str) -> None:
         self.path = path
-        self.text = _joined(path, lines)
+        self.text = text
         self.position = 0
         self.line = 1
 
@@ -194,15 +198,6 @@ class _Document:
         end = space.end() if space else position
         self.line += self.text.count("\n", self.position, end)
         self.position = end
-
-
-def _joined(path: str, lines: Iterable[Line]) -> str:
-    whole = io.StringIO(newline="")
-    for number, text in lines:
-        check_decoded(path, [(number, text)])
-        whole.write(text)
-        require_modest(whole.tell(), "this JSON document", path)
-    return whole.getvalue()
 
 
 def _kind(value: object) -> str:
