@@ -389,7 +389,7 @@ class Model:
 
 
 def measure(
-    model: Model,
+    model: Model | str | os.PathLike[str],
     examples: Iterable[Instance],
     common: Instance | None = None,
     *,
@@ -404,7 +404,15 @@ def measure(
     """
     from ccm.learn.evaluation.evaluator import evaluate
 
-    return evaluate(context_of(model), examples, common, metrics, ignore, solver, time_limit)
+    context = context_of(as_model(model))
+    return evaluate(context, examples, common, metrics, ignore, solver, time_limit)
+
+
+def as_model(model: Model | str | os.PathLike[str]) -> Model:
+    """The model itself, or the one that `load` gives for a name or a path."""
+    if not isinstance(model, Model | str | os.PathLike):
+        raise ModelError(f"expected a model, or its name or path, not {describe(model)}")
+    return model if isinstance(model, Model) else load(model)
 
 
 def with_warnings(model: Model, earlier: Model | None = None) -> Model:

@@ -15,7 +15,7 @@ from ccm.data.sets import Instance
 from ccm.errors import DataError, suggestion
 from ccm.learn.evaluation.evaluator import Evaluator
 from ccm.learn.examples import read_examples
-from ccm.model import Model, context_of, load
+from ccm.model import Model, as_model, context_of
 
 __all__ = ["Estimator"]
 
@@ -79,7 +79,7 @@ class Estimator(BaseEstimator):
 
     def fit(self, X: Iterable[Instance], y: Iterable[Any] | None = None) -> Self:
         """Train the model's learned tables and penalties."""
-        model = self.model if isinstance(self.model, Model) else load(self.model)
+        model = as_model(self.model)
         examples = _examples(model, X, y)
         self.model_ = model.fit(examples, self.common, self.method, self.seed, **self._options)
         return self

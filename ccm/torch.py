@@ -31,7 +31,7 @@ from ccm.learn.examples import in_chunks
 from ccm.learn.gold import Gold, read_gold
 from ccm.learn.structured import losses
 from ccm.learn.structured.gradients import GoldBatch, Gradients
-from ccm.model import Model, context_of
+from ccm.model import Model, as_model, context_of
 from ccm.result import Result
 
 __all__ = ["decode", "hinge_loss", "likelihood_loss"]
@@ -59,7 +59,7 @@ def decode(
     time_limit: float | None = None,
 ) -> list[Result]:
     """The best answer for each example, with values for the positions that the masks keep."""
-    request = Request(None, solver, time_limit)
+    model, request = as_model(model), Request(None, solver, time_limit)
     instances = _Batch(model, scores, masks, data, common).instances
     results = list(Stream(context_of(model), request, len(instances)).results(instances))
     for number, result in enumerate(results, 1):
@@ -114,7 +114,8 @@ class _Batch:
         data: Sequence[Instance] | None,
         common: Instance | None,
     ) -> None:
-        self.context, program = context_of(model), context_of(model).program
+        self.context = context_of(as_model(model))
+        program = self.context.program
         self.declared = program.declarations
         self.names = [s.name for s in program.scores]
         self.names += [rule.title for rule in program.constraints if rule.learned]

@@ -107,3 +107,73 @@ def test_coreference_recall_follows_the_definitions():
         for measure, recall in [(metrics.b_cubed, fmean(recalls)), (metrics.muc, kept / links)]:
             assert measure(gold, predicted).recall == approx(recall)
             assert measure(predicted, gold).precision == approx(recall)
+
+
+@pytest.mark.parametrize(
+    ("gold", "predicted", "strict"),
+    [
+        ("B E S", "B I S", 2 / 3),
+        ("X-B X-M X-E O", "X-M X-M X-E O", 0),
+        ("B-X I-X O B-Y", "I-X I-X O B-Y", 2 / 3),
+        ("I-X B-X O I-Y", "I-X B-X O B-Y", 4 / 5),
+        ("i_x i_x o", "i_x i_x o", 1),
+        ("O PER PER LOC", "O PER PER LOC", 1),
+    ],
+)
+def test_strict_spans_are_well_formed(gold, predicted, strict):
+    pair = [gold.split()], [predicted.split()]
+    assert metrics.span_f1(*pair).f1 == 1
+    assert metrics.span_f1(*pair, strict=True).f1 == approx(strict)
+
+
+def test_predictions_may_be_in_another_scheme():
+    pair = [["I-X", "I-X"]], [["B-X", "L-X"]]
+    assert metrics.span_f1_by_type(*pair, strict=True, scheme="bilou") == {"X": (1, 1, 1)}
+
+
+def test_integers_stand_for_the_given_names():
+    names, gold = ["O", "B-X", "I-X"], np.array([[-100, 1, -100, 2, 0]])
+    assert metrics.span_f1(gold, [[1, 1, 0, 2, 0]], labels=names) == (1, 1, 1)
+    assert metrics.accuracy(gold, [["O", "B-X", "O", "O", "O"]], labels=names) == 2 / 3
+    assert list(metrics.f1_by_label(gold, gold, ignore="O", labels=names)) == names[1:]
+    for measure, predicted in [(metrics.span_f1, gold), (metrics.accuracy, [["O"] * 5])]:
+        with pytest.raises(DataError, match="as `labels`"):
+            measure(gold, predicted)
+    with pytest.raises(DataError, match="instance 1: the label 3 is no position"):
+        metrics.accuracy([3], [0], labels=names)
+
+
+def test_attachment_without_subtypes_or_punctuation():
+    heads = [[2, 0, 2, 2]], [[2, 0, 2, 1]]
+    labels = [["nmod:poss", "root", "obj", "punct"]], [["nmod", "root", "iobj", "punct"]]
+    assert metrics.las(*heads, *labels) == 1 / 4
+    assert metrics.las(*heads, *labels, subtypes=False) == 2 / 4
+    assert metrics.las(*heads, *labels, subtypes=False, punctuation=False) == 2 / 3
+    assert metrics.uas(*heads, iter(labels[0]), punctuation=False) == 1
+    with pytest.raises(DataError, match="needs `gold_labels`"):
+        metrics.uas(*heads, punctuation=False)
+
+
+@pytest.mark.parametrize("name", [name for name in metrics.__all__ if name != "Score"])
+def test_iterators_serve_as_lists(name):
+    measure, sides = getattr(metrics, name), [[["B", "I", "O"]], [["B", "O", "O"]]]
+    sides *= 2 if name == "las" else 1
+    assert measure(*(map(iter, side) for side in sides)) == measure(*sides)
+    for wrong in (None, {"tag": []}):
+        with pytest.raises(DataError, match="`gold` must be a list"):
+            measure(wrong, *sides[1:])
+
+
+@pytest.mark.parametrize("maker", ["pandas.Series", "polars.Series", "pyarrow.array"])
+def test_missing_values_are_null(maker):
+    library, name = maker.split(".")
+    series = getattr(pytest.importorskip(library), name)
+    assert metrics.accuracy(series(["a", None, "b"]), ["a", "a", "b"]) == 1
+    assert metrics.accuracy([1, 2], series([1, None])) == 0.5
+    assert metrics.span_f1(series([["B", None], None]), [series(["B", "B"]), ["B"]]).f1 == 1
+
+
+def test_a_series_goes_by_order_and_nan_is_missing():
+    pandas = pytest.importorskip("pandas")
+    assert metrics.accuracy(pandas.Series(["a", "b"], index=[1, 0]), ["a", "b"]) == 1
+    assert metrics.accuracy([[1, np.nan, pandas.NA]], [[1, 2, 3]]) == 1

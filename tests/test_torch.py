@@ -45,6 +45,11 @@ def allowed(emit, move, sparse):
     }
 
 
+def test_a_name_stands_for_its_model():
+    [result] = decode("ner", {"emit": torch.ones(1, 1, 2)}, common={"Tag": ["O", "B-X"]})
+    assert result.status == "optimal"
+
+
 def test_decoding_skips_what_is_masked():
     emit, *shared = random((3, 5, 3), (3, 3), ())
     results = on_chain(decode, emit.masked_fill(MASK[..., None] == 0, torch.nan), *shared)

@@ -170,6 +170,7 @@ def check_gold(
     """
     from ccm.explain import gold
     from ccm.learn.examples import gold_labels
+    from ccm.learn.tagging import gold_schemes, taggings
 
     context, program = context_of(model), context_of(model).program
     if context.trained is None and gold_labels(program, [common or {}]):
@@ -177,6 +178,9 @@ def check_gold(
         instances = list(instances)
         labels = gold_labels(program, [{**(common or {}), **each} for each in instances])
         common = {**(common or {}), **{name: found for name, found in labels.items() if found}}
+    if context.trained is None and any(taggings(program)):
+        instances, common = list(instances), common or {}
+        common = {**gold_schemes(context, [{**common, **each} for each in instances]), **common}
     return gold.check_gold(context, instances, common)
 
 

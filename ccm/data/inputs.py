@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from ccm.data import ragged
+from ccm.data import labels, ragged
 from ccm.data.containers import describe, frozen, is_missing
 from ccm.data.layout import Layout
-from ccm.data.members import Sets
+from ccm.data.members import Listed, Sets
 from ccm.data.nesting import flatten
 from ccm.data.ragged import Array
-from ccm.data.values import LARGEST_INTEGER
+from ccm.data.values import CODE, LARGEST_INTEGER
 from ccm.errors import DataError, show, suggestion
-from ccm.language.check.types import Type
+from ccm.language.check.types import ANY, Type
 
 
 def _integer(entry: Any) -> int:
@@ -64,10 +64,20 @@ def converter(kind: Type) -> Callable[[Any], Any]:
 
 
 def read_entries(
-    layout: Layout, tables: Sequence[Any], kind: Type, needed: Array | None = None
+    layout: Layout,
+    tables: Sequence[Any],
+    kind: Type,
+    needed: Array | None = None,
+    sets: Sets | None = None,
 ) -> tuple[Array, Array]:
-    """The slots that hold an entry, and those entries."""
+    """The slots that hold an entry, and those entries.
+
+    Where their `sets` hold names, an integer stands for the name at that position.
+    """
     entries = flatten(layout, tables)
+    if isinstance(sets, Listed) and sets.pool.members.dtype == CODE and not kind.items:
+        entries = _named(entries, layout, sets)
+        kind = ANY if int in map(type, entries) else kind  # `positions_in` words that fault.
     _, ready, wanted = _READERS.get(kind.kind, (_member, None, "a label or a number"))
     types = set(map(type, entries))
     if kind.kind != "real" and not types <= {str, int, bool, type(None)}:
@@ -91,6 +101,20 @@ def read_entries(
     return slots, layout.symbols.pack(entries)
 
 
+def _named(entries: list[Any], layout: Layout, sets: Sets) -> list[Any]:
+    are_strings = set(map(type, entries)) <= {str, type(None)}
+    if are_strings and labels.are_names(set(entries) - {None}):
+        return entries
+    named = []
+    for instance, (start, count) in enumerate(zip(ragged.starts(layout.counts), layout.counts)):
+        if not (instance and sets.is_shared):
+            names = sets.members(instance, layout.symbols)
+            has_names = labels.are_names(names)
+        own = entries[start : start + count]
+        named += [labels.named(frozen(entry), names) for entry in own] if has_names else own
+    return named
+
+
 def positions_in(sets: Sets, title: str, layout: Layout, slots: Array, values: Array) -> Array:
     """Where each entry stands in its instance's set; one that is no member is an error."""
     symbols = layout.symbols
@@ -103,6 +127,8 @@ def positions_in(sets: Sets, title: str, layout: Layout, slots: Array, values: A
         hint = suggestion(value, members)
         if isinstance(value, str) and value in map(str, members):
             hint = "; it is a string, and the members are not"
+        elif type(value) is int and members and labels.are_names(members):
+            hint = f"; its positions run from 0 to {len(members) - 1}"
         raise DataError(
             f"`{layout.place(slots[row])}` is {show(value)}, which is not in `{title}`{hint}"
         )

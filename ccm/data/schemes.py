@@ -1,23 +1,20 @@
-"""Spans and the tags that spell them: IOB1, BIO and BILOU."""
+"""Spans, and the sequences of tags that spell them in each scheme."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from ccm.errors import DataError, show
+from ccm.language import tags as language
+from ccm.language.tags import SCHEMES, Tag, Verdict, continues, is_special, may_follow, read
 
-SCHEMES = ("IOB1", "BIO", "BILOU")
+Tags = Sequence[str | None]
 
-# What each prefix says: (the span starts here, the span ends here). E and S are BIOES for L and U.
-_BOUNDARIES = {
-    "B": (True, False),
-    "I": (False, False),
-    "L": (False, True),
-    "E": (False, True),
-    "U": (True, True),
-    "S": (True, True),
-}
+_MOST_STRAYS = 0.1
+"""Up to this share of spans that start in the other way counts as slips of annotation."""
 
 
 class Chunk(NamedTuple):
@@ -29,48 +26,87 @@ class Chunk(NamedTuple):
 
 
 def is_tag(label: object) -> bool:
-    """Whether a label belongs to one of the schemes."""
-    return isinstance(label, str) and (label == "O" or label.partition("-")[0] in _BOUNDARIES)
+    """Whether a label belongs to one of the schemes, in any spelling."""
+    return isinstance(label, str) and bool(read(label).role)
 
 
-def spans(tags: Sequence[str | None]) -> list[Chunk]:
-    """The spans that tags of any scheme spell. `None` is outside every span.
+def named(scheme: object) -> str:
+    """The scheme's name as `SCHEMES` spells it."""
+    if not isinstance(scheme, str) or scheme.upper() not in SCHEMES:
+        raise DataError(language.not_a_scheme(scheme))
+    return scheme.upper()
+
+
+def spans(tags: Tags, plain: bool = False) -> list[Chunk]:
+    """The spans that tags of any scheme spell. `None` and `[PAD]` are outside every span.
 
     As in conlleval, a tag that cannot continue a span starts one, so no sequence is ill-formed.
+    With `plain`, each label but O names a type, and a run of it is a span.
     """
     found: list[Chunk] = []
-    open_type = None
-    for position, tag in enumerate(tags):
-        if tag is None or tag == "O":
-            open_type = None
-            continue
-        if not is_tag(tag):
-            raise DataError(f"`{show(tag)}` is not a span tag such as O, B-PER or I-PER")
-        prefix, _, kind = tag.partition("-")
-        starts, ends = _BOUNDARIES[prefix]
-        start = position if starts or kind != open_type else found.pop().start
-        found.append(Chunk(start, position + 1, kind))
-        open_type = None if ends else kind
+    before = Tag("O")
+    for position, label in enumerate(tags):
+        tag = Tag("O") if label is None or is_special(label) else read(label)
+        if plain and tag.role != "O":
+            tag = Tag("I", str(label))
+        if not tag.role:
+            raise DataError(f"`{show(label)}` is not a span tag such as O, B-PER or I-PER")
+        if tag.role != "O":
+            goes_on = tag.role in ("I", "E") and continues(before, tag)
+            found.append(Chunk(found.pop().start if goes_on else position, position + 1, tag.type))
+        before = tag
     return found
 
 
-def convert(tags: Sequence[str | None], scheme: str) -> list[str | None]:
-    """The same spans in one of `SCHEMES`. `None` stays `None`."""
-    if scheme.upper() not in SCHEMES:
-        raise DataError(f"`{show(scheme)}` is not a tag scheme; use {', '.join(SCHEMES)}")
+def strict_spans(tags: Tags, scheme: str) -> list[Chunk]:
+    """Those of the `spans` that start and end as the scheme requires."""
+
+    def is_well_formed(start: int, stop: int) -> bool:
+        before = tags[start - 1] if start and scheme == "IOB1" else "O"
+        return may_follow(before, tags[start], scheme) and may_follow(tags[stop - 1], "O", scheme)
+
+    return [chunk for chunk in spans(tags) if is_well_formed(chunk.start, chunk.stop)]
+
+
+def convert(tags: Tags, scheme: str) -> list[str | None]:
+    """The same spans in one of `SCHEMES`, spelt like `B-PER`. `None` stays `None`.
+
+    IO cannot keep apart two spans of one type that touch.
+    """
+    scheme = named(scheme)
+    first, inner, last, only = SCHEMES[scheme]
     converted = [None if tag is None else "O" for tag in tags]
-    last = None
-    for chunk in spans(tags):
-        touches = last is not None and (last.stop, last.type) == (chunk.start, chunk.type)
-        prefixes = _prefixes(scheme.upper(), chunk.stop - chunk.start, touches)
-        suffix = f"-{chunk.type}" if chunk.type else ""
-        converted[chunk.start : chunk.stop] = [prefix + suffix for prefix in prefixes]
-        last = chunk
+    end = None
+    for start, stop, kind in spans(tags):
+        letters = only if stop - start == 1 else first + inner * (stop - start - 2) + last
+        if scheme == "IOB1" and end == (start, kind):
+            letters = "B" + letters[1:]
+        converted[start:stop] = [f"{letter}-{kind}" if kind else letter for letter in letters]
+        end = stop, kind
     return converted
 
 
-def _prefixes(scheme: str, length: int, touches_same_type: bool) -> str:
-    if scheme == "BILOU":
-        return "U" if length == 1 else "B" + "I" * (length - 2) + "L"
-    first = "B" if scheme == "BIO" or touches_same_type else "I"
-    return first + "I" * (length - 1)
+def openings(sequences: Iterable[Tags]) -> Counter[str]:
+    """How many spans start as only BIO allows, and how many as only IOB1 does."""
+    found: Counter[str] = Counter()
+    pairs = Counter(chain.from_iterable(pairwise(["O", *tags]) for tags in sequences))
+    for (before, label), count in pairs.items():
+        tag = read(label)
+        if before is not None and tag.role in ("B", "I") and not continues(read(before), tag):
+            found["BIO" if tag.role == "B" else "IOB1"] += count
+    return found
+
+
+def scheme_of(labels: Collection[object], gold: Iterable[Tags]) -> Verdict:
+    """The scheme that the labels show. The gold tells BIO from IOB1, which have the same labels."""
+    verdict = language.scheme_of(labels)
+    if verdict.scheme not in ("BIO", "IOB1") or not (found := openings(gold)):
+        return verdict
+    scheme = "BIO" if found["BIO"] >= found["IOB1"] else "IOB1"
+    if found.total() - found[scheme] > _MOST_STRAYS * found.total():
+        return Verdict(
+            scheme,
+            f"the tag scheme is unclear, since {found['BIO']:,} gold spans start with B as in BIO, "
+            f"and {found['IOB1']:,} with I as in IOB1; {scheme} is assumed",
+        )
+    return language.scheme_of(labels, scheme)

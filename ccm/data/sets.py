@@ -102,8 +102,10 @@ def column(instances: Sequence[Instance], name: str) -> list[Any]:
 
 def members_read_off(
     declared: Set, sources: list[tuple[str, int]], instance: Instance
-) -> tuple[Members, str]:
-    """The set as the first of those arrays shows it, and that array's name."""
+) -> tuple[Members, str | None]:
+    """The set as the first of those arrays shows it, and that array's name; or its default."""
+    if declared.default is not None:
+        return declared.default, None
     empty = None
     for name, depth in sources:
         table = instance.get(name)

@@ -142,9 +142,9 @@ def _input_array(grounder: Grounder, declared: Input) -> InputArray:
     index, symbols = ground_index(grounder, declared), grounder.symbols
     layout = index.layout
     tables = [instance.get(declared.name) for instance in grounder.instances]
-    slots, values = read_entries(layout, tables, declared.type, index.is_kept)
-    if declared.values:
-        sets = ground_set(grounder, declared.values, grounder.root)
+    sets = ground_set(grounder, declared.values, grounder.root) if declared.values else None
+    slots, values = read_entries(layout, tables, declared.type, index.is_kept, sets)
+    if sets and declared.values:
         positions_in(sets, declared.values.span.text, layout, slots, values)
     if len(slots) == layout.total and declared.outside is None:
         return InputArray(declared, index, values, None, {})

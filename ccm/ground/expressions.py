@@ -29,6 +29,7 @@ from ccm.ground.indexes import Index
 from ccm.ground.loops import Grid
 from ccm.ground.sets import ground_set
 from ccm.ground.variables import VariableArray
+from ccm.language import tags
 from ccm.language.check import joins, types
 from ccm.language.check.loops import guarded_body, is_closed, repacked
 from ccm.language.check.program import (
@@ -218,6 +219,8 @@ class Grounder:
                 return self.node(whole, frame)
             case "size":
                 return Const(ground_set(self, operands[0], frame).count, frame.size)
+            case "scheme_of":
+                return self._scheme_of(ground_set(self, operands[0], frame), frame)
             case "alldifferent" if not operands:
                 return Const(True, frame.size)
             case "min" | "max" | "alldifferent":
@@ -235,6 +238,15 @@ class Grounder:
         if name in ("/", "//", "%"):
             refuse(nodes[1].value(self.no_variables) == 0, "division by zero")
         return self.apply(operation, nodes, span)
+
+    def _scheme_of(self, labels: Sets, frame: Frame) -> Node:
+        rows = range(1 if labels.is_shared else frame.size)
+        lists = [tuple(labels.members(row, self.symbols)) for row in rows]
+        verdicts = {each: tags.scheme_of(each) for each in dict.fromkeys(lists)}
+        for doubt in filter(None, (verdict.doubt for verdict in verdicts.values())):
+            self.context.warn_once(doubt, doubt)
+        schemes = self.symbols.intern([verdicts[each].scheme for each in lists])
+        return Const(schemes.reshape(()) if labels.is_shared else schemes, frame.size)
 
     def _comparison(self, call: Call, frame: Frame) -> Node:
         name, span = call.operator, call.span

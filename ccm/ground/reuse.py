@@ -39,6 +39,7 @@ class Reuse:
         declarations = program.declarations.values()
         self.data_sets = [d for d in declarations if isinstance(d, Set) and not d.definition]
         structure = _closure(e for declared in declarations for e in _structure_of(declared))
+        structure.update(program.switches)
         self.structural_inputs = [
             d for d in declarations if d in structure and isinstance(d, Input)
         ]

@@ -77,7 +77,9 @@ class VariableArray:
     def encode(self, tables: Sequence[Any]) -> tuple[Array, Array]:
         """The variables to which each instance's table gives a value, and those values."""
         layout = self.index.layout
-        slots, values = read_entries(layout, tables, self.declared.type, self.index.is_kept)
+        slots, values = read_entries(
+            layout, tables, self.declared.type, self.index.is_kept, self.values
+        )
         positions_in(self.values, self.declared.values.span.text, layout, slots, values)
         if self.dtype == CODE:
             values = layout.symbols.widen(values, Kind.SYMBOL)

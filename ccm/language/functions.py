@@ -15,12 +15,14 @@ from functools import cached_property
 from typing import Any
 
 from ccm.errors import Fault, show
-from ccm.language.check.types import BOOL, INT, REAL, STR, Type
+from ccm.language import tags
+from ccm.language.check.types import ANY, BOOL, INT, REAL, STR, Type
 
 _PYTHON_TYPES: dict[Type, tuple[tuple[type, ...], str]] = {
     STR: ((str,), "a string"),
     INT: ((int,), "an integer"),
     REAL: ((int, float), "a number"),
+    ANY: ((object,), "a value"),
 }
 
 
@@ -29,7 +31,7 @@ class Function:
     usage: str
     """A call of it, such as `prefix(s, n)`."""
     takes: tuple[Type, ...]
-    """`STR`, `INT`, or `REAL` for any number."""
+    """`STR`, `INT`, `REAL` for any number, or `ANY`."""
     gives: Type | None
     """None for a number that is an integer if the arguments are."""
     plain: Callable[..., Any]
@@ -153,6 +155,27 @@ _ALL = (
         BOOL,
         _matches,
         "The regular expression matches the whole string.",
+    ),
+    Function(
+        "role_of(tag)",
+        (STR,),
+        STR,
+        lambda label: tags.read(label).role,
+        "O, B, I, E or S, however the span tag is spelt; empty if it is no span tag.",
+    ),
+    Function(
+        "type_of(tag)",
+        (STR,),
+        STR,
+        lambda label: tags.read(label).type,
+        "The type of a span tag, such as PER for `B-PER` or `PER_B`.",
+    ),
+    Function(
+        "may_follow(tag, next, scheme)",
+        (ANY, ANY, STR),
+        BOOL,
+        tags.may_follow,
+        "The tag scheme allows `next` right after `tag`.",
     ),
 )
 FUNCTIONS = {function.name: function for function in _ALL}

@@ -8,11 +8,13 @@ from typing import Any, TypeVar
 
 from ccm.data import frames
 from ccm.data.containers import describe, opened
+from ccm.data.labels import are_names, position
 from ccm.data.sets import Instance, misspelling
 from ccm.errors import CCMError, DataError, Fault, LimitError
 from ccm.ground.context import Context
 from ccm.inference import batch
 from ccm.language.check.program import Call, Expr, Input, Meso, Named, Program, Score, Set, Var
+from ccm.learn.tagging import names_in_features
 
 CHUNK = 2048
 T = TypeVar("T")
@@ -29,13 +31,14 @@ def read_examples(
     context: Context, examples: Iterable[Instance], common: Instance | None, name: str = "examples"
 ) -> list[Instance]:
     """The examples as a list, each with the common data. `name` is the argument's, for errors."""
+    bound = {**names_in_features(context.program, examples), **context.bound}
     examples = frames.rows(examples)
     if isinstance(examples, Mapping | str) or not isinstance(examples, Iterable):
         raise DataError(f"`{name}` must be an iterable of instances, not {describe(examples)}")
     listed = list(examples)
     if not listed:
         raise DataError(f"`{name}` is empty")
-    return batch.prepare(replace(context, trained=None), listed, common)
+    return batch.prepare(replace(context, trained=None, bound=bound), listed, common)
 
 
 def in_chunks(
@@ -98,7 +101,20 @@ def gold_labels(program: Program, examples: Sequence[Instance]) -> dict[str, lis
             if lacking:
                 tables = [example.get(variable.name) for example in lacking]
                 found.setdefault(declared.name, set()).update(_labels(tables, variable))
-    return {name: sorted(labels, key=_label_order) for name, labels in found.items()}
+    return {name: _ordered(labels, program.declarations[name]) for name, labels in found.items()}
+
+
+def _ordered(labels: set[Any], declared: Any) -> list[Any]:
+    """Sorted, or the set's default if that has them all."""
+    if declared.default and not unnamed(labels, declared.default):
+        return list(declared.default)
+    return sorted(labels, key=_label_order)
+
+
+def unnamed(labels: Iterable[Any], members: Sequence[Any]) -> list[Any]:
+    """The labels that are neither members nor, among names, positions."""
+    has_names = are_names(members)
+    return [x for x in labels if x not in members and not (has_names and position(x) is not None)]
 
 
 def collect_sets(program: Program, examples: Sequence[Instance]) -> dict[str, list[Any]]:

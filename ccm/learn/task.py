@@ -21,6 +21,7 @@ from ccm.learn.examples import collect_sets, in_chunks, no_gold, read_examples
 from ccm.learn.features.rows import TableRows
 from ccm.learn.gold import Gold, read_gold
 from ccm.learn.learned import Table, clause_of, data_sets, generator_sets, learned_tables
+from ccm.learn.tagging import gold_schemes
 from ccm.learn.trained import with_defaults
 
 
@@ -40,8 +41,8 @@ Listener = Callable[[Progress], None]
 class Task:
     """A model and its training examples.
 
-    Each example already holds the common data and the label sets. `sets` has the sets that are
-    saved with the trained model.
+    Each example already holds the common data and the label sets. `sets` has the sets and the
+    tag schemes that are saved with the trained model.
     """
 
     context: Context
@@ -65,7 +66,9 @@ class Task:
         listed = read_examples(context, examples, common)
         collected = collect_sets(context.program, listed)
         listed = [with_defaults(example, collected) for example in listed]
-        sets = {**_constant_sets(context.program, listed), **collected}
+        if schemes := gold_schemes(context, listed):
+            listed = [with_defaults(example, schemes) for example in listed]
+        sets = {**_constant_sets(context.program, listed), **collected, **schemes}
         return Task(context, listed, common, sets, seed, progress or (lambda _: None))
 
     def read(self, instances: Iterable[Instance], name: str) -> list[Instance]:

@@ -17,7 +17,10 @@ from ccm.learn.learned import LearnedTable, Table, data_sets, generator_sets, le
 
 @dataclass(frozen=True, eq=False)
 class Trained:
-    """Learned sets, tables and penalties. They are keyed by name, so they survive `extend`."""
+    """Learned sets, tables and penalties. They are keyed by name, so they survive `extend`.
+
+    The tag schemes stand among the sets, since each says how a set of labels is to be read.
+    """
 
     sets: Mapping[str, Any] = field(default_factory=dict)
     tables: Mapping[str, LearnedTable] = field(default_factory=dict)

@@ -27,6 +27,7 @@ FUNCTIONS = _entries(
         "alldifferent(x for i in S)": "No two values are equal. Also `alldifferent(a, b, c)`.",
         "bag(x for i in S)": "A set of features with no position.",
         "size(S)": "The number of members of a set.",
+        "scheme_of(S)": "The tag scheme that a set of labels shows, such as BIO or BIOES.",
         "position(x, S)": "The place of `x` in the set, from 0. It puts labels in order.",
     }
     | {function.usage: function.meaning for function in functions.FUNCTIONS.values()}

@@ -200,14 +200,14 @@ SPELLED = {
 def test_schemes(source):
     tags = SPELLED[source].split()
     assert spans(tags) == [(0, 2, "A"), (2, 3, "A"), (3, 4, "B"), (5, 8, "A-B")]
-    for scheme in SCHEMES:
+    for scheme in SPELLED:
         assert convert(tags, scheme) == SPELLED[scheme].split()
 
 
 def test_conversion_keeps_the_spans_of_every_short_sequence():
     labels = [None, "O", "B", "I", "B-A", "I-A", "L-A", "U-A"]
     for tags in itertools.product(labels, repeat=4):
-        for scheme in SCHEMES:
+        for scheme in SCHEMES.keys() - {"IO"}:
             assert spans(convert(tags, scheme)) == spans(tags)
 
 

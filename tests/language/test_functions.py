@@ -9,11 +9,12 @@ import pytest
 from ccm.data.values import Symbols
 from ccm.errors import Fault
 from ccm.ground.evaluate.operations import OPERATIONS
-from ccm.language.check.types import BOOL, INT, REAL, STR
+from ccm.language.check.types import ANY, BOOL, INT, REAL, STR
 from ccm.language.functions import FUNCTIONS
 
 SAMPLES = {
     STR: ["", "B-PER", "-", "É1"],
+    ANY: ["O", "I-PER", None, 3],
     INT: [-1, 0, 2, 9],
     REAL: [0, 3, 0.5, 1000.0, math.inf],
 }

@@ -90,7 +90,7 @@ Value Evaluator::fold(const Expr& expr) {
 // An operation that needs all its operands at once.
 Value Evaluator::gathered(const Expr& expr) {
     if (std::array<Value, 3> few;
-        expr.op != Op::alldifferent && expr.operands.size() <= few.size()) {
+        expr.op != Op::alldifferent && expr.loop.empty() && expr.operands.size() <= few.size()) {
         for (std::size_t k = 0; k < expr.operands.size(); ++k) few[k] = value(expr.operands[k]);
         return apply(expr, std::span(few).first(expr.operands.size()));
     }

@@ -129,7 +129,11 @@ void load_item(int number, Evaluator& evaluator, Loader::Read read, Datum& datum
             evaluator.build_index(item, datum.join);
             break;
         case ItemKind::input:
-            read(number, fallback(), datum);
+            read(number, {}, datum);
+            // A default that is not needed is not worked out, since that may fail or warn.
+            if (item.definition && std::ranges::count(datum.values, Value{}) > 0) {
+                std::ranges::replace(datum.values, Value{}, fallback());
+            }
             datum.is_regular = is_complete_and_finite(datum, instance[item.index]);
             break;
         case ItemKind::scores:

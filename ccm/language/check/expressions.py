@@ -34,7 +34,7 @@ from ccm.language.source import Span
 from ccm.language.syntax.tree import Node
 
 AGGREGATES = ("count", "sum", "min", "max", "alldifferent", "bag")
-BUILT_INS = (*FUNCTIONS, "size", "position", *AGGREGATES, *GLOBAL_CONSTRAINTS)
+BUILT_INS = (*FUNCTIONS, "size", "scheme_of", "position", *AGGREGATES, *GLOBAL_CONSTRAINTS)
 
 
 def check_expr(node: Node, scope: Scope) -> Expr:
@@ -244,9 +244,10 @@ def _call(callee: Node, inside: Node | None, span: Span, scope: Scope) -> Expr:
         return _listed_aggregate(name, arguments, span)
     if name in GLOBAL_CONSTRAINTS:
         return _global(name, arguments, span)
-    if name == "size":
+    if name in ("size", "scheme_of"):
         operators.require_count(name, 1, len(arguments), span)
-        return Call(span, INT, name, (expect_constant(expect_set(arguments[0]), "a set"),))
+        members = expect_constant(expect_set(arguments[0]), "a set")
+        return Call(span, INT if name == "size" else STR, name, (members,))
     if name == "position":
         operators.require_count(name, 2, len(arguments), span)
         members = expect_constant(expect_set(arguments[1]), "a set")

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 
 from ccm.errors import ModelError, show, suggestion
+from ccm.language import tags
 from ccm.language.check import types
 from ccm.language.check.program import Call, Entry, Expr, Input, Literal, Named, Var, spelled_out
 from ccm.language.check.types import ANY, BOOL, INT, NUMBERS, REAL, STR, Type
@@ -17,6 +18,8 @@ _FITS = {BOOL: (BOOL,), INT: (BOOL, INT), REAL: NUMBERS, STR: (STR,)}
 
 def expect(expr: Expr, wanted: Type) -> Expr:
     """`expr`, if it can stand where `wanted` is expected. `REAL` stands for any number."""
+    if wanted == ANY:
+        return expect_value(expr)
     if expr.type == ANY or expr.type in _FITS[wanted]:
         return expr
     hint = "; compare it with something" if wanted == BOOL and expr.type.is_value else ""
@@ -172,6 +175,9 @@ def function(name: str, arguments: Sequence[Expr], span: Span) -> Expr:
             re.compile(regex.value)
         except (re.error, OverflowError) as error:
             raise ModelError(f"this regular expression is wrong: {error}", regex.span) from None
+    scheme = arguments[-1]
+    if name == "may_follow" and isinstance(scheme, Literal) and scheme.value not in tags.SCHEMES:
+        raise ModelError(tags.not_a_scheme(scheme.value), scheme.span)
     return Call(span, gives or types.arithmetic(each.type for each in checked), name, checked)
 
 

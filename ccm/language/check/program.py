@@ -192,6 +192,8 @@ class Set(Declaration):
     member: Type
     definition: Expr | None = None
     components: tuple[Expr, ...] = ()
+    default: tuple[Any, ...] | None = None
+    """Its members where the data does not list them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -320,6 +322,14 @@ class Program:
         return tuple(d for d in self.declarations.values() if isinstance(d, Var))
 
     @cached_property
+    def switches(self) -> tuple[Input, ...]:
+        """The inputs that pick one of a few listed values. Groundings are kept for each value."""
+        inputs = (d for d in self.declarations.values() if isinstance(d, Input))
+        return tuple(
+            d for d in inputs if not d.index.binders and d.values and spelled_out(d.values)
+        )
+
+    @cached_property
     def scores(self) -> tuple[Score, ...]:
         return tuple(d for d in self.declarations.values() if isinstance(d, Score))
 
@@ -361,6 +371,8 @@ def unguarded_entries(expr: Expr) -> Iterator[Entry]:
 
 def arrays_indexed_by(declared: Set, program: Program) -> list[tuple[str, int]]:
     """The name of each array that has the set as an axis, and the depth of that axis."""
+    if declared.default is not None:
+        return []  # It is never read off an array.
     return [
         (array.name, depth)
         for array in program.declarations.values()

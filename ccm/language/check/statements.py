@@ -22,6 +22,7 @@ from ccm.language.check.program import (
     Program,
     Set,
     Var,
+    spelled_out,
 )
 from ccm.language.check.scope import Def, Label, Scope
 from ccm.language.check.scores import check_meso, check_score
@@ -116,10 +117,12 @@ class Checker:
         self.scope = self.scope.declare(declaration)
 
     def set(self, node: Node) -> Set:
-        name = node.parts[0]
+        name, body = node.parts
         if node.kind == "data_set":
-            return Set(name.value, name.span, types.ANY)
-        body = node.parts[1]
+            default = spelled_out(self.labelled_set(body)) if body else None
+            if body and set(map(type, default or [None])) != {str}:
+                raise ModelError("after `or`, list the set's labels, as in `{a, b}`", body.span)
+            return Set(name.value, name.span, types.ANY, default=default)
         if node.kind == "defined_set":
             definition = self.labelled_set(body)
             return Set(name.value, name.span, definition.type.member, definition)

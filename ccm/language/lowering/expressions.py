@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import unicodedata
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ccm.errors import CCMWarning
+from ccm.language import tags
 from ccm.language.check import joins
 from ccm.language.check import program as checked
 from ccm.language.check.loops import free_binders, guarded_body, is_closed, never_fails, repacked
@@ -161,6 +164,11 @@ class Lowerer:
             return made("select", operands[0], operands[2], operands[1])
         if name == "position":  # The number asks the same look-up for the place.
             return made("in", *operands, number=1)
+        if name == "scheme_of":
+            slot = self.slot(call)
+            loop = [Binder(slot, operands[0], (), [], [])]
+            labels = Expr("tuple", [Expr("bound", number=slot)], loop=loop)
+            return made("call", labels, number=self.function(name, _scheme_of))
         if name == "join":
             text = operands[0]
             for part in operands[1:]:
@@ -264,6 +272,13 @@ class Lowerer:
 
 def _join(left: Any, right: Any) -> str:
     return str(require(left, STR) + require(right, STR))
+
+
+def _scheme_of(labels: tuple[Any, ...]) -> str:
+    scheme, doubt = tags.scheme_of(labels)
+    if doubt:  # The core remembers a call's result, so this is said once.
+        warnings.warn(doubt, CCMWarning, stacklevel=2)
+    return scheme
 
 
 def _precedes(left: Any, right: Any) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ccm.constraints.regular import column_of
 from ccm.language.check import joins
@@ -41,7 +41,7 @@ def lower(program: checked.Program, bound: Collection[str], converter: Converter
         result.objectives.append(lowered.Objective(lowerer.expr(term)))
     for constraint in program.constraints:
         _add_constraint(lowerer, constraint)
-    _assign_stages(result, bound)
+    _assign_stages(result, bound, [each.name for each in program.switches])
     return result
 
 
@@ -127,7 +127,7 @@ def _add_constraint(lowerer: Lowerer, constraint: checked.Constraint) -> None:
         result.globals.append(lowered.Global(each.operator, variable, automaton, letter, reading))
 
 
-def _assign_stages(program: Lowered, bound: Collection[str]) -> None:
+def _assign_stages(program: Lowered, bound: Collection[str], switches: Collection[str]) -> None:
     items = program.items
     shared: set[int] = set()
     for number, item in enumerate(items):
@@ -144,6 +144,11 @@ def _assign_stages(program: Lowered, bound: Collection[str]) -> None:
 
     # The template holds the variables, and where each direct score reads its table.
     shaping = {k for k, item in enumerate(items) if item.kind in (Kind.DATA_SET, Kind.VARIABLE)}
+    # A switch is loaded with the template, whose key has a twin of it that works out no default.
+    switched = {k for k, item in enumerate(items) if item.name in switches} - shared
+    for number in sorted(switched):
+        shaping |= {len(items), *items[number].needs()}
+        items.append(replace(items[number], definition=Expr("literal", literal="")))
     for score in program.scores:
         if score.is_direct:
             shaping |= {items[score.table].index, *items_of(*score.loop, *score.axes)}
@@ -155,7 +160,9 @@ def _assign_stages(program: Lowered, bound: Collection[str]) -> None:
     for number, item in enumerate(items):
         if number in shared or number in keys:
             item.stage = Stage.SHARED if number in shared else Stage.KEY
-        elif item.kind in (*_DERIVED, Kind.VARIABLE) and is_cached(item.needs()):
+        elif number in switched or (
+            item.kind in (*_DERIVED, Kind.VARIABLE) and is_cached(item.needs())
+        ):
             item.stage = Stage.SHAPE
     # Mesos give each instance domains of its own.
     for rule in () if program.mesos else program.rules:

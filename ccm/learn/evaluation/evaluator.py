@@ -12,21 +12,26 @@ from typing import Any
 import numpy as np
 
 from ccm.data.ragged import Array
+from ccm.data.schemes import openings
 from ccm.data.sets import Instance
 from ccm.errors import DataError, show, suggestion
 from ccm.ground.build import start_template
 from ccm.ground.context import Context, Predictor
 from ccm.ground.expressions import Grounder
+from ccm.ground.pairs import entries, pair_arrays
 from ccm.ground.problem import Problem
 from ccm.inference import batch, pipeline
 from ccm.inference.outcome import Outcome
 from ccm.inference.request import Request
+from ccm.language.check.pairs import why_not_pairs
+from ccm.language.check.program import Var
 from ccm.learn import problems
 from ccm.learn.evaluation import measures
 from ccm.learn.evaluation.measures import Columns
 from ccm.learn.evaluation.mesos import MesoAnalysis
-from ccm.learn.examples import gold_labels, in_chunks, no_gold, read_examples
+from ccm.learn.examples import gold_labels, in_chunks, no_gold, read_examples, unnamed
 from ccm.learn.gold import Gold, ground_rules, read_gold, violations
+from ccm.learn.tagging import gold_schemes, taggings
 from ccm.learn.task import Listener, Progress
 from ccm.learn.trained import Trained, with_defaults
 from ccm.result import Result
@@ -75,6 +80,15 @@ class Evaluator:
         self.gold: dict[str, list[Any]] = {v.name: [] for v in context.program.variables}
         self.violations: Counter[str] = Counter()
         annotated = _with_all_labels(context, examples)
+        if schemes := gold_schemes(context, annotated):
+            self.examples = [with_defaults(example, schemes) for example in examples]
+            annotated = [with_defaults(example, schemes) for example in annotated]
+        self._annotated = annotated
+        self.schemes = {
+            variable: schemes.get(tagging.scheme.name)
+            for tagging in taggings(context.program)
+            for variable in tagging.variables
+        }
         for gold in in_chunks(lambda chunk, _: read_gold(context, chunk), annotated, name):
             for variable in context.program.variables:
                 self.gold[variable.name] += gold.values(variable)
@@ -101,10 +115,28 @@ class Evaluator:
         predicted: Columns = {name: [each.get(name) for each in answers] for name in self.gold}
         found: dict[str, dict[str, float]] = {}
         for variable, metric in self.chosen:
+            sides = self.gold, predicted
+            if metric in measures.CLUSTER_F1S and not why_not_pairs(variable):
+                sides = self._clusters(variable, self.gold), self._clusters(variable, predicted)
+            scheme = self.schemes.get(variable)
             found.setdefault(variable.name, {})[metric] = measures.measure(
-                self.context.program, variable, metric, self.gold, predicted, self.ignore
+                self.context.program, variable, metric, *sides, self.ignore, scheme
             )
         return found
+
+    def _clusters(self, variable: Var, links: Columns) -> Columns:
+        """Each example's cluster numbers, from the links whose gold is known, if there are any."""
+        name, found = variable.name, list[Any]()
+        for example, gold, own in zip(self._annotated, self.gold[name], links[name]):
+            # A lone mention has no link, and still counts.
+            is_unknown = set(measures.leaves([gold], variable)) == {None} and len(gold) > 1
+            if own is None or is_unknown:
+                found.append(None)
+                continue
+            result = Result("optimal", values={name: _where_known(gold, own)})
+            pair_arrays(self.context).attach(result, example)
+            found.append(result.clusters(name))
+        return {name: found}
 
     def score(self, trained: Predictor | None, time_limit: float | None = None) -> float:
         """The mean of each variable's main metric, with what was learned and the constraints."""
@@ -112,6 +144,14 @@ class Evaluator:
         results = solve_examples(context, self.examples, self.name, time_limit)
         found = self.measure([result.values for result in results])
         return fmean(next(iter(own.values())) for own in found.values())
+
+
+def _where_known(gold: Any, links: Any) -> Any:
+    if isinstance(gold, dict):
+        return {key: _where_known(part, links[key]) for key, part in gold.items()}
+    if isinstance(gold, list):
+        return list(map(_where_known, gold, links))
+    return gold is not None and links
 
 
 def solve_examples(
@@ -135,7 +175,7 @@ def _with_all_labels(context: Context, examples: Sequence[Instance]) -> list[Ins
     sets = dict(saved)
     for name, labels in gold_labels(context.program, bare).items():
         if name in is_saved:
-            sets[name] = list(dict.fromkeys([*saved[name], *labels]))
+            sets[name] = [*saved[name], *unnamed(labels, saved[name])]
     return [with_defaults(example, sets) for example in bare]
 
 
@@ -200,7 +240,23 @@ def evaluate(
             )
         if progress:
             progress(Progress("evaluating", len(sides["constrained"].answers), size))
+    _compare_schemes(evaluator, sides["unconstrained"].answers)
     return _report(evaluator, sides, analysis)
+
+
+def _compare_schemes(evaluator: Evaluator, answers: list[dict[str, Any]]) -> None:
+    """Scores that come with the data may be for BIO where the gold is in IOB1, or the reverse."""
+    for tagging in taggings(evaluator.context.program):
+        for variable in tagging.variables:
+            scheme = evaluator.schemes[variable]
+            found = openings(entries(each.get(variable.name, [])) for each in answers)
+            if scheme in ("BIO", "IOB1") and found.total() > 5 * (found[scheme] + 1):
+                other = found.most_common(1)[0][0]
+                message = (
+                    f"`{variable.name}` is decoded as {scheme}, but its scores start spans as "
+                    f'{other} does; give `"{tagging.scheme.name}": "{other}"` if they are meant so'
+                )
+                evaluator.context.warn_once(message, message)
 
 
 def _report(evaluator: Evaluator, sides: dict[str, _Answers], analysis: MesoAnalysis) -> Report:

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from ccm import metrics
+from ccm.core.transitivity.rewriting import with_clusters
 from ccm.data.schemes import is_tag
-from ccm.errors import DataError, suggestion
+from ccm.errors import CCMWarning, DataError, show, suggestion
+from ccm.ground.pairs import entries
+from ccm.language import tags
+from ccm.language.check.pairs import why_not_pairs
 from ccm.language.check.program import Named, Program, Var
+from ccm.learn.tagging import taggings
 
 Columns = Mapping[str, list[Any]]
 """For each variable, its values in each example."""
@@ -18,13 +24,16 @@ _SHARES: dict[str, Callable[..., float]] = {
     "instance_accuracy": metrics.instance_accuracy,
     "uas": metrics.uas,
 }
-_F1S: dict[str, Callable[..., metrics.Score]] = {
-    "span_f1": metrics.span_f1,
-    "muc": metrics.muc,
-    "b_cubed": metrics.b_cubed,
+_ATTACHMENTS = {
+    "las": {},
+    "ud_las": {"subtypes": False},
+    "las_no_punct": {"punctuation": False},
+    "ud_las_no_punct": {"subtypes": False, "punctuation": False},
 }
+_SPAN_F1S = ("span_f1", "strict_span_f1")
+CLUSTER_F1S = {"muc": metrics.muc, "b_cubed": metrics.b_cubed}
 _LABEL_F1S = {"micro_f1": metrics.micro_f1, "macro_f1": metrics.macro_f1}
-NAMES = (*_SHARES, "las", *_F1S, *_LABEL_F1S)
+NAMES = (*_SHARES, "uas_no_punct", *_ATTACHMENTS, *_SPAN_F1S, *CLUSTER_F1S, *_LABEL_F1S)
 
 
 def choose(
@@ -66,20 +75,50 @@ def _fitting(program: Program, variable: Var, labels: set[Any]) -> list[str]:
     depth = len(variable.index.binders)
     if not depth:
         return ["accuracy", "macro_f1"] if variable.type.kind == "str" else ["accuracy"]
-    if variable in _trees(program):
+    if variable in _under(program, "tree"):
         return ["uas", "instance_accuracy"]
     if all(isinstance(label, bool) for label in labels):
-        return ["micro_f1", *(["macro_f1"] if depth == 1 else []), "instance_accuracy"]
-    if depth == 1 and all(map(is_tag, labels)) and any(label[0] in "BI" for label in labels):
+        usual = ["micro_f1", *(["macro_f1"] if depth == 1 else []), "instance_accuracy"]
+        return [*usual, *(CLUSTER_F1S if _links_clusters(program, variable) else ())]
+    if _is_tagged(program, variable):
+        if tags.spell_spans(labels):
+            return ["span_f1", "accuracy", "instance_accuracy", "strict_span_f1"]
+        example = min(show(label) for label in labels if not is_tag(label))
+        message = (
+            f"`{variable.name}` has no span F1, since labels such as {example} are no span tags"
+        )
+        warnings.warn(message, CCMWarning, stacklevel=2)
+    elif depth == 1 and _are_tags(labels):
         return ["span_f1", "accuracy", "instance_accuracy"]
     if _head_of(program, variable):
-        return ["las", "accuracy"]
+        return ["las", "accuracy", "ud_las", "las_no_punct", "uas_no_punct"]
     return ["accuracy", "macro_f1", "instance_accuracy"]
 
 
-def _trees(program: Program) -> Iterator[Var]:
+def _is_tagged(program: Program, variable: Var) -> bool:
+    return any(variable in tagging.variables for tagging in taggings(program))
+
+
+def _are_tags(labels: set[Any]) -> bool:
+    """Letters such as B and M, or b and s, may be other things, so they must make up a scheme."""
+    own = {label for label in labels if not tags.is_special(label)}
+    if not all(map(is_tag, own)) or not any(tags.read(x).role in ("B", "I") for x in own):
+        return False
+    is_doubtful = any(len(label) == 1 and label not in "BIOLUES" for label in own)
+    return not is_doubtful or (len(own) > 1 and not tags.scheme_of(own).doubt)
+
+
+def _links_clusters(program: Program, variable: Var) -> bool:
+    """Whether its pairs are transitive, or are annotated only through a `gold` formula."""
+    if why_not_pairs(variable):
+        return False
+    is_implied = any(variable in rule.formula.uses for rule in program.gold)
+    return is_implied or variable in _under(with_clusters(program), "clusters")
+
+
+def _under(program: Program, operator: str) -> Iterator[Var]:
     global_constraints = (each for rule in program.constraints for each in rule.globals)
-    return (each.variable for each in global_constraints if each.operator == "tree")
+    return (each.variable for each in global_constraints if each.operator == operator)
 
 
 def _head_of(program: Program, variable: Var) -> Var | None:
@@ -89,8 +128,14 @@ def _head_of(program: Program, variable: Var) -> Var | None:
         sets = (binder.set for binder in array.index.binders)
         return [each.declaration if isinstance(each, Named) else each.span.text for each in sets]
 
-    heads = (head for head in _trees(program) if head is not variable)
+    heads = (head for head in _under(program, "tree") if head is not variable)
     return next((head for head in heads if index(head) == index(variable)), None)
+
+
+def _labels_of(program: Program, head: Var) -> Var | None:
+    """The first array of labels over a tree's index."""
+    labels = (v for v in program.variables if v.type.kind in ("str", "any"))
+    return next((v for v in labels if _head_of(program, v) is head), None)
 
 
 def measure(
@@ -100,16 +145,39 @@ def measure(
     gold: Columns,
     predicted: Columns,
     ignore: Collection[Any] = (),
+    scheme: str | None = None,
 ) -> float:
-    """A metric of one variable, between 0 and 1. `ignore` has the negative labels of F1."""
+    """A metric of one variable, between 0 and 1.
+
+    `ignore` has the negative labels of F1, and `scheme` is that of the predicted tags.
+    """
     pair = gold[variable.name], predicted[variable.name]
     if metric in _SHARES:
         return _SHARES[metric](*pair)
-    if metric in _F1S:
-        return _F1S[metric](*pair).f1
+    if metric in _SPAN_F1S:
+        sides = map(_without_strays, pair) if _is_tagged(program, variable) else iter(pair)
+        return metrics.span_f1(*sides, strict=metric != "span_f1", scheme=scheme).f1
+    if metric in CLUSTER_F1S:
+        return CLUSTER_F1S[metric](*pair).f1
     if metric in _LABEL_F1S:
         # The labels of Booleans are their positions, which `ignore` does not name.
         return _LABEL_F1S[metric](*pair, () if variable.type.kind == "bool" else ignore).f1
-    if (head := _head_of(program, variable)) is None:
-        raise DataError(f"`las` needs a `tree` over the same index as `{variable.name}`")
-    return metrics.las(gold[head.name], predicted[head.name], *pair)
+    head = variable if variable in _under(program, "tree") else _head_of(program, variable)
+    relation = _labels_of(program, variable) if head is variable else variable
+    if head is None or relation is None:
+        raise DataError(
+            f"`{metric}` needs a `tree` and its labels over the index of `{variable.name}`"
+        )
+    heads = gold[head.name], predicted[head.name]
+    if metric == "uas_no_punct":
+        return metrics.uas(*heads, gold[relation.name], punctuation=False)
+    relations = gold[relation.name], predicted[relation.name]
+    return metrics.las(*heads, *relations, **_ATTACHMENTS[metric])
+
+
+def _without_strays(sentences: list[Any]) -> list[Any]:
+    """A label that is no span tag among others that are is outside every span, as for the rule."""
+    labels = {label for own in sentences for label in entries(own or [])} - {None}
+    are_tags = tags.spell_spans(labels) and not tags.are_plain(labels | {"O"})
+    strays = {label: "O" for label in labels if are_tags and not is_tag(label)}
+    return [own and [strays.get(label, label) for label in entries(own)] for own in sentences]

@@ -21,7 +21,7 @@ from ccm.language.check.types import STR
 from ccm.language.functions import FUNCTIONS
 from ccm.language.source import Span
 
-_TAKES_NONE = ("and", "or", "if", "==", "same", "in", "size", "tuple")
+_TAKES_NONE = ("and", "or", "if", "==", "same", "in", "size", "scheme_of", "tuple")
 _GIVES_STRINGS = {name for name, function in FUNCTIONS.items() if function.gives == STR}
 
 

@@ -32,6 +32,7 @@ from ccm.learn.learned import (
 )
 from ccm.learn.local.classifiers import KINDS, Classifier
 from ccm.learn.storage.archive import Reader, TooLarge, Writer, require, typed
+from ccm.learn.tagging import taggings
 from ccm.learn.trained import Trained
 from ccm.limits import Limits
 
@@ -171,7 +172,8 @@ def _trained(reader: Reader, entry: Any, program: Program, path: str) -> Trained
     sets, penalties = typed(entry["sets"], dict), typed(entry["penalties"], dict)
     declared = {table.name: table for table in learned_tables(program)}
     learned = {rule.title for rule in program.constraints if rule.learned}
-    for name in sets:
+    schemes = {tagging.scheme.name for tagging in taggings(program)}
+    for name in sets.keys() - schemes:
         require(isinstance(program.declarations.get(name), Set), f"`{name}` is no set")
     for name, penalty in penalties.items():
         require(name in learned and math.isfinite(penalty), f"`{name}` is no learned penalty")

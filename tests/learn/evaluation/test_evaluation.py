@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 import typer
 from saved.toy import BASE, BIO, sentences, tagger
@@ -54,6 +55,42 @@ def test_trees_get_attachment_scores():
     text += "maximize (head[1] == 0) + (head[2] == 1) + (rel[1] == a) + (rel[2] == a)"
     metrics = report_of(text, [{"head": [0, 1], "rel": ["a", "b"]}]).metrics
     assert (metrics["head"]["uas"]["constrained"], metrics["rel"]["las"]["constrained"]) == (1, 0.5)
+
+
+def test_attachment_scores_without_subtypes_and_punctuation():
+    text = "set W = 1..3 var head[W]: 0..3 var rel[W]: {root, obl, 'obl:arg', punct} "
+    text += "constraint: tree(head) maximize count(head[m] == m - 1 for m in W) "
+    text += "+ (rel[1] == root) + (rel[2] == obl) + (rel[3] == punct)"
+    examples = [{"head": [0, 1, 1], "rel": ["root", "obl:arg", "punct"]}]
+    found = {k: v["constrained"] for k, v in report_of(text, examples).metrics["rel"].items()}
+    expected = {"las": 1 / 3, "ud_las": 2 / 3, "las_no_punct": 1 / 2, "uas_no_punct": 1}
+    assert found == {**expected, "accuracy": 2 / 3}
+    asked = report_of(text, examples, metrics=["ud_las_no_punct"]).metrics
+    assert asked["head"] == asked["rel"]
+
+
+def test_links_get_the_scores_of_their_clusters():
+    # The gold is a-b-c and d; the answer is a-b and c-d.
+    expected = {"muc": 0.5, "b_cubed": 12 / 17}
+    pairs = [["a", "b"], ["b", "c"], ["c", "d"]]
+    listed = {"Records": list("abcd"), "Pairs": pairs, "log_odds": [1, -1, 1]}
+    scores = np.full((4, 4), -1)
+    scores[0, 1] = scores[2, 3] = 1
+    square = {"Mentions": 4, "pair": scores, "cluster": [7, 7, 7, 8]}
+    for name, examples in [
+        ("deduplication", [{**listed, "link": [True, True, False]}, listed]),
+        ("coref_all_link", [square]),
+        ("coref_best_link", [square]),
+    ]:
+        found = ccm.measure(name, examples).metrics["link"]
+        assert {key: found[key]["constrained"] for key in expected} == pytest.approx(expected)
+
+
+def test_what_is_no_model_is_named():
+    with pytest.raises(ccm.ModelError, match="expected a model, or its name or path, not a list"):
+        ccm.measure(EXAMPLES, EXAMPLES)
+    with pytest.raises(ccm.ModelError, match="did you mean `ner`"):
+        ccm.measure("nerr", EXAMPLES)
 
 
 def test_gold_formulas_count_as_a_rule():

@@ -1,0 +1,102 @@
+"""Span tags in examples: the variables that hold them, and the scheme that their gold shows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ccm.data import labels, schemes
+from ccm.data.containers import frozen, opened
+from ccm.data.sets import Instance, members_read_off
+from ccm.errors import DataError
+from ccm.ground.context import Context
+from ccm.language.check.program import (
+    Call,
+    Input,
+    Named,
+    Program,
+    Set,
+    Var,
+    arrays_indexed_by,
+    spelled_out,
+)
+
+
+class Tagging(NamedTuple):
+    """An input whose default is `scheme_of(tags)`, and the sequences over those tags."""
+
+    scheme: Input
+    tags: Set
+    variables: list[Var]
+
+
+def taggings(program: Program) -> Iterator[Tagging]:
+    for declared in program.declarations.values():
+        match declared:
+            case Input(
+                default=Call(operator="scheme_of", arguments=(Named(declaration=Set() as tags),))
+            ) if not declared.index.binders:
+                sequences = (v for v in program.variables if len(v.index.binders) == 1)
+                own = [v for v in sequences if getattr(v.values, "declaration", None) is tags]
+                yield Tagging(declared, tags, own)
+
+
+def names_in_features(program: Program, examples: object) -> dict[str, list[str]]:
+    """The sets of tags that a Hugging Face dataset names in its `ClassLabel` features."""
+    features, found = getattr(examples, "features", None), {}
+    for _, tags, variables in taggings(program) if isinstance(features, Mapping) else ():
+        for variable in variables:
+            feature = getattr(features.get(variable.name), "feature", None)
+            if names := getattr(feature, "names", None):
+                found[tags.name] = list(names)
+    return found
+
+
+def gold_schemes(context: Context, examples: Sequence[Instance]) -> dict[str, str]:
+    """For each scheme input, the scheme that the examples share. It warns if that is in doubt."""
+    found = {}
+    for tagging in taggings(context.program):
+        name = tagging.scheme.name
+        stated = [opened(example.get(name)) for example in examples]
+        if None not in stated:
+            if isinstance(stated[0], str) and stated.count(stated[0]) == len(stated):
+                found[name] = stated[0]
+        elif names := _shared_labels(context.program, tagging, examples):
+            lacking = [example for example, scheme in zip(examples, stated) if scheme is None]
+            gold = (_tags(e.get(v.name), names) for e in lacking for v in tagging.variables)
+            found[name], doubt = schemes.scheme_of(names, gold)
+            if doubt:
+                context.warn_once(doubt, doubt)
+    return found
+
+
+def _shared_labels(
+    program: Program, tagging: Tagging, examples: Sequence[Instance]
+) -> Sequence[str]:
+    """The set of tags, if all examples have the same. Grounding reports a faulty one."""
+    tags = tagging.tags
+    if tags.definition:
+        return spelled_out(tags.definition) or ()
+    arrays = arrays_indexed_by(tags, program)
+    try:
+        given = {id(e.get(tags.name)): e.get(tags.name) for e in examples}.values()
+        sets = {frozen(members) for members in given if members is not None}
+        lacking = (e for e in examples if e.get(tags.name) is None)
+        sets |= {members_read_off(tags, arrays, example)[0] for example in lacking}
+    except (DataError, TypeError):
+        return ()
+    if len(sets) > 1 or not isinstance(members := sets.pop(), tuple):
+        return ()
+    if tagging.variables and members and all(type(member) is int for member in members):
+        raise DataError(
+            f"the tags of `{tagging.variables[0].name}` are integers; give their names in order, "
+            f'as in `"{tags.name}": ["O", "B-PER", "I-PER"]`'
+        )
+    return members if all(isinstance(member, str) for member in members) else ()
+
+
+def _tags(gold: Any, names: Sequence[str]) -> list[str | None]:
+    gold = opened(gold)
+    listed = gold.values() if isinstance(gold, Mapping) else gold if isinstance(gold, list) else ()
+    found = (tag if tag in names else labels.named(tag, names) for tag in map(frozen, listed))
+    return [tag if isinstance(tag, str) else None for tag in found]
