@@ -1,11 +1,14 @@
 """Token classifiers and tokenizers that are built here, with nothing downloaded."""
 
+import itertools
+import pickle
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import ccm
+from ccm.data.schemes import spans
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
@@ -41,10 +44,10 @@ class Lookup(torch.nn.Module):
 
     device = "cpu"
 
-    def __init__(self, tags=TAGS):
+    def __init__(self, tags=TAGS, table=None):
         super().__init__()
         self.config = SimpleNamespace(id2label=dict(enumerate(tags)))
-        self.table = torch.tensor([LOGITS.get(piece, [5, 0, 0, 0, 0]) for piece in PIECES])
+        self.table = torch.tensor(table or [LOGITS.get(p, [5, 0, 0, 0, 0]) for p in PIECES])
 
     def forward(self, input_ids, **_):
         return SimpleNamespace(logits=self.table[input_ids])
@@ -64,10 +67,12 @@ def test_given_words_are_kept_whole():
     assert instance["emit"].argmax(axis=1).tolist() == [1, 0, 4, 0]
 
 
-@pytest.mark.parametrize("length", [5, 8, 11, 16])
-def test_windows_lose_and_repeat_nothing(length):
-    text = " ".join([TEXT] * 7)
-    tagger = EntityTagger(Lookup(), tokenizer(length=length), batch_size=3)
+@pytest.mark.parametrize("side", ["left", "right"])
+@pytest.mark.parametrize("length", [3, 5, 8, 11, 16])
+def test_windows_lose_and_repeat_nothing(length, side):
+    text, pieces = " ".join([TEXT] * 7), tokenizer(length=length)
+    pieces.truncation_side = pieces.padding_side = side
+    tagger = EntityTagger(Lookup(), pieces, "ner", batch_size=3)
     long, short = tagger.entities_many([text, TEXT])
     assert [entity.text for entity in long] == ["Ada  Lovelace", "Oslo"] * 7
     assert short == FOUND
@@ -99,11 +104,122 @@ def test_a_saved_bert(tmp_path):
         EntityTagger.from_pretrained(tmp_path / "empty")
 
 
+def unigram(pieces):
+    vocabulary = [(piece, -1.0) for piece in ["<unk>", "<pad>", "<sep>", "▁", *pieces]]
+    core = tokenizers.Tokenizer(tokenizers.models.Unigram(vocabulary, unk_id=0))
+    core.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
+    return core
+
+
+def byte_level():
+    alphabet = sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
+    core = tokenizers.Tokenizer(tokenizers.models.BPE({c: k for k, c in enumerate(alphabet)}, []))
+    core.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    return core
+
+
+SMALL = {"hidden_size": 4, "num_hidden_layers": 1, "num_attention_heads": 1}
+ROBERTA = {**SMALL, "intermediate_size": 4, "max_position_embeddings": 34, "pad_token_id": 1}
+
+
+@pytest.mark.parametrize(
+    ("family", "sizes"),
+    [
+        ("roberta", ROBERTA),
+        ("xlm-roberta", ROBERTA),
+        ("xlnet", {"d_model": 4, "n_layer": 1, "n_head": 1, "d_inner": 4}),
+        ("gpt2", {"n_embd": 4, "n_layer": 1, "n_head": 1, "n_positions": 32}),
+    ],
+)
+def test_networks_whose_tokenizers_state_no_limit_and_have_no_padding(family, sizes):
+    core = unigram(["▁go", "▁é"]) if family.startswith("xl") else byte_level()
+    core.post_processor = tokenizers.processors.TemplateProcessing(
+        "$A" if family == "gpt2" else "$A s s", special_tokens=[("s", 2)]
+    )
+    labels = dict(enumerate(TAGS))
+    config = transformers.AutoConfig.for_model(family, vocab_size=256, id2label=labels, **sizes)
+    network = transformers.AutoModelForTokenClassification.from_config(config)
+    tagger = EntityTagger(network, transformers.PreTrainedTokenizerFast(tokenizer_object=core))
+    long, short, empty = tagger.instances([" ".join(["go", "é"] * 300), "go é", ""])
+    assert (long["word"], short["word"], empty["word"]) == (["go", "é"] * 300, ["go", "é"], [])
+    np.testing.assert_allclose(short["emit"], next(tagger.instances(["go é"]))["emit"], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "pieces", [("阿花", "住在", "苏州"), ("ハナ", "は", "キョウト"), ("มานี", "ไป", "เลย")]
+)
+def test_scripts_without_spaces(pieces):
+    outside, person, place = np.eye(5)[[0, 1, 3]].tolist()
+    network = Lookup(table=[outside] * 4 + [person, outside, place])
+    tagger = EntityTagger(
+        network, transformers.PreTrainedTokenizerFast(tokenizer_object=unigram(pieces))
+    )
+    found = tagger.entities("".join(pieces))
+    assert [entity[:2] for entity in found] == [(pieces[0], "PER"), (pieces[2], "LOC")]
+
+
+def sure_of(labels, answer, **options):
+    """A tagger that favours these labels for `Ada left Oslo .`, and `[PAD]` above all."""
+    wanted = dict(zip(["Ada", "left", "Oslo", "."], answer.split()))
+    table = [
+        [9.0 * (label == "[PAD]") + 2 * (label == wanted.get(piece)) for label in labels.split()]
+        for piece in PIECES
+    ]
+    return EntityTagger(Lookup(labels.split(), table), tokenizer(), **options)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("labels", "answer", "scheme"),
+    [
+        ("[PAD] O B-X I-X B-Y I-Y", "B-X I-X B-Y O", None),
+        ("O I-X I-Y", "I-X I-X I-Y O", None),
+        ("O X Y", "X X Y O", None),
+        ("O B-X I-X B-Y I-Y", "I-X I-X I-Y O", "IOB1"),
+        ("O X-B X-M X-E Y-S", "X-B X-E Y-S O", None),
+        ("o b_X l_X u_X u_Y", "b_X l_X u_Y o", None),
+    ],
+)
+def test_any_scheme_gives_entities_with_their_probabilities(labels, answer, scheme):
+    tagger, text = sure_of(labels, answer, scheme=scheme), "Ada left Oslo"
+    found = pickle.loads(pickle.dumps(tagger.entities(text, probabilities=True)))
+    assert found == [("Ada left", "X", 0, 8), ("Oslo", "Y", 9, 13)] == tagger.entities(text)
+    [data] = tagger.instances([text])
+    answers = ccm.load("ner").top_k(data, 200)
+    weights = np.exp([each.objective for each in answers])
+    for entity, span in zip(found, [(0, 2, "X"), (2, 3, "Y")]):
+        has_it = [span in spans(each["tag"], plain="X" in data["Tag"]) for each in answers]
+        assert entity.probability == pytest.approx(weights[has_it].sum() / weights.sum())
+
+
+def test_a_classifier_that_seems_to_be_iob1_draws_a_warning():
+    with pytest.warns(ccm.CCMWarning, match='give `scheme="IOB1"`'):
+        sure_of("O B-X I-X", "I-X O I-X O").entities("Ada left Oslo . Ada")
+
+
+def test_the_spacy_component_keeps_the_documents_tokens():
+    class Token(str):
+        is_space = property(str.isspace)
+
+    class Doc(list):
+        text = TEXT
+
+        def char_span(self, start, stop, label):
+            return Entity(TEXT[start:stop], label, start, stop)
+
+    doc = Doc(map(Token, ["Ada", "  ", "Lovelace", " ", "left", " ", "Oslo", "."]))
+    for token, start in zip(doc, itertools.accumulate(map(len, doc), initial=0)):
+        token.idx = start
+    assert EntityTagger(Lookup(), tokenizer()).annotate(doc).ents == FOUND
+
+
 def test_faults_are_named():
     with pytest.raises(ccm.ModelError, match="`LABEL_0` is no span tag"):
         EntityTagger(Lookup(["LABEL_0"]), tokenizer())
-    with pytest.raises(ccm.ModelError, match="no `B-PER`"):
-        EntityTagger(Lookup(["O", "I-PER"]), tokenizer())
+    with pytest.raises(ccm.ModelError, match=r"call `EntityTagger\.from_pretrained`"):
+        EntityTagger("some/name", tokenizer())
+    with pytest.raises(ccm.ModelError, match="room only for the special tokens"):
+        EntityTagger(Lookup(), tokenizer(length=2)).entities(TEXT)
     with pytest.raises(ccm.DataError, match="iterable of texts"):
         next(EntityTagger(Lookup(), tokenizer()).entities_many(TEXT))
     with pytest.raises(ccm.DataError, match="a string or a list of words"):
