@@ -243,8 +243,10 @@ def _spans(
 ) -> Iterator[set[schemes.Chunk]]:
     """Each sentence's spans; with a scheme, only those that are well formed in it."""
     for tags in sentences:
-        is_strict = scheme and not plain
-        yield set(schemes.strict_spans(tags, scheme) if is_strict else schemes.spans(tags, plain))
+        if scheme and not plain:
+            yield set(schemes.strict_spans(tags, scheme))
+        else:
+            yield set(schemes.spans(tags, plain))
 
 
 def _label_tally(

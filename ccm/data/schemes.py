@@ -74,7 +74,7 @@ def convert(tags: Tags, scheme: str) -> list[str | None]:
     IO cannot keep apart two spans of one type that touch.
     """
     scheme = named(scheme)
-    first, inner, last, only = SCHEMES[scheme]
+    first, inner, last, only = list(SCHEMES[scheme])
     converted = [None if tag is None else "O" for tag in tags]
     end = None
     for start, stop, kind in spans(tags):

@@ -44,7 +44,9 @@ def taggings(program: Program) -> Iterator[Tagging]:
 def names_in_features(program: Program, examples: object) -> dict[str, list[str]]:
     """The sets of tags that a Hugging Face dataset names in its `ClassLabel` features."""
     features, found = getattr(examples, "features", None), {}
-    for _, tags, variables in taggings(program) if isinstance(features, Mapping) else ():
+    if not isinstance(features, Mapping):
+        return {}
+    for _, tags, variables in taggings(program):
         for variable in variables:
             feature = getattr(features.get(variable.name), "feature", None)
             if names := getattr(feature, "names", None):

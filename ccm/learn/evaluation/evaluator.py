@@ -115,7 +115,7 @@ class Evaluator:
         predicted: Columns = {name: [each.get(name) for each in answers] for name in self.gold}
         found: dict[str, dict[str, float]] = {}
         for variable, metric in self.chosen:
-            sides = self.gold, predicted
+            sides: tuple[Columns, Columns] = self.gold, predicted
             if metric in measures.CLUSTER_F1S and not why_not_pairs(variable):
                 sides = self._clusters(variable, self.gold), self._clusters(variable, predicted)
             scheme = self.schemes.get(variable)

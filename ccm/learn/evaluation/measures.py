@@ -24,7 +24,7 @@ _SHARES: dict[str, Callable[..., float]] = {
     "instance_accuracy": metrics.instance_accuracy,
     "uas": metrics.uas,
 }
-_ATTACHMENTS = {
+_ATTACHMENTS: dict[str, dict[str, Any]] = {
     "las": {},
     "ud_las": {"subtypes": False},
     "las_no_punct": {"punctuation": False},
