@@ -108,18 +108,20 @@ class File:
     def _numbered(self) -> Iterator[Line]:
         with self._naming_faults():
             stream = self._stream
-            if hasattr(stream, "peek"):
+            if is_binary := hasattr(stream, "peek"):
                 # Escaping bad bytes confines the fault to their line.
                 stream = self._borrowing(io.TextIOWrapper(stream, self.encoding, "surrogateescape"))
-            read_line = partial(stream.readline, min(self.limit + 1, sys.maxsize))
-            for self._count, text in enumerate(iter(read_line, ""), 1):
-                if len(text) > self.limit:
-                    raise _too_long("this line", self.limit, self.path, self._count)
-                if self._count == 1 and "\0" in text:
-                    raise _undecodable(self.path, 1)
-                if self._count == 1:
+            limit = self.limit
+            read_line = partial(stream.readline, min(limit + 1, sys.maxsize))
+            for number, text in enumerate(iter(read_line, ""), 1):
+                if len(text) > limit:
+                    raise _too_long("this line", limit, self.path, number)
+                if number == 1:
+                    if "\0" in text:
+                        raise _undecodable(self.path, 1)
                     text = text.removeprefix("\ufeff") or "\n"
-                yield self._count, text.replace("\r\n", "\n") if stream is self._stream else text
+                self._count = number
+                yield number, text if is_binary else text.replace("\r\n", "\n")
 
     @contextmanager
     def _naming_faults(self) -> Iterator[None]:

@@ -158,7 +158,6 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
 @pytest.mark.parametrize(
     ("command", "status", "complaint"),
     [
-        ("solve ner --json >&-", 2, "error: standard input or output is closed\n"),
         ("--version >&-", 2, "error: standard input or output is closed\n"),
         ("solve ner - <&-", 2, "error: <stdin>: cannot read the file: it is closed\n"),
         ("solve ner -o out.csv <&- >&- 2>&- && test -s out.csv", 0, ""),

@@ -82,6 +82,9 @@ def test_offsets_in_utf_16_units():
 
 def test_no_spans_and_no_annotation():
     assert one({"text": "Hi there", "label": []})["tag"] == ["O", "O"]
+    assert one({"text": "Hi", "annotation_id": 3})["tag"] == ["O"]
+    for counted in ({"tokens": ["Hi"], "entities": [[0, 1, "X"]]}, {"links": [[7, 0, "X"]]}):
+        assert one({"text": "Hi", **counted}) == {"text": "Hi", **counted}
     assert "tag" not in one({"data": {"text": "Hi"}, "annotations": []}, reader="label-studio")
     assert one({"text": "Hi there"}, reader="spans")["word"] == ["Hi", "there"]
     for other in ({"text": "Hi"}, {"text": "Hi", "label": ["kind"]}, {"data": [1], "spans": []}):
@@ -97,4 +100,6 @@ def test_spans_that_overlap_or_miss():
         ([VALUES[0] | {"start": 1}], 'covers "ira Voss", not "Mira Voss"'),
     ]:
         with pytest.raises(DataError, match=f":1: .*{message}"):
-            one({"text": TEXT, "label": spans})
+            one({"text": TEXT, "label": spans}, reader="spans")
+        with pytest.warns(CCMWarning, match=message):
+            assert "tag" not in one({"text": TEXT, "label": spans})

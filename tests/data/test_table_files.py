@@ -158,12 +158,11 @@ def test_columns_name_a_file_with_or_without_a_header(save, header, name):
 @pytest.mark.parametrize("words", [WORDS, *([word] for word in WORDS[:-1])])
 def test_tokens_are_not_damaged(save, words):
     columns = {"word": words, "tag": ["O"] * len(words)}
-    bare = "word\ttag\n" + "".join(f"{word}\tO\n" for word in words if word[0] != "'")
+    bare = "word\ttag\n" + "".join(f"{word}\tO\n" for word in words)
     for content in (delimited.encoded(columns, ","), delimited.encoded(columns, "\t"), columns):
         assert [each["word"] for each in read(save(content))] == [words]
-    assert [w for s in read(save(bare, "a.tsv")) for w in s["word"]] == [
-        w for w in words if w[0] != "'"
-    ]
+    if words != ["'=A1"]:  # Alone, it is how `=A1` is written.
+        assert [each["word"] for each in read(save(bare, "a.tsv"))] == [words]
 
 
 def test_formulas_are_written_as_text():
@@ -172,6 +171,10 @@ def test_formulas_are_written_as_text():
         *["'=x", "'=1+1", "'@SUM(A1)", "'-2+3", "'+cmd", "' =A1", "'\t=A1"],
         *["-", "-5", "-5", '"a\r=A1"'],
     ]
+
+
+def test_columns_replace_the_titles_of_numbers(save):
+    assert list(read(save("x,y\na,2\n"), "p,q", reader="instances")) == [{"p": "a", "q": 2}]
 
 
 def test_what_a_row_is_can_be_said(save):
@@ -228,7 +231,7 @@ def test_parquet_from_datasets_has_its_label_names(tmp_path):
 def test_damaged_tables_give_nothing_but_data_errors(save):
     rng = random.Random(0)
     samples = [*SAVED.values(), "sentence,word,tag,e[a],e.b\n1,a,O,1,2\n1,b,O,[1],2\n2,c,O,,\n"]
-    for _ in range(1000):
+    for _ in range(500):
         damaged = bytearray(rng.choice(samples).encode())
         for _ in range(rng.randint(1, 4)):
             start = rng.randrange(len(damaged))

@@ -46,6 +46,8 @@ def sheet(file: File, names: Names, delimiter: str) -> Sheet:
             if delimiter != "\t":
                 raise
             rows = list(_rows(file.path, text, delimiter, quoted=False))
+    if "'" in text:
+        rows = _unmarked(rows)
     return Sheet(file.path, rows, delimiter, _header_at(rows, names))
 
 
@@ -83,7 +85,7 @@ def _rows(path: str, text: str, delimiter: str, quoted: bool) -> Iterator[Row]:
         skipinitialspace=quoted and f'{delimiter} "' in text,
         strict=True,
     )
-    line, follows_gap, name, has_marks = 1, False, None, "'" in text
+    line, follows_gap, name = 1, False, None
     try:
         for cells in reader:
             width = extent(cells)
@@ -92,7 +94,7 @@ def _rows(path: str, text: str, delimiter: str, quoted: bool) -> Iterator[Row]:
             elif width == 1 and (found := SENT_ID.match(cells[0])):
                 follows_gap, name = True, found[1].strip()
             elif not (cells[0].startswith("# ") and _is_comment(cells[:width], delimiter)):
-                yield Row(line, [*map(_unmarked, cells)] if has_marks else cells, follows_gap, name)
+                yield Row(line, cells, follows_gap, name)
                 follows_gap, name = False, None
             line = reader.line_num + 1
     except csv.Error:
@@ -128,8 +130,12 @@ def _header_at(rows: Sequence[Row], names: Names) -> int:
     return wide
 
 
-def _unmarked(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+def _unmarked(rows: list[Row]) -> list[Row]:
+    """Less the apostrophes that `encoded` adds. Where some formula has none, they are text."""
+    formulas = {c for row in rows for c in row.cells if _FORMULA.match(c) and not is_number(c)}
+    if not formulas or not all(cell.startswith("'") for cell in formulas):
+        return rows
+    return [row._replace(cells=[c[1:] if c in formulas else c for c in row.cells]) for row in rows]
 
 
 def encoded(columns: Mapping[str, Sequence[Any]], delimiter: str) -> bytes:

@@ -11,7 +11,7 @@ from functools import cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from ccm.data.formats.names import Names
+from ccm.data.formats.names import WORDS, Names
 from ccm.data.text import File, Record
 from ccm.errors import CCMWarning, DataError, show
 
@@ -38,13 +38,19 @@ def with_tokens(records: Iterator[Record], names: Names, is_forced: bool) -> Ite
     is_needed = is_forced or (word in names.declared and "text" not in names.declared)
     if names.has_model and not is_needed:
         return records
-    return (_tokenised(record, names, is_needed) for record in records)
+    return (
+        _tokenised(record, data, names, is_needed, is_forced)
+        if (data := record.data) and ("text" in data or "data" in data) and "word" not in data
+        else record
+        for record in records
+    )
 
 
-def _tokenised(record: Record, names: Names, is_needed: bool) -> Record:
-    data = record.data
-    if data is None or "word" in data or not ("text" in data or "data" in data):
-        return record
+def _tokenised(
+    record: Record, data: dict[str, Any], names: Names, is_needed: bool, is_forced: bool
+) -> Record:
+    if not is_forced and any(_is_words(data.get(key)) for key in WORDS):
+        return record  # Its spans may well count those words.
     try:
         text = _text(data)
         key, spans = (None, None) if text is None else _spans(data)
@@ -54,11 +60,16 @@ def _tokenised(record: Record, names: Names, is_needed: bool) -> Record:
             kept = {k: v for k, v in data.items() if k not in used or k in names.declared}
             record.data = names.applied(added) | kept
     except DataError as error:
-        record.data, record.error = (
-            None,
-            DataError(error.message, path=record.path, line=record.line),
-        )
+        fault = DataError(error.message, path=record.path, line=record.line)
+        if is_needed:
+            record.data, record.error = None, fault
+        else:  # It is sound JSON, which may be meant for another use.
+            warnings.warn(f"{fault}; it gets no `word` and `tag`", CCMWarning, stacklevel=2)
     return record
+
+
+def _is_words(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], str)
 
 
 def _text(data: dict[str, Any]) -> str | None:
@@ -80,11 +91,14 @@ def _spans(data: dict[str, Any]) -> tuple[str | None, list[Span] | None]:
         if items and all(isinstance(item, dict) and "result" in item for item in items):
             if key != "predictions":
                 return key, _chosen_annotation(items)
-        elif items and key not in ("tokens", "sents") and _span(items[0]):
+        elif items and _span(items[0]) and (key in _SPAN_KEYS or "labels" in items[0]):
             return key, list(map(_required_span, items))
     is_task = isinstance(data.get("data"), dict)
     empty = [key for key in _SPAN_KEYS if lists.get(key) == [] and not is_task]
-    return (empty[0], []) if empty else (None, None)
+    if empty:
+        return empty[0], []
+    # Label Studio's short forms leave out the list of an annotation that has no spans.
+    return None, [] if data.get("annotation_id") else None
 
 
 def _chosen_annotation(annotations: list[dict[str, Any]]) -> list[Span] | None:

@@ -45,7 +45,18 @@ def headed(sheet: Sheet, layout: Layout) -> tuple[Layout, bool]:
     titles = sheet.titles
     under = layout.under(titles)
     is_named = list(map(folded, titles)) == list(map(folded, layout.names))
-    return under or layout, under is not None or is_named or sheet.delimiter is None
+    if under or is_named or sheet.delimiter is None:
+        return under or layout, True
+    # A column of numbers with text on top has a title.
+    below = sheet.rows[sheet.header_at + 1 :]
+    places = [c.position for c in layout.columns if c.name not in WORDS]
+    return layout, bool(below) and any(
+        k < len(titles)
+        and titles[k][:1].isalpha()
+        and not any(map(is_number, titles))
+        and all(k < len(row.cells) and is_number(row.cells[k]) for row in below)
+        for k in places
+    )
 
 
 def records(
