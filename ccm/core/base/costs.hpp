@@ -14,6 +14,7 @@ constexpr double table_lookup = 4;
 constexpr double formula_node = 15;
 constexpr double cell = 1;    // of a table, in a loop over all of them
 constexpr double entry = 20;  // of a linear row, when it is read or built
+constexpr double log_addition = 20;
 constexpr double bucket = 60;
 constexpr double prefix = 120;  // one state of the search over counts
 constexpr double edge = 20;     // of a graph that is contracted or split
@@ -160,6 +161,15 @@ constexpr double formula_cells = 65536;
 constexpr double global_cells = 1024;
 constexpr double count_cells = 256;
 constexpr double count_states = 64;
+
+// Counting compiles a circuit only where the other decoders cost this much. The circuit serves
+// many instances, so it may cost as much as they do for one.
+constexpr double worth_compiling = 1e6;
+constexpr double compiling(double rival_cost) {
+    return rival_cost < 3e9 ? rival_cost : 3e9;
+}
+constexpr std::size_t most_counted_variables = 2000;
+constexpr double most_circuit_edges = 2e7;
 
 // Bounds on memory and time, past which the array evaluator or the LP does better.
 constexpr double most_groundings = 1e7;

@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "base/costs.hpp"
+#include "decoders/masses.hpp"
 
 namespace ccm {
 
-bool ArcDecoder::find_tree() {
+bool ArcDecoder::find_tree(Query query) {
+    if (query == Query::ranking) return false;
     tree_ = nullptr;
     for (const Factor* factor : component().factors) {
         if (tree_ == nullptr) tree_ = dynamic_cast<const Tree*>(factor);
@@ -29,13 +31,18 @@ bool ArcDecoder::find_tree() {
     leaves_.clear();
     plan_.cost = 0;
     for (const Table* table : component().tables) {
-        if (take_leaf(*table)) {
+        if (Leaf* leaf = leaf_on(table->scope)) {
+            leaf->tables.push_back(table);
             plan_.cost += costs::cell * static_cast<double>(table->scope.cells(domains()));
         } else {
             plan_.tables_left.push_back(table);
         }
     }
-    return true;
+    return std::ranges::all_of(component().probes, [&](const Probe& probe) {
+        Leaf* leaf = leaf_on(probe.scope);
+        if (leaf != nullptr) leaf->probes.push_back(&probe);
+        return leaf != nullptr;
+    });
 }
 
 // Whether the count is, up to a constant, the number of words on a root, and allows just one.
@@ -63,38 +70,106 @@ bool ArcDecoder::asks_for_single_root(const Factor& factor) const {
     return count->low - excess <= 1 && count->high - excess == 1;
 }
 
-bool ArcDecoder::take_leaf(const Table& table) {
-    if (table.scope.arity != 2) return false;
+// Null unless the scope is a word and a variable that hangs on it alone.
+ArcDecoder::Leaf* ArcDecoder::leaf_on(const Scope& scope) {
+    if (scope.arity != 2) return nullptr;
     for (const int side : {0, 1}) {
-        const int node = node_of_[component().place[table.scope[side]]];
-        const int variable = table.scope[1 - side];
+        const int node = node_of_[component().place[scope[side]]];
+        const int variable = scope[1 - side];
         if (node < 0 || node_of_[component().place[variable]] >= 0) continue;
         int& leaf = leaf_of_[component().place[variable]];
         if (leaf < 0) {
             leaf = static_cast<int>(leaves_.size());
-            leaves_.push_back({variable, node, {}});
+            leaves_.push_back({variable, node, {}, {}});
         }
-        if (leaves_[leaf].node != node) return false;
-        leaves_[leaf].tables.push_back(&table);
-        return true;
+        return leaves_[leaf].node == node ? &leaves_[leaf] : nullptr;
     }
-    return false;
+    return nullptr;
 }
 
-std::pair<int, double> ArcDecoder::best_of(const Leaf& leaf, int head_option) const {
+std::size_t ArcDecoder::cell(const Scope& scope, const Leaf& leaf, int head_option,
+                             int option) const {
+    const std::size_t width = domains().size[scope[1]];
+    return scope[0] == leaf.variable ? option * width + head_option : head_option * width + option;
+}
+
+// Of the leaf's options, given its word's.
+std::span<const double> ArcDecoder::scores_of(const Leaf& leaf, int head_option) {
     const std::span<const double> unary = component().unary_of(leaf.variable);
-    const std::size_t heads = tree_->meanings(leaf.node).size();
-    std::pair<int, double> best{0, -infinity};
-    for (std::size_t option = 0; option < unary.size(); ++option) {
-        double score = unary[option];
-        for (const Table* table : leaf.tables) {
-            const bool is_first = table->scope[0] == leaf.variable;
-            score += table->scores[is_first ? option * heads + head_option
-                                            : head_option * unary.size() + option];
+    leaf_scores_.assign(unary.begin(), unary.end());
+    for (const Table* table : leaf.tables) {
+        for (int option = 0; double& score : leaf_scores_) {
+            score += table->scores[cell(table->scope, leaf, head_option, option++)];
         }
-        if (score > best.second) best = {static_cast<int>(option), score};
     }
-    return best;
+    return leaf_scores_;
+}
+
+// Of a word's options, with its leaves reduced to one number each. A word with one option is no
+// variable of the component, so its score is not counted here.
+std::span<double> ArcDecoder::scores_of(int node,
+                                        Callback<double(std::span<const double>)> reduce) {
+    const std::span<const double> unary = component().unary_of(tree_->nodes.variables[node]);
+    scores_.assign(unary.begin(), unary.end());
+    if (unary.size() == 1) scores_[0] = 0;
+    for (const Leaf& leaf : leaves_) {
+        for (int option = 0; leaf.node == node && option < std::ssize(scores_); ++option) {
+            scores_[option] += reduce(scores_of(leaf, option));
+        }
+    }
+    return scores_;
+}
+
+void ArcDecoder::spread(const Leaf& leaf, int head_option, double chance,
+                        std::span<double> options) {
+    std::vector<double> shares(domains().size[leaf.variable], 0.0);
+    softmax(scores_of(leaf, head_option), shares);
+    for (int option = 0; option < std::ssize(shares); ++option) {
+        domains().of(leaf.variable, options)[option] += chance * shares[option];
+        for (const Probe* probe : leaf.probes) {
+            probe->probabilities[cell(probe->scope, leaf, head_option, option)] +=
+                chance * shares[option];
+        }
+    }
+}
+
+double ArcDecoder::marginals(std::span<double> options, Watch& watch) {
+    const int words = tree_->size();
+    // Visits the options of a word, each with its head and its score less the word's best.
+    const auto for_each_option = [&](int node, const auto& visit) {
+        const std::span<const double> scores = scores_of(node, [](std::span<const double> own) {
+            return log_sum(own, std::views::iota(0, static_cast<int>(own.size())), 0);
+        });
+        watch.spend(costs::table_lookup * static_cast<double>(scores.size()));
+        const double top = peak(scores);
+        for (int option = 0; const std::int64_t head : tree_->meanings(node)) {
+            if (head != node) visit(option, head + 1, scores[option] - top);
+            ++option;
+        }
+        return top;
+    };
+    double log_z = 0;
+    arcs_.assign(words + 1, -infinity);
+    for (int node = 0; node < words; ++node) {
+        double* arcs = arcs_[node + 1];
+        log_z += for_each_option(
+            node, [&](int, auto head, double score) { arcs[head] = log_add(arcs[head], score); });
+    }
+    Square<double> chances = arcs_;
+    log_z += sum_trees(chances, watch);
+    for (int node = 0; node < words && log_z > -infinity; ++node) {
+        const std::span<double> own = domains().of(tree_->nodes.variables[node], options);
+        if (own.size() == 1) continue;
+        for_each_option(node, [&](int option, auto head, double score) {
+            const double arc = arcs_[node + 1][head];
+            own[option] += chances[node + 1][head] * (score == arc ? 1 : share(score, arc));
+        });
+    }
+    for (const Leaf& leaf : leaves_) {
+        const std::span<const double> heads = domains().of(tree_->nodes.variables[leaf.node], options);
+        for (int option = 0; const double chance : heads) spread(leaf, option++, chance, options);
+    }
+    return log_z;
 }
 
 std::optional<double> ArcDecoder::best(std::span<int> choice, Watch& watch, double /*limit*/) {
@@ -102,15 +177,8 @@ std::optional<double> ArcDecoder::best(std::span<int> choice, Watch& watch, doub
     arcs_.assign(words + 1, -infinity);
     option_of_.assign(words + 1, 0);
     for (int node = 0; node < words; ++node) {
-        // A word with one option is no variable of the component, so its score is not counted here.
         const std::span<const std::int64_t> heads = tree_->meanings(node);
-        scores_.assign(1, 0.0);
-        if (heads.size() > 1) scores_.assign(scores_of(node).begin(), scores_of(node).end());
-        for (const Leaf& leaf : leaves_) {
-            for (int option = 0; leaf.node == node && option < std::ssize(heads); ++option) {
-                scores_[option] += best_of(leaf, option).second;
-            }
-        }
+        scores_of(node, [](std::span<const double> own) { return own[argmax(own)]; });
         for (int option = 0; option < std::ssize(heads); ++option) {
             const std::int64_t head = heads[option] + 1;
             if (head != node + 1 && scores_[option] > arcs_[node + 1][head]) {
@@ -132,7 +200,7 @@ std::optional<double> ArcDecoder::best(std::span<int> choice, Watch& watch, doub
     }
     if (!is_precise(total, most)) return std::nullopt;
     for (const Leaf& leaf : leaves_) {
-        choice[leaf.variable] = best_of(leaf, choice[tree_->nodes.variables[leaf.node]]).first;
+        choice[leaf.variable] = argmax(scores_of(leaf, choice[tree_->nodes.variables[leaf.node]]));
     }
     for (int place = 0; const int variable : component().variables) {
         if (node_of_[place] < 0 && leaf_of_[place] < 0) {

@@ -4,9 +4,11 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <numeric>
 
 #include "base/costs.hpp"
 #include "decoders/kernels.hpp"
+#include "decoders/masses.hpp"
 
 namespace ccm {
 namespace {
@@ -17,6 +19,9 @@ constexpr std::size_t block_cells = 256;
 // So many earlier matrices are searched for one that a bucket can share.
 constexpr std::size_t recent_matrices = 4;
 
+// A sum of weights is precise down to here, whatever has underflowed on the way.
+constexpr double least_sum = 1e-200;
+
 }  // namespace
 
 bool Buckets::have_same_tables(const Bucket& a, const Bucket& b) const {
@@ -26,7 +31,7 @@ bool Buckets::have_same_tables(const Bucket& a, const Bucket& b) const {
     for (; j >= 0 && k >= 0; j = inputs_[j].next, k = inputs_[k].next) {
         const Input& x = inputs_[j];
         const Input& y = inputs_[k];
-        if (x.scores != y.scores || x.step != y.step) return false;
+        if (x.scores != y.scores || x.beliefs != y.beliefs || x.step != y.step) return false;
         if (axes_[x.first].stride != axes_[y.first].stride) return false;
     }
     return j == k;
@@ -64,6 +69,7 @@ void Buckets::allocate(Watch& watch) {
         if (used_matrices_ == matrices_.size()) matrices_.emplace_back();
         bucket.matrix = static_cast<int>(used_matrices_++);
         matrices_[bucket.matrix].position = position;
+        matrices_[bucket.matrix].weights.clear();
         fill(bucket, 0, bucket.cells, matrices_[bucket.matrix].cells);
         watch.spend(costs::cell * bucket.size * static_cast<double>(bucket.cells));
     }
@@ -80,6 +86,22 @@ bool Buckets::advance(std::span<const Axis> axes) {
     return false;
 }
 
+// Where an input has each cell of the separator's inner axes.
+void Buckets::find_offsets(const Input& input, std::span<const Axis> inner_axes, std::size_t inner) {
+    offsets_.resize(inner);
+    offsets_[0] = offset(input, options_);
+    std::size_t known = 1;
+    for (std::size_t a = inner_axes.size(); a-- > 0;) {
+        std::size_t stride = 0;
+        for (const Axis axis : axes_of(input)) {
+            stride += axis.position == inner_axes[a].position ? axis.stride : 0;
+        }
+        const std::size_t grown = known * buckets_[inner_axes[a].position].size;
+        for (std::size_t c = known; c < grown; ++c) offsets_[c] = offsets_[c - known] + stride;
+        known = grown;
+    }
+}
+
 // The sum of the joint inputs, as own options by the cells of the separator's inner axes. The
 // outer axes are where `options_` has them.
 void Buckets::fill(const Bucket& bucket, int outer_axes, std::size_t inner,
@@ -88,21 +110,10 @@ void Buckets::fill(const Bucket& bucket, int outer_axes, std::size_t inner,
     const auto inner_axes =
         std::span(axes_).subspan(bucket.first, bucket.width).subspan(outer_axes);
     matrix.assign(width * bucket.size, 0.0);
-    offsets_.resize(inner);
     for (int k = bucket.joint_inputs; k >= 0; k = inputs_[k].next) {
         const Input& input = inputs_[k];
         if (input.scores == nullptr) continue;
-        offsets_[0] = offset(input, options_);
-        std::size_t known = 1;
-        for (std::size_t a = inner_axes.size(); a-- > 0;) {
-            std::size_t stride = 0;
-            for (const Axis axis : axes_of(input)) {
-                stride += axis.position == inner_axes[a].position ? axis.stride : 0;
-            }
-            const std::size_t grown = known * buckets_[inner_axes[a].position].size;
-            for (std::size_t c = known; c < grown; ++c) offsets_[c] = offsets_[c - known] + stride;
-            known = grown;
-        }
+        find_offsets(input, inner_axes, inner);
         const bool is_contiguous =
             inner_axes.size() == 1 && offsets_[inner - 1] - offsets_[0] == inner - 1;
         for (int option = 0; option < bucket.size; ++option) {
@@ -117,25 +128,74 @@ void Buckets::fill(const Bucket& bucket, int outer_axes, std::size_t inner,
     }
 }
 
-void Buckets::pass_message(const Bucket& bucket, Semiring semiring, Watch& watch) {
+// The inverse of `fill`: adds each cell of such a matrix to the beliefs of the inputs.
+void Buckets::scatter(const Bucket& bucket, int outer_axes, std::size_t inner, const double* joint) {
+    const auto separator = std::span(axes_).subspan(bucket.first, bucket.width);
+    for (int k = bucket.joint_inputs; k >= 0; k = inputs_[k].next) {
+        const Input& input = inputs_[k];
+        if (input.beliefs == nullptr) continue;
+        find_offsets(input, separator.subspan(outer_axes), inner);
+        for (int option = 0; option < bucket.size; ++option) {
+            double* beliefs = input.beliefs + option * input.step;
+            const double* row = joint + option * padded(inner);
+            for (std::size_t c = 0; c < inner; ++c) beliefs[offsets_[c]] += row[c];
+        }
+    }
+}
+
+// How many axes of the separator number its blocks, and how many cells a block has.
+std::pair<int, std::size_t> Buckets::blocks_of(const Bucket& bucket) const {
+    int outer_axes = bucket.width;
+    std::size_t inner = 1;
+    while (outer_axes > 0) {
+        const std::size_t grown = inner * buckets_[axes_[bucket.first + outer_axes - 1].position].size;
+        if (inner > 1 && grown > block_cells) break;
+        inner = grown;
+        --outer_axes;
+    }
+    return {outer_axes, inner};
+}
+
+// Puts exp(local - top) in `row_`, and gives that top.
+double Buckets::weigh_local(const Bucket& bucket) {
+    const std::span<const double> local(&memory_[bucket.local], bucket.size);
+    const double top = peak(local);
+    std::ranges::copy(local, row_.begin());
+    kernels().exponentiate(row_.data(), padded(local.size()), top);
+    return top;
+}
+
+// The message as a product of a vector and a matrix. Gives false if that is not precise.
+bool Buckets::multiply(const Bucket& bucket) {
+    Matrix& matrix = matrices_[bucket.matrix];
+    if (matrix.weights.empty()) {
+        matrix.top = peak(matrix.cells);
+        matrix.weights = matrix.cells;
+        kernels().exponentiate(matrix.weights.data(), matrix.weights.size(), matrix.top);
+    }
+    const double top = weigh_local(bucket) + matrix.top;
+    const std::size_t width = padded(bucket.cells);
+    double* out = &memory_[bucket.output];
+    kernels().mix_rows(row_.data(), bucket.size, matrix.weights.data(), width, width, out);
+    if (*std::min_element(out, out + bucket.cells) < least_sum) return false;
+    kernels().take_logs(out, width, top);
+    return true;
+}
+
+void Buckets::pass_message(Bucket& bucket, Semiring semiring, Watch& watch) {
     const Reduction reduce = semiring == Semiring::max ? kernels().max_plus : kernels().log_sum_exp;
     const double* local = &memory_[bucket.local];
     double* out = &memory_[bucket.output];
     if (bucket.matrix >= 0) {
         watch.spend(costs::bucket + costs::cell * bucket.size * static_cast<double>(bucket.cells));
+        bucket.is_multiplied = semiring == Semiring::sum && multiply(bucket);
+        if (bucket.is_multiplied) return;
         reduce(local, matrices_[bucket.matrix].cells.data(), bucket.size, padded(bucket.cells),
                out);
         return;
     }
     const auto separator = std::span(axes_).subspan(bucket.first, bucket.width);
-    int outer_axes = bucket.width;
-    std::size_t inner = 1;
-    while (outer_axes > 0) {
-        const std::size_t grown = inner * buckets_[separator[outer_axes - 1].position].size;
-        if (inner > 1 && grown > block_cells) break;
-        inner = grown;
-        --outer_axes;
-    }
+    const auto [outer_axes, inner] = blocks_of(bucket);
     do {
         watch.spend(costs::bucket + 2 * costs::cell * bucket.size * static_cast<double>(inner));
         fill(bucket, outer_axes, inner, block_);
@@ -149,7 +209,7 @@ double Buckets::eliminate(Semiring semiring, Watch& watch) {
     if (!is_allocated_) allocate(watch);
     double total = 0;
     for (int position = size() - 1; position >= 0; --position) {
-        const Bucket& bucket = buckets_[position];
+        Bucket& bucket = buckets_[position];
         double* local = &memory_[bucket.local];
         if (const double* unary = variables_[order_[position]].unary) {
             std::copy_n(unary, bucket.size, local);
@@ -205,6 +265,46 @@ std::span<double> Buckets::row(int position, std::span<const int> options) {
     return {row, static_cast<std::size_t>(bucket.size)};
 }
 
+void Buckets::spread_by_matrix(const Bucket& bucket, Watch& watch) {
+    watch.spend(costs::bucket + costs::cell * bucket.size * static_cast<double>(bucket.cells));
+    Matrix& matrix = matrices_[bucket.matrix];
+    const std::size_t width = padded(bucket.cells);
+    const double top = weigh_local(bucket) + matrix.top;
+    // P(separator) over the sum that the message is the logarithm of.
+    block_.assign(width, -infinity);
+    for (std::size_t c = 0; c < bucket.cells; ++c) block_[c] = top - memory_[bucket.output + c];
+    kernels().exponentiate(block_.data(), width, 0);
+    for (std::size_t c = 0; c < bucket.cells; ++c) block_[c] *= beliefs_[bucket.output + c];
+    double* own = &beliefs_[bucket.local];
+    kernels().dot_rows(block_.data(), bucket.size, matrix.weights.data(), width, width, own);
+    for (int o = 0; o < bucket.size; ++o) own[o] *= row_[o];
+    matrix.beliefs.resize(matrix.weights.size());
+    kernels().add_outer(row_.data(), bucket.size, matrix.beliefs.data(), width, width,
+                        block_.data());
+}
+
+void Buckets::spread_by_blocks(const Bucket& bucket, Watch& watch) {
+    const auto separator = std::span(axes_).subspan(bucket.first, bucket.width);
+    const auto [outer_axes, inner] = blocks_of(bucket);
+    std::size_t cell = bucket.output;
+    do {
+        watch.spend(costs::bucket + 4 * costs::cell * bucket.size * static_cast<double>(inner));
+        const double* message = &memory_[cell];
+        const double* weights = &beliefs_[std::exchange(cell, cell + inner)];
+        if (std::all_of(weights, weights + inner, [](double weight) { return weight == 0; })) continue;
+        fill(bucket, outer_axes, inner, block_);
+        for (int o = 0; o < bucket.size; ++o) {
+            double* joint = &block_[o * padded(inner)];
+            const double local = memory_[bucket.local + o];
+            for (std::size_t c = 0; c < inner; ++c) joint[c] = joint[c] + local - message[c];
+            kernels().exponentiate(joint, padded(inner), 0);
+            for (std::size_t c = 0; c < inner; ++c) joint[c] *= weights[c];
+            beliefs_[bucket.local + o] += std::reduce(joint, joint + inner);
+        }
+        scatter(bucket, outer_axes, inner, block_.data());
+    } while (advance(separator.first(outer_axes)));
+}
+
 // P(separator) is known once the earlier buckets are done, and P(option | separator) is the row
 // less the message. Their product is added to every input, the later buckets' messages among them.
 void Buckets::spread_beliefs(Watch& watch) {
@@ -213,32 +313,25 @@ void Buckets::spread_beliefs(Watch& watch) {
         if (bucket.message >= 0) inputs_[bucket.message].beliefs = &beliefs_[bucket.output];
         if (bucket.message < 0) beliefs_[bucket.output] = 1;
     }
+    const auto matrices = std::span(matrices_).first(used_matrices_);
+    for (Matrix& matrix : matrices) matrix.beliefs.clear();
     for (int position = 0; position < size(); ++position) {
         const Bucket& bucket = buckets_[position];
-        const auto add = [&](double* to, std::size_t step, const double* from) {
-            for (int o = 0; o < bucket.size; ++o) to[o * step] += from[o];
-        };
-        double* own = &beliefs_[bucket.local];
-        std::size_t cell = bucket.output;
-        do {
-            watch.spend(costs::bucket + costs::table_lookup * bucket.size);
-            if (const double weight = beliefs_[cell]; weight > 0) {
-                const std::span<double> joint = row(position, options_);
-                kernels().exponentiate(joint.data(), padded(joint.size()), memory_[cell]);
-                for (double& probability : joint) probability *= weight;
-                add(own, 1, joint.data());
-                for (int k = bucket.joint_inputs; k >= 0; k = inputs_[k].next) {
-                    const Input& input = inputs_[k];
-                    if (input.beliefs == nullptr) continue;
-                    add(input.beliefs + offset(input, options_), input.step, joint.data());
-                }
+        bucket.is_multiplied ? spread_by_matrix(bucket, watch) : spread_by_blocks(bucket, watch);
+        const auto add_own = [&](double* to, std::size_t step) {
+            for (int o = 0; to != nullptr && o < bucket.size; ++o) {
+                to[o * step] += beliefs_[bucket.local + o];
             }
-            ++cell;
-        } while (advance(separator(position)));
-        if (double* beliefs = variables_[order_[position]].beliefs) add(beliefs, 1, own);
+        };
+        add_own(variables_[order_[position]].beliefs, 1);
         for (int k = bucket.unary_inputs; k >= 0; k = inputs_[k].next) {
-            if (inputs_[k].beliefs != nullptr) add(inputs_[k].beliefs, inputs_[k].step, own);
+            add_own(inputs_[k].beliefs, inputs_[k].step);
         }
+    }
+    for (auto& [position, cells, weights, top, beliefs] : matrices) {
+        if (beliefs.empty()) continue;
+        std::ranges::transform(beliefs, weights, beliefs.begin(), std::multiplies<>());
+        scatter(buckets_[position], 0, buckets_[position].cells, beliefs.data());
     }
 }
 

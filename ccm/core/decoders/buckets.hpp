@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "base/costs.hpp"
@@ -90,12 +91,17 @@ class Buckets {
         std::size_t local = 0;   // in `memory_`: the sum of all that reads its variable alone
         std::size_t output = 0;  // in `memory_`
         int matrix = -1;         // in `matrices_`, if its joint inputs never change
+        bool is_multiplied = false;  // whether its last message came from that matrix's `weights`
     };
 
     // The sum of a bucket's joint inputs, which all buckets with the same tables share.
     struct Matrix {
         int position;
         std::vector<double> cells;
+        // For sums, which then need no exponential for each cell: exp(cells - top), once needed.
+        std::vector<double> weights;
+        double top = 0;
+        std::vector<double> beliefs;  // of all its buckets, divided by the weights
     };
 
     double plan_order(double limit, Watch& watch);
@@ -106,7 +112,14 @@ class Buckets {
     void allocate(Watch& watch);
     [[nodiscard]] bool have_same_tables(const Bucket& a, const Bucket& b) const;
     void fill(const Bucket& bucket, int outer_axes, std::size_t inner, std::vector<double>& matrix);
-    void pass_message(const Bucket& bucket, Semiring semiring, Watch& watch);
+    void find_offsets(const Input& input, std::span<const Axis> inner_axes, std::size_t inner);
+    void scatter(const Bucket& bucket, int outer_axes, std::size_t inner, const double* joint);
+    [[nodiscard]] std::pair<int, std::size_t> blocks_of(const Bucket& bucket) const;
+    double weigh_local(const Bucket& bucket);
+    bool multiply(const Bucket& bucket);
+    void pass_message(Bucket& bucket, Semiring semiring, Watch& watch);
+    void spread_by_matrix(const Bucket& bucket, Watch& watch);
+    void spread_by_blocks(const Bucket& bucket, Watch& watch);
     bool advance(std::span<const Axis> axes);
 
     [[nodiscard]] std::span<const Axis> axes_of(const Input& input) const {

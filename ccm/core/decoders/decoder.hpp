@@ -93,8 +93,10 @@ class Decoder {
     [[nodiscard]] virtual bool is_structured() const { return false; }
 
     // Whether it can answer the query for the component, or for a useful relaxation of it.
-    bool fit(const Component& component, Query query, Watch& watch) {
+    // `rival_cost` is that of another decoder that leaves nothing out.
+    bool fit(const Component& component, Query query, Watch& watch, double rival_cost = infinity) {
         component_ = &component;
+        rival_cost_ = rival_cost;
         plan_.tables_left.clear();
         plan_.factors_left.clear();
         plan_.is_final = plan_.is_one_pass = false;
@@ -105,7 +107,10 @@ class Decoder {
 
     // The best objective, which is -inf if nothing is allowed. A decoder that has to search gives
     // nothing once the watch has spent `limit`.
-    virtual std::optional<double> best(std::span<int> choice, Watch& watch, double limit) = 0;
+    virtual std::optional<double> best(std::span<int> /*choice*/, Watch& /*watch*/,
+                                       double /*limit*/) {
+        throw std::logic_error("this decoder has only marginals");
+    }
 
     // If `best` gave nothing but left an allowed choice: how much better any other can be.
     [[nodiscard]] virtual double gap() const { return infinity; }
@@ -118,7 +123,8 @@ class Decoder {
         throw std::logic_error("this decoder does not rank");
     }
 
-    // Gives log Z. Adds each option's probability to `options`, and fills the probes.
+    // Gives log Z, or NaN if it would not be precise. Adds each option's probability to `options`,
+    // and each cell's to its probe.
     virtual double marginals(std::span<double> /*options*/, Watch& /*watch*/) {
         throw std::logic_error("this decoder has no marginals");
     }
@@ -136,10 +142,18 @@ class Decoder {
     [[nodiscard]] const Component& component() const { return *component_; }
     [[nodiscard]] const Domains& domains() const { return *component_->domains; }
 
+    // Whether the query is for the best choice, or for the marginals of single variables.
+    [[nodiscard]] bool takes_unary(Query query) const {
+        return query == Query::best || (query == Query::marginals && component_->probes.empty());
+    }
+
+    [[nodiscard]] double rival_cost() const { return rival_cost_; }
+
     Plan plan_;
 
   private:
     const Component* component_ = nullptr;
+    double rival_cost_ = infinity;
 };
 
 // One of each. Each thread needs its own.

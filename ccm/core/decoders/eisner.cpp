@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <functional>
+#include <numeric>
 #include <utility>
 
 #include "base/costs.hpp"
@@ -66,10 +68,7 @@ bool Eisner::prepare(Query query, Watch& /*watch*/) {
         return dynamic_cast<const Projective*>(factor) != nullptr;
     };
     const auto& factors = component().factors;
-    if (query != Query::best || std::none_of(factors.begin(), factors.end(), is_projective)) {
-        return false;
-    }
-    if (!find_tree()) return false;
+    if (std::ranges::none_of(factors, is_projective) || !find_tree(query)) return false;
     const double words = tree_->size();
     plan_.cost += words * words * (costs::formula_node + costs::cell * words / 8);
     return std::erase_if(plan_.factors_left, [&](const Factor* factor) {
@@ -77,7 +76,8 @@ bool Eisner::prepare(Query query, Watch& /*watch*/) {
            }) > 0;
 }
 
-void Eisner::fill_chart(Watch& watch) {
+template <class Reduce>
+void Eisner::fill_chart(const Reduce& reduce, Watch& watch) {
     const int size = arcs_.size();
     for (Square<double>* chart : {&closed_, &ending_, &opened_}) chart->assign(size, -infinity);
     for (int word = 0; word < size; ++word) closed_[word][word] = ending_[word][word] = 0;
@@ -88,20 +88,20 @@ void Eisner::fill_chart(Watch& watch) {
                 watch.spend(2 * costs::formula_node + 0.75 * costs::cell * (right - left));
                 // With a single root, nothing else hangs on it before the word at `right`.
                 const int end = left == 0 && has_single_root_ ? 1 : right;
-                const double between = best_sum(closed_[left], closed_[right] + 1, left, end);
+                const double between = reduce(closed_[left], closed_[right] + 1, left, end);
                 opened_[left][right] = between + arcs_[right][left];
                 opened_[right][left] = between + arcs_[left][right];
                 closed_[left][right] = ending_[right][left] =
-                    best_sum(opened_[left], ending_[right], left + 1, right + 1);
+                    reduce(opened_[left], ending_[right], left + 1, right + 1);
                 closed_[right][left] = ending_[left][right] =
-                    best_sum(opened_[right], ending_[left], left, right);
+                    reduce(opened_[right], ending_[left], left, right);
             }
         }
     }
 }
 
 bool Eisner::find_heads(std::vector<int>& heads, Watch& watch) {
-    fill_chart(watch);
+    fill_chart([](auto... row) { return best_sum(row...); }, watch);
     if (!(closed_[0][arcs_.size() - 1] > -infinity)) return false;
     std::vector<std::pair<int, int>> pending{{0, arcs_.size() - 1}};
     while (!pending.empty()) {
@@ -118,6 +118,56 @@ bool Eisner::find_heads(std::vector<int>& heads, Watch& watch) {
         pending.insert(pending.end(), {{child, edge}, {left, middle}, {right, middle + 1}});
     }
     return true;
+}
+
+// exp(a[k] + b[k] - shift) for k in [first, end).
+std::span<const double> Eisner::weigh(const double* a, const double* b, int first, int end,
+                                      double shift) {
+    const auto size = static_cast<std::size_t>(end - first);
+    std::transform(a + first, a + end, b + first, weights_.begin(), std::plus<>());
+    kernels().exponentiate(weights_.data(), padded(size), shift);
+    return std::span(weights_).first(size);
+}
+
+// Inside and outside. From the widest down, each item shares its probability among its splits.
+double Eisner::sum_trees(Square<double>& arcs, Watch& watch) {
+    const int size = arcs_.size();
+    weights_.resize(padded(size));
+    const auto log_sum = [&](const double* a, const double* b, int first, int end) {
+        const double top = best_sum(a, b, first, end);
+        const std::span<const double> weights = weigh(a, b, first, end, top);
+        return top + std::log(std::reduce(weights.begin(), weights.end()));
+    };
+    fill_chart(log_sum, watch);
+    const auto spread = [&](double chance, double whole, const double* a, const double* b,
+                            double* of_a, double* of_b, int first, int end) {
+        if (chance == 0) return;
+        for (int k = first; const double weight : weigh(a, b, first, end, whole)) {
+            of_a[k] += chance * weight;
+            of_b[k++] += chance * weight;
+        }
+    };
+    Square<double> closed;
+    Square<double> ending;
+    Square<double> opened;
+    for (Square<double>* chart : {&closed, &ending, &opened}) chart->assign(size, 0.0);
+    closed[0][size - 1] = 1;
+    for (int width = size - 1; width > 0; --width) {
+        watch.spend((size - width) * (costs::bucket + 2 * costs::table_lookup * width));
+        for (int left = 0, right = width; right < size; ++left, ++right) {
+            spread(closed[left][right] + ending[right][left], closed_[left][right], opened_[left],
+                   ending_[right], opened[left], ending[right], left + 1, right + 1);
+            spread(closed[right][left] + ending[left][right], closed_[right][left], opened_[right],
+                   ending_[left], opened[right], ending[left], left, right);
+            arcs[right][left] = opened[left][right];
+            arcs[left][right] = opened[right][left];
+            const int end = left == 0 && has_single_root_ ? 1 : right;
+            const double between = log_sum(closed_[left], closed_[right] + 1, left, end);
+            spread(opened[left][right] + opened[right][left], between, closed_[left],
+                   closed_[right] + 1, closed[left], closed[right] + 1, left, end);
+        }
+    }
+    return closed_[0][size - 1];
 }
 
 }  // namespace ccm

@@ -1,4 +1,4 @@
-// The best `tree` that is also `projective`, by Eisner's algorithm: O(n^3).
+// A `tree` that is also `projective`: the best, and marginals, by Eisner's algorithm: O(n^3).
 #pragma once
 
 #include <vector>
@@ -15,14 +15,18 @@ class Eisner final : public ArcDecoder {
   private:
     bool prepare(Query query, Watch& watch) override;
     bool find_heads(std::vector<int>& heads, Watch& watch) override;
+    double sum_trees(Square<double>& arcs, Watch& watch) override;
     [[nodiscard]] bool lines_up(const Projective& projective) const;
-    void fill_chart(Watch& watch);
+    template <class Reduce>
+    void fill_chart(const Reduce& reduce, Watch& watch);
+    std::span<const double> weigh(const double* a, const double* b, int first, int end, double shift);
 
     // `closed_[h][e]` is the word h with all its descendants as far as e, and `opened_[h][m]` is
     // the arc from h to m with all between them. `ending_` is `closed_` transposed.
     Square<double> closed_;
     Square<double> ending_;
     Square<double> opened_;
+    std::vector<double> weights_;
 };
 
 }  // namespace ccm

@@ -31,7 +31,7 @@ bool Elimination::prepare(Query query, Watch& watch) {
     const auto& tables = component().tables;
     const bool unrolls_counts =
         query != Query::best && std::any_of(factors.begin(), factors.end(), [](const Factor* f) {
-            return dynamic_cast<const Count*>(f) != nullptr;
+            return !is_global(*f);
         });
     plan_.cost = build(query, Reach::everything, watch);
     if (plan_.cost == infinity && unrolls_counts) {
@@ -95,8 +95,11 @@ bool Elimination::take(const Factor& factor, Query query, Reach reach, Watch& wa
     for (const int variable : factor.variables) cells *= domains().size[variable];
     if (is_global(factor) && cells > costs::global_cells) return false;
     const auto* count = dynamic_cast<const Count*>(&factor);
-    if (count != nullptr && cells > costs::count_cells) {
-        if (query != Query::best) return reach == Reach::everything && take_count(*count, watch);
+    if (query != Query::best && cells > costs::count_cells) {
+        const std::optional<Tally> tally = Tally::of(factor, domains(), costs::count_states);
+        if (tally && reach == Reach::everything) return take_tally(*tally, watch);
+        if (count != nullptr) return false;
+    } else if (count != nullptr && cells > costs::count_cells) {
         counts_.push_back(count);
         return true;
     }
@@ -125,27 +128,23 @@ bool Elimination::take_pattern(const Regular& pattern, Watch& watch) {
 }
 
 // The automaton's state is the sum so far, up to the point past which sums are all alike.
-bool Elimination::take_count(const Count& count, Watch& watch) {
-    const bool is_capped = count.high < count.most;
-    const bool remembers_excess = is_capped && count.penalty < infinity;
-    const std::int64_t top =
-        std::max<std::int64_t>(is_capped ? count.high + (remembers_excess ? 1 : 0) : count.low, 0);
-    if (static_cast<double>(top) >= costs::count_states) return false;
-    Automaton automaton{.letters = static_cast<int>(top) + 2, .moves = {}, .accepts = {}};
-    std::vector<double> final_scores;
-    for (int state = 0; state <= top; ++state) {
-        for (int amount = 0; amount < automaton.letters; ++amount) {
-            const bool is_lost = is_capped && !remembers_excess && state + amount > top;
-            automaton.moves.push_back(is_lost ? -1
-                                              : std::min(state + amount, static_cast<int>(top)));
+bool Elimination::take_tally(const Tally& tally, Watch& watch) {
+    const auto top = static_cast<int>(tally.top());
+    std::vector<double> final_scores = tally.scores;
+    if (top > 0 && final_scores.back() == -infinity) final_scores.pop_back();
+    const auto states = static_cast<int>(final_scores.size());
+    Automaton automaton{.letters = top + 1, .moves = {}, .accepts = {}};
+    for (int state = 0; state < states; ++state) {
+        for (int amount = 0; amount <= top; ++amount) {
+            const int next = std::min(state + amount, top);
+            automaton.moves.push_back(next < states ? next : -1);
         }
-        final_scores.push_back(count.low <= state && state <= count.high ? 0 : -count.penalty);
     }
     std::vector<Letters> steps;
-    for (const Count::Step& step : count.steps) {
+    for (const Count::Step& step : tally.steps) {
         Letters& letters = steps.emplace_back(Letters{step.scope, {}});
         for (std::size_t cell = 0; cell < step.function->codes.size(); ++cell) {
-            letters.cells.push_back(std::min(step.at(cell), top + 1));
+            letters.cells.push_back(std::min(step.at(cell), tally.top()));
         }
     }
     const auto last = [](const Letters& l) {

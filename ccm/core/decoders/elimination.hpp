@@ -7,6 +7,7 @@
 #include "decoders/buckets.hpp"
 #include "decoders/count_search.hpp"
 #include "decoders/decoder.hpp"
+#include "graph/tally.hpp"
 
 namespace ccm {
 
@@ -34,7 +35,7 @@ class Elimination final : public Decoder {
     double build(Query query, Reach reach, Watch& watch);
     bool take(const Factor& factor, Query query, Reach reach, Watch& watch);
     bool take_pattern(const Regular& pattern, Watch& watch);
-    bool take_count(const Count& count, Watch& watch);
+    bool take_tally(const Tally& tally, Watch& watch);
     bool unroll(std::span<const Letters> steps, const Automaton& automaton,
                 std::span<const double> final_scores, Watch& watch);
     void add_table(std::span<const int> variables, const double* scores, double* beliefs = nullptr);

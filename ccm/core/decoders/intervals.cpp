@@ -1,13 +1,14 @@
 #include "decoders/intervals.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/costs.hpp"
 
 namespace ccm {
 
 bool Intervals::prepare(Query query, Watch& watch) {
-    LinearRows* linear = query == Query::best ? component().linear_rows(watch) : nullptr;
+    LinearRows* linear = takes_unary(query) ? component().linear_rows(watch) : nullptr;
     if (linear == nullptr) return false;
     const auto is_exclusive = [](const LinearRows::Row& row) {
         return row.is_count && (row.high == 1 || row.most - row.low == 1);
@@ -135,6 +136,40 @@ std::optional<double> Intervals::best(std::span<int> choice, Watch& watch, doubl
     }
     const double objective = items_.write(is_on_, component(), choice);
     return is_precise(objective, magnitude) ? std::optional(objective) : std::nullopt;
+}
+
+// The same two passes with sums. A row's own items are summed out together, which divides the odds
+// of those that it shares with its parent.
+double Intervals::marginals(std::span<double> options, Watch& watch) {
+    watch.spend(costs::table_lookup * plan_.cost);
+    std::vector<Mass> odds;
+    std::optional<Mass> whole = items_.weigh(component(), odds);
+    if (!whole) return std::nan("");
+    std::vector<Mass> sums(order_.size());
+    for (int place = static_cast<int>(order_.size()); place-- > 0;) {
+        const std::span<const Items::Cell> row = std::as_const(items_).rows[order_[place]];
+        Mass& sum = sums[place] = Mass::of(items_.bounds[order_[place]].low > 0 ? -infinity : 0);
+        for (const auto [item, _] : row) {
+            if (top_[item] == place) sum = sum + odds[item];
+        }
+        for (const auto [item, _] : row) {
+            if (top_[item] != place) odds[item] = odds[item] / sum;
+        }
+        if (sum.log < -largest_odds) return std::nan("");
+        whole = *whole * sum;
+    }
+    std::vector<double> chances(odds.size(), 0.0);
+    for (int place = 0; const int row : order_) {
+        double is_free = 1;
+        for (const auto [item, _] : items_.rows[row]) is_free -= chances[item];
+        for (const auto [item, _] : items_.rows[row]) {
+            if (top_[item] != place) continue;
+            chances[item] = std::max(is_free, 0.0) * share(odds[item], sums[place]);
+        }
+        ++place;
+    }
+    items_.spread(chances, component(), options);
+    return whole->score();
 }
 
 }  // namespace ccm

@@ -19,6 +19,7 @@ class Intervals final : public Decoder {
     [[nodiscard]] bool is_structured() const override { return true; }
 
     std::optional<double> best(std::span<int> choice, Watch& watch, double limit) override;
+    double marginals(std::span<double> options, Watch& watch) override;
 
   private:
     struct Contender {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "base/costs.hpp"
 
@@ -86,6 +87,40 @@ void Items::add_variable(int variable, std::size_t first_option, const Domains& 
         columns.close();
     }
     if (!is_binary) bounds.push_back({1, 1});
+}
+
+std::optional<Mass> Items::weigh(const Component& component, std::vector<Mass>& odds) const {
+    Mass whole;
+    odds.clear();
+    for (int last = -1; const Item& item : items_) {
+        const std::span<const double> scores = component.unary_of(item.variable);
+        const double shift = peak(scores);
+        const Mass on = Mass::of(log_sum(scores, options(item.first, item.split), shift));
+        Mass off;
+        if (item.split < item.end) off = Mass::of(log_sum(scores, options(item.split, item.end), shift));
+        if (off.log < -largest_odds) return std::nullopt;
+        odds.push_back(on / off);
+        whole = whole * off * Mass{0, std::exchange(last, item.variable) == item.variable ? 0 : shift};
+    }
+    for (const int variable : unread_) {
+        const std::span<const double> scores = component.unary_of(variable);
+        whole = whole * Mass::of(log_sum(scores, std::views::iota(0, component.domains->size[variable]), 0));
+    }
+    return whole;
+}
+
+void Items::spread(std::span<const double> chances, const Component& component,
+                   std::span<double> probabilities) const {
+    for (std::size_t number = 0; const Item& item : items_) {
+        const std::span<const double> scores = component.unary_of(item.variable);
+        const std::span<double> own = component.domains->of(item.variable, probabilities);
+        const double chance = chances[number++];
+        ccm::spread(chance, scores, options(item.first, item.split), own);
+        ccm::spread(1 - chance, scores, options(item.split, item.end), own);
+    }
+    for (const int variable : unread_) {
+        softmax(component.unary_of(variable), component.domains->of(variable, probabilities));
+    }
 }
 
 double Items::write(std::span<const std::uint8_t> is_on, const Component& component,

@@ -9,6 +9,7 @@
 
 #include "base/lists.hpp"
 #include "decoders/decoder.hpp"
+#include "decoders/masses.hpp"
 
 namespace ccm {
 
@@ -56,6 +57,14 @@ class Items {
                 own.split == own.end ? 0 : scores[best(scores, own.split, own.end)]};
     }
 
+    // The odds of each item's being on, and the weight of all's being off. Nothing if some odds
+    // are too long to be precise.
+    std::optional<Mass> weigh(const Component& component, std::vector<Mass>& odds) const;
+
+    // Adds each option's probability, given that of each item's being on.
+    void spread(std::span<const double> chances, const Component& component,
+                std::span<double> probabilities) const;
+
     // Writes the best options that agree with the items, and gives the sum of their scores.
     double write(std::span<const std::uint8_t> is_on, const Component& component,
                  std::span<int> choice) const;
@@ -80,6 +89,10 @@ class Items {
             option = scores[options_[k]] > scores[option] ? options_[k] : option;
         }
         return option;
+    }
+
+    [[nodiscard]] std::span<const int> options(int first, int end) const {
+        return std::span(options_).subspan(first, end - first);
     }
 
     void add_variable(int variable, std::size_t first_option, const Domains& domains);

@@ -1,4 +1,5 @@
 #include "decoders/clustering.hpp"
+#include "decoders/counting.hpp"
 #include "decoders/decoder.hpp"
 #include "decoders/eisner.hpp"
 #include "decoders/elimination.hpp"
@@ -13,6 +14,7 @@
 #include "decoders/nested_spans.hpp"
 #include "decoders/partitioning.hpp"
 #include "decoders/spanning_tree.hpp"
+#include "decoders/totals.hpp"
 
 namespace ccm {
 
@@ -28,11 +30,13 @@ std::vector<std::unique_ptr<Decoder>> make_decoders() {
     decoders.push_back(std::make_unique<Clustering>());
     decoders.push_back(std::make_unique<Partitioning>());
     decoders.push_back(std::make_unique<Independent>());
+    decoders.push_back(std::make_unique<Totals>());
     decoders.push_back(std::make_unique<Elimination>());
     decoders.push_back(std::make_unique<MessagePassing>());
     decoders.push_back(std::make_unique<SpanningTree>());
     decoders.push_back(std::make_unique<Eisner>());
     decoders.push_back(std::make_unique<Matchings>());
+    decoders.push_back(std::make_unique<Counting>());
     return decoders;
 }
 

@@ -7,17 +7,15 @@
 
 #include "base/costs.hpp"
 #include "base/disjoint_sets.hpp"
+#include "decoders/masses.hpp"
 
 namespace ccm {
 namespace {
 
 constexpr int most_members = 24;
-constexpr double log_addition = 20;
 
 void add_in_logs(double& total, double term) {
-    if (term == -infinity) return;
-    const auto [low, high] = std::minmax({total, term});
-    total = high + std::log1p(std::exp(low - high));
+    total = log_add(total, term);
 }
 
 // In logarithms: the weight of each pair, and of each member's being left unmatched.
@@ -43,7 +41,7 @@ double sum_matchings(Bipartite& graph, Watch& watch) {
         watch.spend(costs::cell * static_cast<double>(subsets));
         for (std::size_t taken = 0; taken < subsets; ++taken) {
             if (forward[left][taken] == -infinity) continue;
-            watch.spend(log_addition * static_cast<double>(rights));
+            watch.spend(costs::log_addition * static_cast<double>(rights));
             visit(taken, taken, rights, graph.left_alone[left]);
             for (std::size_t right = 0; right < rights; ++right) {
                 const std::size_t next = taken | std::size_t{1} << right;
@@ -159,7 +157,7 @@ bool Matchings::prepare(Query query, Watch& watch) {
     const auto [few, many] = std::minmax({component().variables.size(), must_fill_.size()});
     if (few > most_members) return false;
     const double cells = std::ldexp(static_cast<double>(many + 1), static_cast<int>(few));
-    plan_.cost = costs::network + log_addition * cells;
+    plan_.cost = costs::network + costs::log_addition * cells;
     return cells <= costs::most_message_cells;
 }
 

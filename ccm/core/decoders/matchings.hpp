@@ -5,7 +5,6 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
 #include <vector>
 
 #include "decoders/decoder.hpp"
@@ -15,12 +14,6 @@ namespace ccm {
 class Matchings final : public Decoder {
   public:
     [[nodiscard]] const char* name() const override { return "matchings"; }
-
-    // `Flow` does that.
-    std::optional<double> best(std::span<int> /*choice*/, Watch& /*watch*/,
-                               double /*limit*/) override {
-        return std::nullopt;
-    }
 
     double marginals(std::span<double> options, Watch& watch) override;
 

@@ -11,7 +11,7 @@ namespace ccm {
 bool NestedSpans::prepare(Query query, Watch& watch) {
     const Component& own = component();
     const auto as_spans = [](const Factor* f) { return dynamic_cast<const Noncrossing*>(f); };
-    if (query != Query::best || std::ranges::none_of(own.factors, as_spans)) return false;
+    if (!takes_unary(query) || std::ranges::none_of(own.factors, as_spans)) return false;
     spans_.clear();
     places_.clear();
     place_of_.assign(own.variables.size(), -1);

@@ -11,11 +11,10 @@ class SpanningTree final : public ArcDecoder {
   public:
     [[nodiscard]] const char* name() const override { return "edmonds"; }
 
-    double marginals(std::span<double> options, Watch& watch) override;
-
   private:
     bool prepare(Query query, Watch& watch) override;
     bool find_heads(std::vector<int>& heads, Watch& watch) override;
+    double sum_trees(Square<double>& arcs, Watch& watch) override;
     [[nodiscard]] int best_source(int group) const;
     void contract(int member, int cycle);
 

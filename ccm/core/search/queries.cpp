@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/costs.hpp"
+#include "decoders/masses.hpp"
 
 namespace ccm {
 namespace {
@@ -34,18 +35,6 @@ std::span<Decoder* const> fitting_whole(Solver& solver, const FactorGraph& graph
 
 void append(const FactorGraph& graph, Choice choice, std::vector<int>& options) {
     for (const int variable : graph.variables) options.push_back(choice[variable]);
-}
-
-// The distribution of a variable that no factor reads, and its share of log Z.
-double softmax(std::span<const double> scores, std::span<double> probabilities) {
-    const double top = scores[argmax(scores)];
-    if (top == -infinity) return top;
-    double mass = 0;
-    for (const double score : scores) mass += std::exp(score - top);
-    for (std::size_t k = 0; k < scores.size(); ++k) {
-        probabilities[k] += std::exp(scores[k] - top) / mass;
-    }
-    return top + std::log(mass);
 }
 
 }  // namespace
@@ -119,10 +108,10 @@ std::optional<double> marginals(Solver& solver, const FactorGraph& graph,
         log_z += decoders[0]->marginals(options, watch);
     }
     for (const Probe& probe : probes) {
-        if (probe.scope.arity == 0) probe.probabilities[0] = 1;
+        if (probe.scope.arity == 0) probe.probabilities[0] += 1;
         if (probe.scope.arity != 1) continue;
         const std::span<const double> own = domains.of(probe.scope[0], options);
-        std::copy(own.begin(), own.end(), probe.probabilities.begin());
+        std::ranges::transform(own, probe.probabilities, probe.probabilities.begin(), std::plus<>());
     }
     return log_z < infinity ? std::optional(log_z) : std::nullopt;
 }

@@ -23,7 +23,7 @@ std::optional<Assignments> best_k(Solver& solver, const FactorGraph& graph, std:
                                   std::span<int> choice, Watch& watch);
 
 // log Z, where an assignment weighs exp(objective); nothing unless all is exact. Each option's
-// probability is added to `options`, and the probes are filled.
+// probability is added to `options`, which starts at 0, and each cell's to its probe.
 std::optional<double> marginals(Solver& solver, const FactorGraph& graph,
                                 std::span<const Probe> probes, std::span<double> options,
                                 Choice choice, Watch& watch);

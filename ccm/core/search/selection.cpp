@@ -22,7 +22,9 @@ Decoder* Selection::fit_among(Family family, const Component& component, Query q
     for (const auto& decoder : decoders_) {
         const Family own = decoder->is_structured() ? Family::structured : Family::general;
         if (family != Family::any && family != own) continue;
-        if (!decoder->fit(component, query, watch)) continue;
+        const bool has_rival = !ranked_.empty() && ranked_[0]->plan().left_out() == 0;
+        const double rival_cost = has_rival ? ranked_[0]->plan().cost : infinity;
+        if (!decoder->fit(component, query, watch, rival_cost)) continue;
         if (decoder->plan().is_final && decoder->plan().left_out() == 0) return decoder.get();
         rank(*decoder);
     }

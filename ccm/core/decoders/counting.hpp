@@ -1,0 +1,24 @@
+// Marginals under clauses, counts and formulas over them, by weighted model counting.
+#pragma once
+
+#include <memory>
+
+#include "counting/circuit.hpp"
+#include "decoders/decoder.hpp"
+
+namespace ccm {
+
+class Counting final : public Decoder {
+  public:
+    [[nodiscard]] const char* name() const override { return "counting"; }
+
+    double marginals(std::span<double> options, Watch& watch) override;
+
+  private:
+    bool prepare(Query query, Watch& watch) override;
+
+    counting::Theory theory_;
+    std::shared_ptr<const counting::Circuit> circuit_;
+};
+
+}  // namespace ccm
