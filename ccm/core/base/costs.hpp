@@ -171,6 +171,9 @@ constexpr double compiling(double rival_cost) {
 constexpr std::size_t most_counted_variables = 2000;
 constexpr double most_circuit_edges = 2e7;
 
+// The expectation of a term over many variables takes one sum for each of at most so many values.
+constexpr double most_conditions = 1e4;
+
 // Bounds on memory and time, past which the array evaluator or the LP does better.
 constexpr double most_groundings = 1e7;
 constexpr double most_cells = 1e9;  // whatever the limits allow, so that an `int` can number them

@@ -1,18 +1,19 @@
 // `native.Engine`: from an instance's dict to a `Result`, in one call.
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <deque>
 #include <memory>
-#include <new>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
 #include "base/costs.hpp"
-#include "bindings/aims.hpp"
 #include "bindings/crew.hpp"
+#include "bindings/job.hpp"
 #include "bindings/padded.hpp"
 #include "bindings/reader.hpp"
+#include "bindings/stacked.hpp"
 #include "bindings/writer.hpp"
 
 namespace ccm {
@@ -28,43 +29,6 @@ constexpr int tries_for_a_warning = 3;
 constexpr std::size_t group = 16;
 constexpr std::size_t groups_for_a_thread = 8;
 
-struct Job {
-    nb::object data;
-    PaddedBatch* rows = nullptr;  // that have the rest of the data, and take the answer
-    Instance instance;
-    Solution solution;
-    std::string reason;  // why it was declined, or empty
-    bool overrides = false;
-    bool has_new_key = false;
-    bool may_warn = false;
-    double reading = 0;  // as work
-    double work = 0;     // that included
-    double seconds = 0;  // that it took, if there is a time limit
-};
-
-struct Request {
-    // `options` is None or an `Options` of `engine.py`.
-    Request(nb::handle common, nb::handle given, double seconds, nb::handle options)
-        : common(common), given(given), seconds(seconds) {
-        if (options.is_none()) return;
-        aim = aim_of(options);
-        hint = options.attr("hint");
-        listener = options.attr("listener");
-    }
-
-    nb::handle common;
-    nb::handle given;
-    double seconds;
-    Aim aim;
-    nb::object hint = nb::none();
-    nb::object listener = nb::none();
-};
-
-// Whether Python may yet answer an instance for which the core has no answer.
-bool has_fallback(const Request& request, const Program& program) {
-    return request.aim.has_fallback || std::ranges::any_of(program.rules, &Rule::has_priority);
-}
-
 // Whether some variable's index has members that its values do not show, and that are no range.
 bool has_listed_axis(const Instance& instance) {
     const auto is_listed = [&](int axis) {
@@ -74,19 +38,6 @@ bool has_listed_axis(const Instance& instance) {
         return item.kind == ItemKind::variable &&
                std::ranges::any_of(instance.item(item.index).axes, is_listed);
     });
-}
-
-// Runs a stage of a job. If it declines, the job has the reason.
-void guarded(Job& job, Callback<void()> stage) {
-    try {
-        stage();
-    } catch (const OutOfTime&) {
-        job.solution.answer = {.status = Status::unknown};
-    } catch (const Declined& declined) {
-        job.reason = declined.what();
-    } catch (const std::bad_alloc&) {
-        job.reason = "the core ran out of memory";
-    }
 }
 
 class Engine {
@@ -113,8 +64,8 @@ class Engine {
         CallerWatch caller(request.listener);
         std::vector<Job> jobs = std::move(spare_);
         if (jobs.empty()) jobs.resize(1);
-        nb::object outcome =
-            solve_alone(jobs[0], data, request, *session, *Session::Lease(*session), caller);
+        work_alone(jobs[0], data, request, *session, *Session::Lease(*session), caller);
+        nb::object outcome = conclude(jobs[0], request, *session);
         spare_ = std::move(jobs);
         trim(session);
         return outcome;
@@ -123,113 +74,162 @@ class Engine {
     nb::tuple solve_many(const nb::tuple& instances, nb::handle common, nb::handle given,
                          double seconds, nb::handle options, std::size_t threads) {
         const std::shared_ptr<Session> session = open_session();
-        Batch batch{instances, {common, given, seconds, options}, std::move(spare_), {}, 0};
-        threads = std::min(threads, instances.size());
-        threads > 1 ? solve_together(batch, *session, threads) : solve_in_turn(batch, *session);
-        // Large instances would keep much memory for nothing.
-        if (batch.work > costs::batch * static_cast<double>(instances.size()) / 1000)
-            batch.jobs.clear();
-        spare_ = std::move(batch.jobs);
-        trim(session);
-        return nb::make_tuple(batch.outcomes, batch.work / costs::batch);
+        const Request request(common, given, seconds, options);
+        nb::list outcomes;
+        const auto finish = [&](Job& job, auto) {
+            outcomes.append(conclude(job, request, *session));
+        };
+        const double work =
+            work_through({instances, request, finish, costs::batch}, session, threads);
+        return nb::make_tuple(outcomes, work / costs::batch);
     }
 
     // A row's status stays as it is if Python has something to do.
-    void solve_rows(nb::handle padded, std::size_t first, std::size_t end, nb::handle common,
-                    nb::handle given, double seconds, nb::handle options) {
+    void solve_rows(nb::handle padded, const nb::tuple& instances, nb::handle common,
+                    nb::handle given, double seconds, nb::handle options,
+                    const WritableArray<double>& objectives,
+                    const WritableArray<std::int8_t>& statuses, std::size_t threads) {
         const std::shared_ptr<Session> session = open_session();
-        const Request request(common, given, seconds, options);
+        Request request(common, given, seconds, options);
         PaddedBatch rows(padded, *session);
-        const auto objectives = nb::cast<WritableArray<double>>(padded.attr("objective"), false);
-        const auto statuses = nb::cast<WritableArray<std::int8_t>>(padded.attr("status"), false);
-        if (objectives.size() < end || statuses.size() < end) throw nb::index_error();
-        const Session::Lease workspace(*session);
-        CallerWatch caller(request.listener);
-        const nb::dict no_data;
-        Job job;
-        job.rows = &rows;
-        for (std::size_t row = first; row < end; ++row) {
-            rows.select(row);
-            load(job, no_data, request, *session, *workspace, caller.watch);
-            const CallerWatch::Detached detached(caller);
-            run(job, request, *workspace, caller.watch);
+        request.arrays = &rows;
+        if (std::min(objectives.size(), statuses.size()) < instances.size())
+            throw nb::index_error();
+        const auto finish = [&](Job& job, std::size_t row) {
             const Answer& answer = job.solution.answer;
             const bool has_values = answer.objective > -infinity;
             if (!job.reason.empty() || job.may_warn || answer.status == Status::open ||
                 (!has_values && has_fallback(request, session->program))) {
-                continue;
+                return;
             }
             if (has_values) guarded(job, [&] { rows.write(job.instance, job.solution.choice); });
-            if (!job.reason.empty()) continue;
+            if (!job.reason.empty()) return;
             const double sign = session->program.minimize ? -1 : 1;
             if (has_values) objectives(row) = sign * answer.objective + 0.0;
             statuses(row) = static_cast<std::int8_t>(answer.status);
-        }
-        trim(session);
+        };
+        work_through({instances, request, finish, infinity}, session, threads);
+    }
+
+    // A row's loss is NaN if Python has something to do.
+    template <class Arrays>
+    nb::object losses(nb::handle batch, int loss, const nb::tuple& instances, nb::handle common,
+                      double seconds, bool may_be_latent, std::size_t threads) {
+        if (loss < 0 || loss > static_cast<int>(learning::Loss::log_z)) throw nb::value_error();
+        const std::shared_ptr<Session> session = open_session();
+        Request request(common, nb::none(), seconds, nb::none());
+        Arrays arrays(batch, *session);
+        request.arrays = &arrays;
+        request.loss = static_cast<learning::Loss>(loss);
+        request.may_be_latent = may_be_latent;
+        std::vector<double> values(instances.size(), std::nan(""));
+        const auto finish = [&](Job& job, std::size_t row) {
+            if (job.solution.answer.status != Status::optimal) return;
+            for (const int item : arrays.wanted) {
+                arrays.write_gradient(item, job.instance, job.example.gradients[item]);
+            }
+            values[row] = job.example.value;
+        };
+        work_through({instances, request, finish, infinity}, session, threads);
+        return to_numpy(values);
+    }
+
+    // log Z and each declared option's probability, or None if Python has something to do.
+    nb::object marginals(nb::handle data, nb::handle given) {
+        const std::shared_ptr<Session> session = open_session();
+        Request request(nb::none(), given, infinity, nb::none());
+        request.loss = learning::Loss::log_z;
+        nb::object found = nb::none();
+        const auto finish = [&](Job& job, auto) {
+            if (job.solution.answer.status != Status::optimal || job.may_warn) return;
+            found = nb::make_tuple(job.example.value, to_numpy(job.example.probabilities));
+        };
+        work_through({nb::make_tuple(data), request, finish, infinity}, session, 1);
+        return found;
     }
 
   private:
     struct Batch {
         nb::tuple instances;
-        Request request;
-        std::vector<Job> jobs;
-        nb::list outcomes;
-        double work;
+        const Request& request;
+        Callback<void(Job&, std::size_t)> finish;  // takes the jobs in order, with their numbers
+        double most_work;                          // for a thread, after which no job begins
     };
 
-    void solve_in_turn(Batch& batch, Session& session) {
+    // Gives the work that it did.
+    double work_through(const Batch& batch, const std::shared_ptr<Session>& session,
+                        std::size_t threads) {
+        std::vector<Job> jobs = std::move(spare_);
+        const std::size_t size = batch.instances.size();
+        threads = std::min(threads, size);
+        const double work = threads > 1 ? work_together(batch, jobs, *session, threads)
+                                        : work_in_turn(batch, jobs, *session);
+        // Large instances would keep much memory for nothing.
+        if (work > costs::batch * static_cast<double>(size) / 100) jobs.clear();
+        spare_ = std::move(jobs);
+        trim(session);
+        return work;
+    }
+
+    double work_in_turn(const Batch& batch, std::vector<Job>& jobs, Session& session) {
         const Session::Lease workspace(session);
         CallerWatch caller(batch.request.listener);
-        if (batch.jobs.empty()) batch.jobs.resize(1);
-        Job& job = batch.jobs[0];
-        for (std::size_t k = 0; k < batch.instances.size() && batch.work < costs::batch; ++k) {
-            batch.outcomes.append(
-                solve_alone(job, batch.instances[k], batch.request, session, *workspace, caller));
-            batch.work += job.work;
+        if (jobs.empty()) jobs.resize(1);
+        double work = 0;
+        for (std::size_t k = 0; k < batch.instances.size() && work < batch.most_work; ++k) {
+            if (batch.request.arrays != nullptr) batch.request.arrays->select(k);
+            work_alone(jobs[0], batch.instances[k], batch.request, session, *workspace, caller);
+            batch.finish(jobs[0], k);
+            jobs[0].data.reset();
+            work += jobs[0].work;
         }
+        return work;
     }
 
-    nb::object solve_alone(Job& job, nb::handle data, const Request& request, Session& session,
-                           Workspace& workspace, CallerWatch& caller) {
+    void work_alone(Job& job, nb::handle data, const Request& request, Session& session,
+                    Workspace& workspace, CallerWatch& caller) {
         load(job, data, request, session, workspace, caller.watch);
-        {
-            const CallerWatch::Detached detached(caller);
-            run(job, request, workspace, caller.watch);
-        }
-        return conclude(job, request, session);
+        const CallerWatch::Detached detached(caller);
+        run(job, request, workspace, caller.watch);
     }
 
-    void solve_together(Batch& batch, Session& session, std::size_t threads) {
+    double work_together(const Batch& batch, std::vector<Job>& jobs, Session& session,
+                         std::size_t threads) {
         std::deque<Session::Lease> workspaces;
         while (workspaces.size() < threads) workspaces.emplace_back(session);
         const std::size_t size = batch.instances.size();
         const std::size_t window = group * groups_for_a_thread * threads;
-        const double most_work = costs::batch * static_cast<double>(threads);
-        std::vector<Job>& jobs = batch.jobs;
+        const double most_work = batch.most_work * static_cast<double>(threads);
         jobs.resize(std::max(jobs.size(), std::min(window, size)));
         CallerWatch caller;
         Crew crew(threads - 1, window, [&](std::size_t job, std::size_t thread, Watch& watch) {
             run(jobs[job % window], batch.request, *workspaces[thread], watch);
         });
+        const auto job_at = [&](std::size_t number) -> Job& {
+            if (batch.request.arrays != nullptr) batch.request.arrays->select(number);
+            return jobs[number % window];
+        };
+        double work = 0;
         double ahead = 0;  // the work of reading the jobs that are not built yet
         for (std::size_t read = 0, built = 0;;) {
-            while (read < std::min(size, built + window) && batch.work + ahead < most_work) {
-                Job& job = jobs[read % window];
+            while (read < std::min(size, built + window) && work + ahead < most_work) {
+                Job& job = job_at(read);
                 load(job, batch.instances[read], batch.request, session, *workspaces[0],
                      caller.watch);
                 ahead += job.reading;
                 ++read;
                 if (read % group == 0 || read < group) crew.publish(read);
             }
-            if (built == read) return;
+            if (built == read) return work;
             crew.publish(read);
             const std::size_t end = std::min(read, built + group);
             crew.finish(end, caller);
             for (; built < end; ++built) {
-                Job& job = jobs[built % window];
+                Job& job = job_at(built);
                 ahead -= job.reading;
-                batch.work += job.work;
-                batch.outcomes.append(conclude(job, batch.request, session));
+                work += job.work;
+                batch.finish(job, built);
+                job.data.reset();
             }
         }
     }
@@ -278,6 +278,19 @@ class Engine {
         return may_warn;
     }
 
+    static void read_example(Job& job, const Request& request) {
+        learning::Example& example = job.example;
+        example.loss = request.loss.value_or(learning::Loss::log_z);
+        example.wanted.clear();
+        if (request.arrays == nullptr) return;
+        example.wanted = request.arrays->wanted;
+        if (example.loss == learning::Loss::log_z) return;
+        request.arrays->read_gold(job.instance, example.gold);
+        if (!request.may_be_latent && std::ranges::count(example.gold, -1) > 0) {
+            throw Declined("the rules may tell more about the gold");
+        }
+    }
+
     void load(Job& job, nb::handle data, const Request& request, Session& session,
               Workspace& workspace, Watch& watch) {
         job.data = nb::borrow(data);
@@ -298,30 +311,19 @@ class Engine {
             workspace.evaluator.attach(job.instance, watch);
             session.loader().load(
                 job.instance, workspace.evaluator, [&](int item, Value fallback, Datum& datum) {
-                    if (job.rows == nullptr || !job.rows->read(item, job.instance, datum))
+                    if (request.arrays == nullptr ||
+                        !request.arrays->read(item, job.instance, datum))
                         reader.read(item, fallback, datum);
                     job.reading += costs::stored_cell *
                                    static_cast<double>(datum.scores.size() + datum.values.size());
                 });
             reader.read_values(request.given, job.instance.given);
             reader.read_values(request.hint, job.instance.hint);
-            job.may_warn = may_need_warning(job.instance, session);
+            if (request.loss) read_example(job, request);
+            // Training looks at its data beforehand, and should not use up the tries.
+            job.may_warn = (!request.loss || request.arrays == nullptr) &&
+                           may_need_warning(job.instance, session);
         });
-        job.seconds = watch.elapsed();
-    }
-
-    static void run(Job& job, const Request& request, Workspace& workspace, Watch& watch) {
-        const double before = watch.spent();
-        watch.start(request.seconds, job.seconds);
-        if (job.reason.empty() && job.solution.answer.status == Status::open) {
-            Aim aim = request.aim;
-            aim.has_fallback = has_fallback(request, *job.instance.program);
-            guarded(job, [&] {
-                job.rows != nullptr ? workspace.choose(job.instance, job.solution, aim, watch)
-                                    : workspace.solve(job.instance, job.solution, aim, watch);
-            });
-        }
-        job.work = job.reading + watch.spent() - before;
         job.seconds = watch.elapsed();
     }
 
@@ -427,8 +429,12 @@ void bind_engine(nb::module_& module) {
              "seconds"_a, "options"_a.none())
         .def("solve_many", &Engine::solve_many, "instances"_a, "common"_a.none(), "given"_a.none(),
              "seconds"_a, "options"_a.none(), "threads"_a)
-        .def("solve_rows", &Engine::solve_rows, "rows"_a, "first"_a, "end"_a, "common"_a.none(),
-             "given"_a.none(), "seconds"_a, "options"_a.none());
+        .def("solve_rows", &Engine::solve_rows, "rows"_a, "instances"_a, "common"_a.none(),
+             "given"_a.none(), "seconds"_a, "options"_a.none(), "objective"_a.noconvert(),
+             "status"_a.noconvert(), "threads"_a)
+        .def("padded_losses", &Engine::losses<PaddedBatch>)
+        .def("stacked_losses", &Engine::losses<StackedBatch>)
+        .def("marginals", &Engine::marginals, "data"_a, "given"_a.none());
 }
 
 }  // namespace ccm

@@ -17,6 +17,7 @@
 #include "bindings/gil.hpp"
 #include "knn/search.hpp"
 #include "learning/dual_ascent.hpp"
+#include "learning/linear_weights.hpp"
 
 namespace ccm {
 namespace {
@@ -122,9 +123,60 @@ double ascend_duals(const Sparse& rows, const Reals& margins, const Integers& gr
                             view(order), {view(duals), view(totals), view(weights)});
 }
 
+using SparseRows = std::tuple<Integers, Array<std::int32_t>, Array<float>>;
+using Matrix = WritableArray<double, 2>;
+
+learning::Design design_of(const SparseRows& rows, const Matrix& weights, const Matrix& by_row) {
+    const auto& [starts, features, amounts] = rows;
+    const learning::Design design(view(starts), view(features), view(amounts), weights.shape(0));
+    if (by_row.shape(0) != design.rows() || by_row.shape(1) != weights.shape(1)) {
+        throw nb::value_error("each row needs a number for each class");
+    }
+    return design;
+}
+
+learning::Weights weights_of(const Matrix& values, const Matrix& lag, double steps) {
+    if (lag.size() != values.size()) throw nb::value_error("each weight needs a lag");
+    return {values.shape(1), view(values), view(lag), steps};
+}
+
+// Matrices are written in place, so a converted copy would not do.
+void bind_linear_weights(nb::module_& module) {
+    module.def(
+        "apply_weights",
+        [](const SparseRows& rows, const Matrix& weights, const Matrix& scores) {
+            learning::apply(design_of(rows, weights, scores), view(weights), weights.shape(1),
+                            view(scores));
+        },
+        "rows"_a, "weights"_a, "scores"_a.noconvert());
+    module.def(
+        "perceptron_step",
+        [](const SparseRows& rows, const Matrix& gradient, const Matrix& values, const Matrix& lag,
+           double steps, bool is_damped) {
+            learning::perceptron_step(design_of(rows, values, gradient), view(gradient),
+                                      weights_of(values, lag, steps), is_damped);
+        },
+        "rows"_a, "gradient"_a, "values"_a.noconvert(), "lag"_a.noconvert(), "steps"_a,
+        "is_damped"_a);
+    module.def(
+        "adagrad_step",
+        [](const SparseRows& rows, const Matrix& gradient, const Matrix& values, const Matrix& lag,
+           double steps, const Matrix& squares, const Reals& decay, double rate) {
+            if (squares.size() != values.size() || decay.size() != values.shape(0)) {
+                throw nb::value_error("each weight needs a square, and each feature a decay");
+            }
+            learning::adagrad_step(design_of(rows, values, gradient), view(gradient),
+                                   weights_of(values, lag, steps), view(squares), view(decay),
+                                   rate);
+        },
+        "rows"_a, "gradient"_a, "values"_a.noconvert(), "lag"_a.noconvert(), "steps"_a,
+        "squares"_a.noconvert(), "decay"_a, "rate"_a);
+}
+
 }  // namespace
 
 void bind_learning(nb::module_& module) {
+    bind_linear_weights(module);
     nb::class_<knn::Index>(module, "KnnIndex")
         .def(nb::new_(&make_index), "rows"_a, "classes"_a, "weights"_a, "bag_weight"_a,
              "threshold"_a, "tolerance"_a, "depth"_a, "rare_rows"_a);

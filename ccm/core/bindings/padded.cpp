@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <stdexcept>
 #include <string_view>
 
 namespace ccm {
@@ -20,9 +19,14 @@ void copy_cells(const Float* from, std::size_t length, std::size_t step, double*
     }
 }
 
-void require(bool is_sound) {
-    if (!is_sound) throw std::invalid_argument("the arrays of a batch do not fit each other");
+template <class Float>
+void copy_back(const double* from, std::size_t length, std::size_t step, void* to, std::size_t at) {
+    Float* out = static_cast<Float*>(to) + at;
+    for (std::size_t k = 0; k < length; ++k) out[k] = static_cast<Float>(from[k * step + step - 1]);
 }
+
+// As in PyTorch's own losses.
+constexpr std::int64_t unknown = -100;
 
 }  // namespace
 
@@ -30,8 +34,7 @@ PaddedBatch::PaddedBatch(nb::handle rows, const Session& session)
     : session_(&session),
       size_(nb::cast<std::size_t>(rows.attr("size"))),
       mask_of_(session.sources.size(), -1),
-      arrays_(session.sources.size()),
-      outputs_(session.sources.size()) {
+      arrays_(session.sources.size()) {
     nb::dict numbers;
     for (const auto [name, mask] : nb::cast<nb::dict>(rows.attr("masks"))) {
         numbers[name] = masks_.size();
@@ -39,6 +42,7 @@ PaddedBatch::PaddedBatch(nb::handle rows, const Session& session)
         require(masks_.back().array.shape(0) == size_);
     }
     const nb::dict arrays = rows.attr("arrays");
+    const nb::dict gradients = rows.attr("gradients");
     for (std::size_t item = 0; item < arrays_.size(); ++item) {
         const nb::object name = session.sources[item].name;
         const ItemKind kind = session.program.items[item].kind;
@@ -48,7 +52,9 @@ PaddedBatch::PaddedBatch(nb::handle rows, const Session& session)
         const nb::object array = arrays[name];
         Padded& padded = arrays_[item].emplace(nb::cast<decltype(Padded::array)>(array, false));
         const nb::object titles = rows.attr("axes")[name];
-        require(padded.array.ndim() > 0 && padded.array.shape(0) == size_ &&
+        require(padded.array.ndim() > 0 &&
+                (padded.array.shape(0) == size_ ||
+                 (padded.array.shape(0) == 1 && kind != ItemKind::variable)) &&
                 padded.array.ndim() <= nb::len(titles) + 1);
         for (std::size_t axis = 1; axis < padded.array.ndim(); ++axis) {
             const nb::object title = titles[axis - 1];
@@ -59,10 +65,17 @@ PaddedBatch::PaddedBatch(nb::handle rows, const Session& session)
         const nb::dlpack::dtype type = padded.array.dtype();
         if (kind == ItemKind::variable) {
             require(type == nb::dtype<bool>() || type == nb::dtype<std::int64_t>());
-            outputs_[item] = nb::cast<nb::ndarray<nb::c_contig>>(array, false).data();
+            padded.output = nb::cast<nb::ndarray<nb::c_contig>>(array, false).data();
         } else {
             require(type == nb::dtype<float>() || type == nb::dtype<double>());
         }
+        if (kind == ItemKind::variable || !gradients.contains(name)) continue;
+        const auto gradient =
+            nb::cast<nb::ndarray<nb::c_contig, nb::device::cpu>>(gradients[name], false);
+        require(gradient.dtype() == type &&
+                gradient.size() * padded.array.shape(0) == padded.array.size() * size_);
+        padded.output = gradient.data();
+        wanted.push_back(static_cast<int>(item));
     }
 }
 
@@ -85,7 +98,7 @@ void PaddedBatch::select(std::size_t row) {
 }
 
 void PaddedBatch::for_each_run(const Padded& padded, std::span<const int> sets,
-                               const Instance& instance, bool has_room, Run run) {
+                               const Instance& instance, std::size_t row, bool has_room, Run run) {
     if (sets.size() != padded.masks.size()) faulty();
     axes_.resize(sets.size());
     std::size_t stride = 1;
@@ -105,7 +118,7 @@ void PaddedBatch::for_each_run(const Padded& padded, std::span<const int> sets,
         }
         stride *= width;
     }
-    if (length > 0) for_each_run(0, row_ * stride, length, run);
+    if (length > 0) for_each_run(0, row * stride, length, run);
 }
 
 void PaddedBatch::for_each_run(std::size_t axis, std::size_t offset, std::size_t length,
@@ -119,9 +132,10 @@ void PaddedBatch::for_each_run(std::size_t axis, std::size_t offset, std::size_t
 
 void PaddedBatch::gather(int item, std::span<const int> sets, const Instance& instance,
                          std::size_t step, std::vector<double>& cells) {
-    const Padded& padded = *arrays_[item];
+    const Padded& padded = array_of(item);
     std::size_t end = 0;
-    for_each_run(padded, sets, instance, false, [&](std::size_t offset, std::size_t length) {
+    const std::size_t row = padded.array.shape(0) == 1 ? 0 : row_;
+    for_each_run(padded, sets, instance, row, false, [&](std::size_t offset, std::size_t length) {
         const void* data = padded.array.data();
         cells.resize(std::max(cells.size(), end + step * length));
         if (padded.array.itemsize() == sizeof(float)) {
@@ -175,17 +189,69 @@ bool PaddedBatch::read(int item, const Instance& instance, Datum& datum) {
         return true;
     }
     if (table.kind != ItemKind::scores) faulty();
-    const std::span<const int> sets = session_->sources[item].all_axes;
-    // A score on one Boolean may leave out its last axis, and then scores `true`.
-    const bool is_short = table.type == Type::boolean && instance.set(sets.back()).size() == 2 &&
-                          arrays_[item]->masks.size() + 1 == sets.size();
-    gather(item, sets.first(sets.size() - (is_short ? 1 : 0)), instance, is_short ? 2 : 1,
-           datum.scores);
+    const auto [sets, step] = layout(item, instance);
+    gather(item, sets, instance, step, datum.scores);
     return true;
 }
 
+// A score on one Boolean may leave out its last axis, and then scores `true`.
+std::pair<std::span<const int>, std::size_t> PaddedBatch::layout(int item,
+                                                                 const Instance& instance) const {
+    const Item& own = instance.item(item);
+    if (own.kind != ItemKind::scores) return {instance.item(own.index).axes, 1};
+    const std::span<const int> sets = session_->sources[item].all_axes;
+    const bool is_short = own.type == Type::boolean && instance.set(sets.back()).size() == 2 &&
+                          array_of(item).masks.size() + 1 == sets.size();
+    return {sets.first(sets.size() - (is_short ? 1 : 0)), is_short ? 2 : 1};
+}
+
+void PaddedBatch::read_gold(const Instance& instance, std::vector<int>& gold) {
+    gold.assign(instance.ground_template->variables.size(), -1);
+    for (int item = 0; item < std::ssize(arrays_); ++item) {
+        if (instance.item(item).kind != ItemKind::variable || !arrays_[item]) continue;
+        const Padded& padded = array_of(item);
+        const Datum& index = instance[instance.item(item).index];
+        const std::int64_t options = instance.set(instance.item(item).values).size();
+        require(padded.array.itemsize() == sizeof(std::int64_t));
+        std::int64_t place = 0;
+        const auto run = [&](std::size_t offset, std::size_t length) {
+            const auto* first = static_cast<const std::int64_t*>(padded.array.data()) + offset;
+            for (const std::int64_t position : std::span(first, length)) {
+                const std::int64_t slot = index.slot_at(place++);
+                if (slot < 0 || position == unknown) continue;
+                if (position < 0 || position >= options) faulty();
+                gold[instance.variable(item, slot)] = static_cast<int>(position);
+            }
+        };
+        for_each_run(padded, layout(item, instance).first, instance, row_, false, run);
+    }
+}
+
+void PaddedBatch::write_gradient(int item, const Instance& instance,
+                                 std::span<const double> cells) {
+    const Datum& index = instance[instance.item(item).index];
+    if (index.is_sparse && index.slots > 0) {
+        const std::size_t width = cells.size() / index.slots;
+        numbers_.assign(index.places * width, 0.0);
+        for (std::size_t slot = 0; slot < index.slots; ++slot) {
+            std::copy_n(&cells[slot * width], width, &numbers_[index.place_of(slot) * width]);
+        }
+        cells = numbers_;
+    }
+    if (cells.empty()) return;
+    const Padded& padded = array_of(item);
+    const auto [sets, step] = layout(item, instance);
+    const auto copy =
+        padded.array.itemsize() == sizeof(float) ? copy_back<float> : copy_back<double>;
+    const auto run = [&, step = step](std::size_t offset, std::size_t length) {
+        copy(cells.data(), length, step, padded.output, offset);
+        cells = cells.subspan(length * step);
+    };
+    for_each_run(padded, sets, instance, row_, false, run);
+}
+
 void PaddedBatch::write(const Instance& instance, std::span<const int> positions) {
-    for (int item = 0; item < std::ssize(outputs_); ++item) {
+    for (int item = 0; item < std::ssize(arrays_); ++item) {
         if (instance.item(item).kind != ItemKind::variable || !arrays_[item]) continue;
         const Datum& index = instance[instance.item(item).index];
         const int* from = positions.data() + instance.first_variable(item);
@@ -196,18 +262,18 @@ void PaddedBatch::write(const Instance& instance, std::span<const int> positions
             }
             from = places_.data();
         }
-        const bool is_boolean = arrays_[item]->array.itemsize() == 1;
+        const Padded& padded = array_of(item);
+        const bool is_boolean = padded.array.itemsize() == 1;
         const auto run = [&](std::size_t offset, std::size_t length) {
             if (is_boolean) {
-                std::transform(from, from + length, static_cast<bool*>(outputs_[item]) + offset,
+                std::transform(from, from + length, static_cast<bool*>(padded.output) + offset,
                                [](int position) { return position == 1; });
             } else {
-                std::copy_n(from, length, static_cast<std::int64_t*>(outputs_[item]) + offset);
+                std::copy_n(from, length, static_cast<std::int64_t*>(padded.output) + offset);
             }
             from += length;
         };
-        for_each_run(*arrays_[item], instance.item(instance.item(item).index).axes, instance, true,
-                     run);
+        for_each_run(padded, layout(item, instance).first, instance, row_, true, run);
     }
 }
 

@@ -11,21 +11,20 @@
 
 #include "base/callback.hpp"
 #include "bindings/arrays.hpp"
+#include "bindings/batch.hpp"
 #include "bindings/session.hpp"
 
 namespace ccm {
 
-// A row that does not fit its instance is just `faulty`.
-class PaddedBatch {
+class PaddedBatch final : public ArrayBatch {
   public:
     // `rows` is a `PaddedBatch` of `engine.py`.
     PaddedBatch(nb::handle rows, const Session& session);
 
-    [[nodiscard]] std::size_t size() const { return size_; }
-    void select(std::size_t row);
-
-    // As `Loader::Read`. Gives false if the item is not in the batch.
-    bool read(int item, const Instance& instance, Datum& datum);
+    void select(std::size_t row) override;
+    bool read(int item, const Instance& instance, Datum& datum) override;
+    void read_gold(const Instance& instance, std::vector<int>& gold) override;
+    void write_gradient(int item, const Instance& instance, std::span<const double> cells) override;
 
     // Each variable's position in its set goes to its array.
     void write(const Instance& instance, std::span<const int> positions);
@@ -40,6 +39,7 @@ class PaddedBatch {
     struct Padded {
         nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu> array;
         std::vector<int> masks;  // of each axis after the batch's, or -1
+        void* output = nullptr;  // of a variable, itself; of any other, its gradient
     };
 
     struct Axis {
@@ -51,15 +51,25 @@ class PaddedBatch {
     // Takes the offset and the length of some cells that lie side by side.
     using Run = Callback<void(std::size_t, std::size_t)>;
 
-    // Visits the row's cells over these sets in row-major order. An array with `room` may be wider
+    // Visits a row's cells over these sets in row-major order. An array with `room` may be wider
     // than the sets are large.
     void for_each_run(const Padded& padded, std::span<const int> sets, const Instance& instance,
-                      bool has_room, Run run);
+                      std::size_t row, bool has_room, Run run);
     void for_each_run(std::size_t axis, std::size_t offset, std::size_t length, Run run) const;
 
     // The cells of an index's slots. Each goes to the last of `step` places.
     void gather(int item, std::span<const int> sets, const Instance& instance, std::size_t step,
                 std::vector<double>& cells);
+
+    // The sets that an item's array runs over, and how many cells of its data each entry is for.
+    [[nodiscard]] std::pair<std::span<const int>, std::size_t> layout(
+        int item, const Instance& instance) const;
+    [[nodiscard]] const Padded& array_of(int item) const {
+        const std::optional<Padded>& padded = arrays_[item];
+        if (!padded) faulty();
+        return *padded;
+    }
+
     void read_input(int item, const Instance& instance, Datum& datum);
 
     const Session* session_;
@@ -68,7 +78,6 @@ class PaddedBatch {
     std::vector<Mask> masks_;
     std::vector<int> mask_of_;                   // by item, or -1
     std::vector<std::optional<Padded>> arrays_;  // by item
-    std::vector<void*> outputs_;                 // by item
     std::vector<Axis> axes_;
     std::vector<double> numbers_;
     std::vector<int> places_;

@@ -215,10 +215,11 @@ class Compiler {
     const Theory* theory_;
     Watch* watch_;
     double limit_;
-    Lists<Use> uses_;    // by variable
-    Lists<Axis> axes_;   // by variable
+    Lists<Use> uses_;          // by variable
+    Lists<Axis> axes_;         // by variable
     std::vector<int> option_;  // or -1
-    // For each row: what it still needs, how much more than that it can get, and its largest weight.
+    // For each row: what it still needs, how much more than that it can get, and its largest
+    // weight.
     std::vector<std::int64_t> needs_;
     std::vector<std::int64_t> spare_;
     std::vector<std::int64_t> largest_;
@@ -249,7 +250,8 @@ class Cache {
 
     void keep(const Fingerprint& print, const Attempt& attempt) {
         const std::scoped_lock lock(mutex_);
-        const std::size_t size = 100 + (attempt.circuit ? attempt.circuit->products.all().size() : 0);
+        const std::size_t size =
+            100 + (attempt.circuit ? attempt.circuit->products.all().size() : 0);
         if (static_cast<double>(edges_ += size) > costs::most_circuit_edges) {
             attempts_.clear();
             edges_ = size;

@@ -144,7 +144,8 @@ std::optional<Theory::Sum> Theory::truth(const Term& term) {
     if (term.is_constant()) return Sum{term.constant.truth() ? 1 : 0, {}};
     if (term.function != nullptr) {
         std::vector<std::int64_t> cells;
-        for (const int code : term.function->codes) cells.push_back(term.function->values[code].bits);
+        for (const int code : term.function->codes)
+            cells.push_back(term.function->values[code].bits);
         return value(local(term.scope), cells);
     }
     const auto& [op, operands, _, __] = *term.formula;

@@ -166,7 +166,8 @@ double ArcDecoder::marginals(std::span<double> options, Watch& watch) {
         });
     }
     for (const Leaf& leaf : leaves_) {
-        const std::span<const double> heads = domains().of(tree_->nodes.variables[leaf.node], options);
+        const std::span<const double> heads =
+            domains().of(tree_->nodes.variables[leaf.node], options);
         for (int option = 0; const double chance : heads) spread(leaf, option++, chance, options);
     }
     return log_z;

@@ -87,7 +87,8 @@ bool Buckets::advance(std::span<const Axis> axes) {
 }
 
 // Where an input has each cell of the separator's inner axes.
-void Buckets::find_offsets(const Input& input, std::span<const Axis> inner_axes, std::size_t inner) {
+void Buckets::find_offsets(const Input& input, std::span<const Axis> inner_axes,
+                           std::size_t inner) {
     offsets_.resize(inner);
     offsets_[0] = offset(input, options_);
     std::size_t known = 1;
@@ -129,7 +130,8 @@ void Buckets::fill(const Bucket& bucket, int outer_axes, std::size_t inner,
 }
 
 // The inverse of `fill`: adds each cell of such a matrix to the beliefs of the inputs.
-void Buckets::scatter(const Bucket& bucket, int outer_axes, std::size_t inner, const double* joint) {
+void Buckets::scatter(const Bucket& bucket, int outer_axes, std::size_t inner,
+                      const double* joint) {
     const auto separator = std::span(axes_).subspan(bucket.first, bucket.width);
     for (int k = bucket.joint_inputs; k >= 0; k = inputs_[k].next) {
         const Input& input = inputs_[k];
@@ -148,7 +150,8 @@ std::pair<int, std::size_t> Buckets::blocks_of(const Bucket& bucket) const {
     int outer_axes = bucket.width;
     std::size_t inner = 1;
     while (outer_axes > 0) {
-        const std::size_t grown = inner * buckets_[axes_[bucket.first + outer_axes - 1].position].size;
+        const std::size_t grown =
+            inner * buckets_[axes_[bucket.first + outer_axes - 1].position].size;
         if (inner > 1 && grown > block_cells) break;
         inner = grown;
         --outer_axes;
@@ -291,7 +294,8 @@ void Buckets::spread_by_blocks(const Bucket& bucket, Watch& watch) {
         watch.spend(costs::bucket + 4 * costs::cell * bucket.size * static_cast<double>(inner));
         const double* message = &memory_[cell];
         const double* weights = &beliefs_[std::exchange(cell, cell + inner)];
-        if (std::all_of(weights, weights + inner, [](double weight) { return weight == 0; })) continue;
+        if (std::all_of(weights, weights + inner, [](double weight) { return weight == 0; }))
+            continue;
         fill(bucket, outer_axes, inner, block_);
         for (int o = 0; o < bucket.size; ++o) {
             double* joint = &block_[o * padded(inner)];

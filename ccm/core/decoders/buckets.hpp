@@ -84,13 +84,13 @@ class Buckets {
         int size = 0;
         int unary_inputs = -1;  // the heads of two lists
         int joint_inputs = -1;
-        int message = -1;        // its input, if it has a separator
-        std::size_t first = 0;   // of the separator, in `axes_`
-        int width = 0;           // of the separator
-        std::size_t cells = 1;   // of the message
-        std::size_t local = 0;   // in `memory_`: the sum of all that reads its variable alone
-        std::size_t output = 0;  // in `memory_`
-        int matrix = -1;         // in `matrices_`, if its joint inputs never change
+        int message = -1;            // its input, if it has a separator
+        std::size_t first = 0;       // of the separator, in `axes_`
+        int width = 0;               // of the separator
+        std::size_t cells = 1;       // of the message
+        std::size_t local = 0;       // in `memory_`: the sum of all that reads its variable alone
+        std::size_t output = 0;      // in `memory_`
+        int matrix = -1;             // in `matrices_`, if its joint inputs never change
         bool is_multiplied = false;  // whether its last message came from that matrix's `weights`
     };
 

@@ -38,7 +38,8 @@ double Counting::marginals(std::span<double> options, Watch& watch) {
     }
     for (const auto& [scope, _, probabilities, first] : theory_.weighings) {
         const std::size_t cells = probabilities != nullptr ? scope.cells(theory_.domains) : 0;
-        for (std::size_t cell = 0; cell < cells; ++cell) probabilities[cell] += leaves[first + cell];
+        for (std::size_t cell = 0; cell < cells; ++cell)
+            probabilities[cell] += leaves[first + cell];
     }
     return log_z + shifts;
 }

@@ -19,7 +19,8 @@ class Eisner final : public ArcDecoder {
     [[nodiscard]] bool lines_up(const Projective& projective) const;
     template <class Reduce>
     void fill_chart(const Reduce& reduce, Watch& watch);
-    std::span<const double> weigh(const double* a, const double* b, int first, int end, double shift);
+    std::span<const double> weigh(const double* a, const double* b, int first, int end,
+                                  double shift);
 
     // `closed_[h][e]` is the word h with all its descendants as far as e, and `opened_[h][m]` is
     // the arc from h to m with all between them. `ending_` is `closed_` transposed.

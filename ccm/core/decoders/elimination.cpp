@@ -30,9 +30,8 @@ bool Elimination::prepare(Query query, Watch& watch) {
     const auto& factors = component().factors;
     const auto& tables = component().tables;
     const bool unrolls_counts =
-        query != Query::best && std::any_of(factors.begin(), factors.end(), [](const Factor* f) {
-            return !is_global(*f);
-        });
+        query != Query::best &&
+        std::any_of(factors.begin(), factors.end(), [](const Factor* f) { return !is_global(*f); });
     plan_.cost = build(query, Reach::everything, watch);
     if (plan_.cost == infinity && unrolls_counts) {
         plan_.cost = build(query, Reach::without_counts, watch);

@@ -97,14 +97,17 @@ std::optional<Mass> Items::weigh(const Component& component, std::vector<Mass>& 
         const double shift = peak(scores);
         const Mass on = Mass::of(log_sum(scores, options(item.first, item.split), shift));
         Mass off;
-        if (item.split < item.end) off = Mass::of(log_sum(scores, options(item.split, item.end), shift));
+        if (item.split < item.end)
+            off = Mass::of(log_sum(scores, options(item.split, item.end), shift));
         if (off.log < -largest_odds) return std::nullopt;
         odds.push_back(on / off);
-        whole = whole * off * Mass{0, std::exchange(last, item.variable) == item.variable ? 0 : shift};
+        whole =
+            whole * off * Mass{0, std::exchange(last, item.variable) == item.variable ? 0 : shift};
     }
     for (const int variable : unread_) {
         const std::span<const double> scores = component.unary_of(variable);
-        whole = whole * Mass::of(log_sum(scores, std::views::iota(0, component.domains->size[variable]), 0));
+        whole = whole * Mass::of(log_sum(
+                            scores, std::views::iota(0, component.domains->size[variable]), 0));
     }
     return whole;
 }

@@ -26,8 +26,8 @@
 namespace ccm {
 namespace {
 
-// exp(x) for x below 700, to the last bit or two, in steps that compilers vectorise: x = k ln 2 + r,
-// so exp(x) = 2^k exp(r), and r is small enough for a Taylor series.
+// exp(x) for x below 700, to the last bit or two, in steps that compilers vectorise: x = k ln 2 +
+// r, so exp(x) = 2^k exp(r), and r is small enough for a Taylor series.
 CCM_INLINE double exp_of(double x) {
     constexpr double lowest = -708;
     constexpr double rounder = 0x1.8p52;  // adding it leaves a whole number in the low bits
@@ -157,7 +157,8 @@ CCM_INLINE void dot_rows(const double* __restrict weights, std::size_t rows,
             CCM_KEEP_LOOP
             for (std::size_t c = 0; c < lanes; ++c) sums[c] += weights[first + c] * row[c];
         }
-        out[r] = (sums[0] + sums[4]) + (sums[1] + sums[5]) + (sums[2] + sums[6]) + (sums[3] + sums[7]);
+        out[r] =
+            (sums[0] + sums[4]) + (sums[1] + sums[5]) + (sums[2] + sums[6]) + (sums[3] + sums[7]);
     }
 }
 

@@ -1,5 +1,5 @@
-// The inner loops of elimination and the trees, compiled for several instruction sets. The widest that
-// the processor has is chosen when the module loads, and all give the same bits.
+// The inner loops of elimination and the trees, compiled for several instruction sets. The widest
+// that the processor has is chosen when the module loads, and all give the same bits.
 #pragma once
 
 #include <cstddef>

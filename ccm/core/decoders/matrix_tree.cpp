@@ -67,7 +67,8 @@ std::optional<double> sum_weights(Square<double>& arcs, bool has_single_root, Wa
         }
     }
     for (int m = 1; m < size; ++m) {
-        for (int h = 0; h < size; ++h) arcs[m][h] = std::clamp(slopes[m][h] * given[m][h], 0.0, 1.0);
+        for (int h = 0; h < size; ++h)
+            arcs[m][h] = std::clamp(slopes[m][h] * given[m][h], 0.0, 1.0);
     }
     return log_z + std::log(z);
 }

@@ -11,7 +11,8 @@ namespace ccm {
 bool SpanningTree::prepare(Query query, Watch& /*watch*/) {
     if (!find_tree(query)) return false;
     const double words = tree_->size();
-    plan_.cost += words * words * (2 * costs::table_lookup + (query == Query::best ? 0 : words / 4));
+    plan_.cost +=
+        words * words * (2 * costs::table_lookup + (query == Query::best ? 0 : words / 4));
     return true;
 }
 

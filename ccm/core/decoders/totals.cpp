@@ -34,7 +34,8 @@ bool Totals::prepare(Query query, Watch& watch) {
         std::map<std::int64_t, std::vector<int>> alike;
         for (int option = 0; const auto amount : of_variable) alike[amount].push_back(option++);
         groups_.emplace_back();
-        for (auto& [amount, options] : alike) groups_.back().push_back({amount, std::move(options)});
+        for (auto& [amount, options] : alike)
+            groups_.back().push_back({amount, std::move(options)});
         plan_.cost += 3 * costs::log_addition * static_cast<double>(alike.size() * scores_.size());
     }
     return plan_.is_final = plan_.cost <= costs::most_elimination;

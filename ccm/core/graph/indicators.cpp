@@ -108,4 +108,17 @@ void Indicators::expand(std::span<int> choice) const {
     }
 }
 
+std::vector<double> Indicators::expand(const Domains& declared,
+                                       std::span<const double> probabilities) const {
+    std::vector<double> expanded;
+    for (int variable = 0; variable < std::ssize(declared.size); ++variable) {
+        const auto [leader, rank, _] = members_[variable];
+        const std::span<const double> own =
+            domains_.of(leader < 0 ? variable : leader, probabilities);
+        leader < 0 ? expanded.insert(expanded.end(), own.begin(), own.end())
+                   : expanded.insert(expanded.end(), {1 - own[rank], own[rank]});
+    }
+    return expanded;
+}
+
 }  // namespace ccm

@@ -37,6 +37,10 @@ class Indicators {
     // A choice among the new options becomes one among the declared ones.
     void expand(std::span<int> choice) const;
 
+    // Likewise for the options' probabilities.
+    [[nodiscard]] std::vector<double> expand(const Domains& declared,
+                                             std::span<const double> probabilities) const;
+
   private:
     Domains domains_;
     std::vector<Member> members_;

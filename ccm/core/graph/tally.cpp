@@ -51,7 +51,8 @@ std::optional<Tally> tally_of(const FormulaFactor& factor, const Domains& domain
         const Value value = Value::integer(total - count->high);
         tally.scores.push_back(factor.scaled(value_at(factor.term, sum->formula, value).number()));
     }
-    while (tally.top() > 0 && tally.scores.back() == tally.scores.end()[-2]) tally.scores.pop_back();
+    while (tally.top() > 0 && tally.scores.back() == tally.scores.end()[-2])
+        tally.scores.pop_back();
     return tally;
 }
 

@@ -373,10 +373,9 @@ void Grounder::add(const Objective& objective) {
     add_summands(objective.term, evaluator_->instance().program->minimize ? -1 : 1);
 }
 
-void Grounder::add(const Score& score) {
+void Grounder::for_each_row(const Score& score, Callback<void(const ScoreLookup&)> visit) {
     const Instance& instance = evaluator_->instance();
     const std::vector<int>& sets = instance.item(score.table).axes;
-    const std::vector<double>& table = instance[score.table].scores;
     std::vector<Term> axes(sets.size());
     evaluator_->start_statement();
     evaluator_->for_each(score.loop, [&] {
@@ -384,16 +383,27 @@ void Grounder::add(const Score& score) {
         const double weight = score.weight ? evaluator_->value(*score.weight).number() : 1;
         if (!std::isfinite(weight)) faulty();
         for (std::size_t k = 0; k < axes.size(); ++k) axes[k] = term(score.axes[k]);
-        add_lookup(axes, [&](std::span<const Value> values) {
+        const auto cell_at = [&](std::span<const Value> values) {
             std::int64_t cell = slot;
             for (std::size_t k = 0; k < sets.size() && cell >= 0; ++k) {
                 const std::int64_t position = instance.set(sets[k]).position(values[k]);
                 cell = position < 0 ? -1 : cell * instance.set(sets[k]).size() + position;
             }
-            const double entry = cell < 0 ? 0 : table[cell];
-            return entry == -infinity ? entry : entry * weight;
-        });
+            return cell;
+        };
+        visit({axes, cell_at, weight});
         return true;
+    });
+}
+
+void Grounder::add(const Score& score) {
+    const std::vector<double>& table = evaluator_->instance()[score.table].scores;
+    for_each_row(score, [&](const ScoreLookup& row) {
+        add_lookup(row.axes, [&](std::span<const Value> values) {
+            const std::int64_t cell = row.cell(values);
+            const double entry = cell < 0 ? 0 : table[cell];
+            return entry == -infinity ? entry : entry * row.weight;
+        });
     });
 }
 

@@ -16,6 +16,14 @@ namespace ccm {
 
 class Grounder {
   public:
+    // One grounding of a score.
+    struct ScoreLookup {
+        std::span<const Term> axes;
+        // The cell of the table that these values of the axes select, or -1.
+        Callback<std::int64_t(std::span<const Value>)> cell;
+        double weight;
+    };
+
     explicit Grounder(Evaluator& evaluator) : evaluator_(&evaluator) {}
 
     // Begin the evaluator's instance, with the declared domains.
@@ -47,6 +55,8 @@ class Grounder {
     void add(const Objective& objective);
     void add(const Score& score);
     void add(const GlobalStatement& global);
+
+    void for_each_row(const Score& score, Callback<void(const ScoreLookup&)> visit);
 
     // weight * term
     void add_term(const Term& term, double weight);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "base/costs.hpp"
 #include "graph/canonical.hpp"
@@ -296,7 +297,6 @@ void Workspace::search(const Instance& instance, Solution& solution, Aim aim, Wa
     solution.answer = solve_in_time(solver_, graph_, solution.choice, aim, watch,
                                     is_shared ? &instance.ground_template->decoders : nullptr);
     if (watch.spent() > before + costs::heavy_work) solver_ = Solver();
-    if (indicators_ != nullptr) indicators_->expand(solution.choice);
     if (solution.answer.status == Status::infeasible && has_huge_loss(instance)) faulty();
 }
 
@@ -309,11 +309,35 @@ void Workspace::begin(const Instance& instance, Solution& solution, Watch& watch
     solution.choice.assign(instance.ground_template->variables.size(), 0);
 }
 
+FactorGraph& Workspace::whole_graph(const Instance& instance, Solution& solution, Watch& watch) {
+    begin(instance, solution, watch);
+    std::optional<Stopgap> unused;
+    if (!ground(instance, unused, watch)) throw OutOfTime();
+    return graph_;
+}
+
+void Workspace::declare(const Instance& instance, std::vector<double>& probabilities) const {
+    const Domains& declared = instance.ground_template->domains;
+    if (indicators_ != nullptr) probabilities = indicators_->expand(declared, probabilities);
+    if (instance.program->mesos.empty()) return;
+    if (static_cast<double>(declared.first.back()) > instance.program->most_cells) too_large();
+    const std::vector<double> own =
+        std::exchange(probabilities, std::vector(declared.first.back(), 0.0));
+    for (const int variable : graph_.variables) {
+        for (int option = 0; const double each : graph_.domains->of(variable, std::span(own))) {
+            probabilities[declared.first[variable] + grounder_.position(variable, option++)] = each;
+        }
+    }
+}
+
 // Where argmax breaks a rule.
 void Workspace::settle(const Instance& instance, Solution& solution, Aim aim, Watch& watch) {
     Answer& answer = solution.answer = {.status = Status::unknown};
     std::optional<Stopgap> stopgap;
-    if (ground(instance, stopgap, watch)) search(instance, solution, aim, watch);
+    if (ground(instance, stopgap, watch)) {
+        search(instance, solution, aim, watch);
+        if (indicators_ != nullptr) indicators_->expand(solution.choice);
+    }
     if (stopgap && answer.status != Status::optimal && stopgap->objective > answer.objective) {
         answer = {answer.status == Status::open ? Status::open : Status::feasible,
                   stopgap->objective, std::min(answer.bound, stopgap->bound), "stopgap"};

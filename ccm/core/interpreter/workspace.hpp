@@ -31,6 +31,20 @@ class Workspace {
     // Likewise, with no values or violations: the choice has each variable's position in its set.
     void choose(const Instance& instance, Solution& solution, Aim aim, Watch& watch);
 
+    // For other queries than the best answer. The graph is over merged indicators, or over domains
+    // that mesos have shrunk, and the caller may change its unary scores.
+    FactorGraph& whole_graph(const Instance& instance, Solution& solution, Watch& watch);
+
+    // The best choice in that graph.
+    void search(const Instance& instance, Solution& solution, Aim aim, Watch& watch);
+
+    // The probabilities of that graph's options become those of the declared ones.
+    void declare(const Instance& instance, std::vector<double>& probabilities) const;
+
+    [[nodiscard]] const Indicators* indicators() const { return indicators_; }
+    Grounder& grounder() { return grounder_; }
+    Solver& solver() { return solver_; }
+
     // What it has stored for good.
     [[nodiscard]] std::size_t bytes() {
         return template_bytes_ + evaluator.bytes() + grounder_.terms().bytes();
@@ -48,7 +62,6 @@ class Workspace {
     [[nodiscard]] std::vector<int> hinted(const Instance& instance) const;
     bool settles_by_argmax(const Instance& instance, Solution& solution);
     bool ground(const Instance& instance, std::optional<Stopgap>& stopgap, Watch& watch);
-    void search(const Instance& instance, Solution& solution, Aim aim, Watch& watch);
     const CachedRules& cached_rules(const Instance& instance);
     void merge_indicators(const Instance& instance, const CachedRules& cached);
     void ground_cached(const Instance& instance, Factors& factors);

@@ -111,7 +111,8 @@ std::optional<double> marginals(Solver& solver, const FactorGraph& graph,
         if (probe.scope.arity == 0) probe.probabilities[0] += 1;
         if (probe.scope.arity != 1) continue;
         const std::span<const double> own = domains.of(probe.scope[0], options);
-        std::ranges::transform(own, probe.probabilities, probe.probabilities.begin(), std::plus<>());
+        std::ranges::transform(own, probe.probabilities, probe.probabilities.begin(),
+                               std::plus<>());
     }
     return log_z < infinity ? std::optional(log_z) : std::nullopt;
 }
