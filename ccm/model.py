@@ -465,6 +465,13 @@ def remake(
     )
 
 
+def untrained(model: Model) -> Model:
+    """The model without what it has learned."""
+    context = model._context
+    settings = context.functions, context.program.limits, model._imports
+    return Model(model._sources, *settings, None, context.bound) if context.trained else model
+
+
 def ground_instance(
     model: Model, data: Instance | None, common: Instance | None, **options: Any
 ) -> Problem:

@@ -71,12 +71,28 @@ class PaddedBatch(NamedTuple):
     masks: dict[str, np.ndarray]
     """By set: (rows, positions) Booleans."""
     arrays: dict[str, np.ndarray]
-    """Floats for scores and inputs. Variables get int64 positions in their sets, or Booleans."""
+    """Floats for scores and inputs, with just one row if all share it. A variable has int64
+    positions in its set: its gold, where -100 is unknown, or else room for its answers.
+    """
     axes: dict[str, list[str]]
     """By array, the name of each axis's set."""
-    objective: np.ndarray
-    status: np.ndarray
-    """int8 positions in `STATUSES`, or -1 where there is none yet."""
+    gradients: dict[str, np.ndarray]
+    """Room for those of some arrays, with a row for each instance."""
+
+
+class StackedBatch(NamedTuple):
+    """A batch of examples whose learned tables lie one after another."""
+
+    tables: dict[str, tuple[np.ndarray, np.ndarray]]
+    """For a score or a penalty: a row of floats for each entry of its index, which the gradient
+    overwrites; and where each example's rows start, and then their end.
+    """
+    gold: list[np.ndarray]
+    """For each example, the int32 position of each variable's gold value, or -1."""
+
+
+LOSSES = {"mistakes": 0, "hinge": 1, "likelihood": 2, "log_z": 3}
+"""As `learning/losses.hpp` numbers them."""
 
 
 class Engine:

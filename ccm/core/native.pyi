@@ -4,7 +4,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ccm.core.engine import Handoff, Options, PaddedBatch
+from ccm.core.engine import Handoff, Options, PaddedBatch, StackedBatch
 from ccm.language.check.patterns import Automaton
 from ccm.language.lowering.lowered import Lowered
 from ccm.result import Result
@@ -49,6 +49,29 @@ def ascend_duals(
 ) -> float:
     """One pass of `learning/dual_ascent.hpp`. It updates the last three arrays in place."""
 
+# `learning/linear_weights.hpp` describes these. `rows` has int64 starts, int32 features and float32
+# amounts.
+
+def apply_weights(rows: _Sparse, weights: np.ndarray, scores: np.ndarray) -> None: ...
+def perceptron_step(
+    rows: _Sparse,
+    gradient: np.ndarray,
+    values: np.ndarray,
+    lag: np.ndarray,
+    steps: float,
+    is_damped: bool,
+) -> None: ...
+def adagrad_step(
+    rows: _Sparse,
+    gradient: np.ndarray,
+    values: np.ndarray,
+    lag: np.ndarray,
+    steps: float,
+    squares: np.ndarray,
+    decay: np.ndarray,
+    rate: float,
+) -> None: ...
+
 # Solving from an instance's data. `engine.py` describes the arguments.
 
 class Engine:
@@ -78,14 +101,39 @@ class Engine:
     def solve_rows(
         self,
         rows: PaddedBatch,
-        first: int,
-        end: int,
+        instances: tuple[Any, ...],
         common: Any,
         given: Any,
         seconds: float,
         options: Options | None,
+        objective: np.ndarray,
+        status: np.ndarray,
+        threads: int,
     ) -> None:
-        """Fills in the rows from `first` up to `end`, except those that need Python."""
+        """Fills in the rows that need no Python. A status is a position in `STATUSES`."""
+    def padded_losses(
+        self,
+        batch: PaddedBatch,
+        loss: int,
+        instances: tuple[Any, ...],
+        common: Any,
+        seconds: float,
+        may_be_latent: bool,
+        threads: int,
+    ) -> np.ndarray:
+        """Each example's loss, or NaN where it needs Python. It writes the gradients."""
+    def stacked_losses(
+        self,
+        batch: StackedBatch,
+        loss: int,
+        instances: tuple[Any, ...],
+        common: Any,
+        seconds: float,
+        may_be_latent: bool,
+        threads: int,
+    ) -> np.ndarray: ...
+    def marginals(self, data: Any, given: Any) -> tuple[float, np.ndarray] | None:
+        """log Z, and the probability of each declared value of each variable."""
 
 # Solving ground problems. `graph/chunk.hpp` describes the arguments. Arrays that do not fit each
 # other raise ValueError.

@@ -33,9 +33,19 @@ def titles_of(axes: Sequence[Expr]) -> list[str]:
 
 
 class Padded:
-    """The columns of a batch that the model reads. Any other is passed over."""
+    """The columns of a batch that the model reads. Any other is passed over.
 
-    def __init__(self, program: Program, arrays: Any, masks: Any, shared: Instance) -> None:
+    `data` has an instance for each row, with whatever else the model reads.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        arrays: Any,
+        masks: Any,
+        shared: Instance,
+        data: Sequence[dict[str, Any]] = (),
+    ) -> None:
         arrays = as_table(arrays).columns if is_frame(arrays) else arrays
         masks = {} if masks is None else masks
         for argument, value in (("arrays", arrays), ("masks", masks)):
@@ -49,18 +59,22 @@ class Padded:
             hint = next(filter(None, (suggestion(key, names) for key in arrays)), "")
             hint = hint or f"; the model reads {', '.join(names) or 'no data'}"
             raise DataError(f"`arrays` has no name that the model reads{hint}")
+        self.data, self.keys = data, set().union(*data)
         sets = [name for name in names if isinstance(declared.get(name), Set)]
         self.masks = {name: _mask(name, mask, sets) for name, mask in masks.items()}
         self.size = _size({**self.columns, **{f"masks[{n}]": m for n, m in self.masks.items()}})
         for name, mask in self.masks.items():
             match getattr(declared[name], "definition", None):
                 case Call(operator="range", arguments=(Literal(value=int(first)), Entry() as end)):
-                    if isinstance(count := end.declaration, Input) and count.name not in shared:
+                    if (
+                        isinstance(count := end.declaration, Input)
+                        and count.name not in shared.keys() | self.keys
+                    ):
                         self.columns.setdefault(count.name, mask.sum(axis=1) + first - 1)
         self.axes = {
-            name: titles_of(axes_of(array))
+            name: titles_of(axes_of(array)) if array else []
             for name in self.columns
-            if isinstance(array := declared.get(name), Input | Score | Meso)
+            if isinstance(array := declared.get(name), Input | Score | Meso | None)
         }
         self.widths = {name: mask.shape[1] for name, mask in self.masks.items()}
         """By set, the length of its axes in the arrays."""
@@ -71,6 +85,7 @@ class Padded:
             if name in self.widths
             and _is_countable(declared[name])
             and name not in self.columns
+            and name not in self.keys
             and (name in self.masks or shared.get(name) is None)
         ]
         """The sets that have as many members as the masks or the arrays show."""
@@ -100,6 +115,7 @@ class Padded:
             name: int(self.masks[name][row].sum()) if name in self.masks else self.widths[name]
             for name in self.counted
         }
+        instance |= self.data[row] if self.data else {}
         for name, column in self.columns.items():
             masks = [self.masks.get(title) for title in self.axes.get(name, [name])]
             instance[name] = _cut(column[row], [m if m is None else m[row] for m in masks])

@@ -20,6 +20,7 @@ from ccm.errors import DataError, suggestion
 from ccm.ground import mesos, overflow, rules
 from ccm.ground.blocks import Block, Origin, Ranked
 from ccm.ground.context import Context
+from ccm.ground.evaluate.domains import Domains
 from ccm.ground.evaluate.nodes import Const, Read, Reduce, call
 from ccm.ground.expressions import Grounder
 from ccm.ground.problem import LazyRule, Problem
@@ -238,9 +239,17 @@ def _without_tables(grounder: Grounder, values: Values | None, instance: Instanc
 
 def _given_blocks(grounder: Grounder, given: Sequence[Values | None]) -> Iterator[Block]:
     given = [_without_tables(grounder, *each) for each in zip(given, grounder.instances)]
-    for array, ids, values in read_values(grounder.variables, given, "`given`"):
+    return fixing_blocks(grounder.variables, grounder.domains, given, "`given`")
+
+
+def fixing_blocks(
+    variables: Mapping[Var, VariableArray],
+    domains: Domains,
+    given: Sequence[Values | None],
+    argument: str,
+) -> Iterator[Block]:
+    """Rules that hold variables to each instance's values."""
+    for array, ids, values in read_values(variables, given, argument):
         if len(ids):
             node = call("same", Read(ids, array.dtype), Const(values, len(ids)))
-            yield Block(
-                Origin("given", array.declared.name, None), node, grounder.domains.instance[ids]
-            )
+            yield Block(Origin("given", array.declared.name, None), node, domains.instance[ids])

@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ccm import clock
 from ccm.data import ragged
+from ccm.data.containers import copied
 from ccm.data.options import require_flag, require_whole
 from ccm.data.ragged import Array
 from ccm.data.sets import Instance
 from ccm.data.values import kind_of
-from ccm.errors import DataError, Fault, LimitError, suggestion
-from ccm.ground.build import Values
+from ccm.errors import DataError, LimitError, suggestion
+from ccm.ground.build import Values, fixing_blocks
 from ccm.ground.context import Context
+from ccm.ground.expressions import Grounder
 from ccm.ground.problem import Problem
-from ccm.ground.variables import VariableArray
-from ccm.inference import batch
+from ccm.ground.variables import VariableArray, declare_variables
+from ccm.inference import batch, pipeline, solving
 from ccm.inference.marginals import expectations
 from ccm.inference.ranking import best_k
 from ccm.inference.request import Request
@@ -44,6 +47,10 @@ class Marginals:
     relaxed: bool = False
     _arrays: dict[str, Array] = field(default_factory=dict, repr=False)
     _nested: dict[str, Any] = field(default_factory=dict, repr=False)
+    _query: _Query | None = field(default=None, repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_query": None}
 
     @property
     def feasible(self) -> bool:
@@ -61,6 +68,15 @@ class Marginals:
                 "`to_dict()` has those of the entries that exist"
             )
         return self._arrays[name]
+
+    def probability(self, values: Values | Result) -> float:
+        """Of a whole answer, or of a part of one, in which None leaves an entry open."""
+        if not self.feasible:
+            raise DataError("nothing has a probability, since the instance is infeasible")
+        if self._query is None:
+            raise DataError("pickled marginals have lost their model, which `probability` needs")
+        values = values.values if isinstance(values, Result) else values
+        return math.exp(min(self._query.log_weight(values) - self.log_z, 0))
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON form: `marginals` is laid out like a result's values, a list for each value."""
@@ -102,35 +118,95 @@ def marginals(
 ) -> Marginals:
     """The distribution of each variable. `seed` matters only where it has to be sampled."""
     require_whole("seed", seed, 0)
-    instances = batch.prepare(context, [{} if data is None else data], common)
-    try:
-        problem = batch.ground_safely(context, instances, given=[given])
-        values = problem.domains.size.sum(dtype=float)
-        problem.domains.limits.require("max_cells", values, "the table of marginals")
-        found = expectations(problem, seed=int(seed))
-    except Fault as fault:
-        raise DataError(fault.message) from None
-    if require_flag("relax", relax) and found.log_z[0] == -math.inf:
+    require_flag("relax", relax)
+    [instance] = batch.prepare(context, [{} if data is None else data], common)
+    query = _Query(context, _kept(context, instance), copied(given), int(seed))
+    with batch.as_errors():
+        log_z, exact, rows = query.in_the_core() or query.on_arrays()
+    if relax and log_z == -math.inf:
         return marginals(batch.relaxed(context), data, common, given, seed)
-    log_z, name = float(found.log_z[0]), instances[0].get("id")
     is_relaxed = context.program.is_relaxed and log_z > -math.inf
-    result = Marginals(log_z, bool(found.exact[0]), id=name, relaxed=is_relaxed)
-    for variable, array in problem.variables.items() if result.feasible else ():
-        labels = result.labels[variable.name] = array.values.members(0, problem.domains.symbols)
-        rows, layout = _rows(problem, array, found.options, len(labels)), array.index.layout
-        result._nested[variable.name] = array.nested(rows.tolist())[0]
+    result = Marginals(log_z, exact, id=instance.get("id"), relaxed=is_relaxed, _query=query)
+    for array, own in rows:
+        name, layout = array.declared.name, array.index.layout
+        labels = result.labels[name] = array.values.members(0, layout.symbols)
+        own = own.reshape(len(array.ids), len(labels)).clip(0, 1)
+        result._nested[name] = array.nested(own.tolist())[0]
         if layout.cells and not layout.cells.fits.all():
             continue
         table = np.full((layout.full.total, len(labels)), math.nan)
-        table[layout.full_slots[array.index.slots]] = rows
+        table[layout.full_slots[array.index.slots]] = own
         shape = [int(size[0]) for size in layout.sizes]
-        result._arrays[variable.name] = table.reshape(*shape, len(labels))
+        result._arrays[name] = table.reshape(*shape, len(labels))
     return result
 
 
-def _rows(problem: Problem, array: VariableArray, options: Array, width: int) -> Array:
+def _kept(context: Context, instance: Instance) -> dict[str, Any]:
+    """A copy of what the model reads, which the caller may change before `probability` is asked."""
+    program = context.program
+    read = {*program.declarations, *(rule.title for rule in program.constraints)}
+    return {
+        key: value if key not in read or value is context.bound.get(key) else copied(value)
+        for key, value in instance.items()
+    }
+
+
+class _Found(NamedTuple):
+    log_z: float
+    exact: bool
+    rows: list[tuple[VariableArray, Array]]
+    """For each entry of each array, a probability for each declared value."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Query:
+    context: Context
+    instance: dict[str, Any]
+    given: Values | None
+    seed: int
+
+    def _summed(self, given: Values | None) -> tuple[float, Array] | None:
+        engine = None if self.context.program.is_relaxed else solving.engine_of(self.context).native
+        return engine.marginals(self.instance, given) if engine else None
+
+    def in_the_core(self) -> _Found | None:
+        if (found := self._summed(self.given)) is None:
+            return None
+        arrays = declare_variables(Grounder(self.context, [self.instance]))[0].values()
+        sizes = [len(array.ids) * int(array.values.count.max()) for array in arrays]
+        self.context.program.limits.require("max_cells", sum(sizes), "the table of marginals")
+        return _Found(found[0], True, list(zip(arrays, np.split(found[1], np.cumsum(sizes)))))
+
+    @cached_property
+    def _problem(self) -> Problem:
+        """With only the answers that the priorities leave, whatever is fixed afterwards."""
+        problem = batch.ground_safely(self.context, [self.instance], given=[self.given])
+        return pipeline.narrowed(problem)[0]
+
+    def on_arrays(self) -> _Found:
+        problem = self._problem
+        values = problem.domains.size.sum(dtype=float)
+        problem.domains.limits.require("max_cells", values, "the table of marginals")
+        found = expectations(problem, seed=self.seed)
+        arrays = problem.variables.values() if found.log_z[0] > -math.inf else ()
+        rows = [(array, _rows(problem, array, found.options)) for array in arrays]
+        return _Found(float(found.log_z[0]), bool(found.exact[0]), rows)
+
+    def log_weight(self, values: Values) -> float:
+        """log Z over the answers that have these values."""
+        if self.given is None and (found := self._summed(values)):
+            return found[0]
+        with batch.as_errors():
+            problem = self._problem
+            fixing = fixing_blocks(problem.variables, problem.domains, [values], "`values`")
+            blocks = [*problem.materialised, *fixing]
+            fixed = replace(problem, materialised=blocks, folded=None, covered=None)
+            return float(expectations(fixed, seed=self.seed).log_z[0])
+
+
+def _rows(problem: Problem, array: VariableArray, options: Array) -> Array:
     """For each variable of the array, a probability for each declared value."""
-    domains, ids = problem.domains, array.ids
+    domains, ids, width = problem.domains, array.ids, int(array.values.count.max())
     domains.limits.require("max_cells", len(ids) * width, "the table of marginals")
     rows, sizes = np.zeros((len(ids), width)), domains.size[ids]
     if rows.size:
@@ -140,4 +216,4 @@ def _rows(problem: Problem, array: VariableArray, options: Array, width: int) ->
         order = declared.argsort()
         columns = order[declared[order].searchsorted(values)]
         rows[owners, columns] = options[ragged.spans(ragged.starts(domains.size)[ids], sizes)]
-    return rows.clip(0, 1)
+    return rows

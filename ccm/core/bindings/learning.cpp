@@ -123,10 +123,10 @@ double ascend_duals(const Sparse& rows, const Reals& margins, const Integers& gr
                             view(order), {view(duals), view(totals), view(weights)});
 }
 
-using SparseRows = std::tuple<Integers, Array<std::int32_t>, Array<float>>;
+using FeatureRows = std::tuple<Integers, Array<std::int32_t>, Array<float>>;
 using Matrix = WritableArray<double, 2>;
 
-learning::Design design_of(const SparseRows& rows, const Matrix& weights, const Matrix& by_row) {
+learning::Design design_of(const FeatureRows& rows, const Matrix& weights, const Matrix& by_row) {
     const auto& [starts, features, amounts] = rows;
     const learning::Design design(view(starts), view(features), view(amounts), weights.shape(0));
     if (by_row.shape(0) != design.rows() || by_row.shape(1) != weights.shape(1)) {
@@ -144,14 +144,14 @@ learning::Weights weights_of(const Matrix& values, const Matrix& lag, double ste
 void bind_linear_weights(nb::module_& module) {
     module.def(
         "apply_weights",
-        [](const SparseRows& rows, const Matrix& weights, const Matrix& scores) {
+        [](const FeatureRows& rows, const Matrix& weights, const Matrix& scores) {
             learning::apply(design_of(rows, weights, scores), view(weights), weights.shape(1),
                             view(scores));
         },
         "rows"_a, "weights"_a, "scores"_a.noconvert());
     module.def(
         "perceptron_step",
-        [](const SparseRows& rows, const Matrix& gradient, const Matrix& values, const Matrix& lag,
+        [](const FeatureRows& rows, const Matrix& gradient, const Matrix& values, const Matrix& lag,
            double steps, bool is_damped) {
             learning::perceptron_step(design_of(rows, values, gradient), view(gradient),
                                       weights_of(values, lag, steps), is_damped);
@@ -160,7 +160,7 @@ void bind_linear_weights(nb::module_& module) {
         "is_damped"_a);
     module.def(
         "adagrad_step",
-        [](const SparseRows& rows, const Matrix& gradient, const Matrix& values, const Matrix& lag,
+        [](const FeatureRows& rows, const Matrix& gradient, const Matrix& values, const Matrix& lag,
            double steps, const Matrix& squares, const Reals& decay, double rate) {
             if (squares.size() != values.size() || decay.size() != values.shape(0)) {
                 throw nb::value_error("each weight needs a square, and each feature a decay");

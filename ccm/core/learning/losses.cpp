@@ -157,7 +157,6 @@ class Differentiation {
     }
 
     double best_gold() {
-        if (!instance_->program->mesos.empty()) throw Declined("mesos may shrink the gold away");
         if (has_latent() || workspace_->indicators() != nullptr) {
             add_to_wrong_options(-infinity);
             return best();
@@ -292,6 +291,10 @@ void differentiate(Example& example, const Instance& instance, Workspace& worksp
     const std::vector<int>& sizes = instance.ground_template->domains.size;
     const auto fits = [](int gold, int size) { return -1 <= gold && gold < size; };
     if (example.loss != Loss::log_z && !std::ranges::equal(example.gold, sizes, fits)) faulty();
+    if (!instance.program->mesos.empty() &&
+        (example.loss != Loss::log_z || !example.wanted.empty())) {
+        throw Declined("training leaves out the domains that mesos predict");
+    }
     example.value = Differentiation(example, instance, workspace, watch).run();
 }
 

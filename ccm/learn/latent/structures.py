@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from ccm.data import ragged
 from ccm.data.ragged import Array
 from ccm.ground.problem import Problem
 from ccm.learn.structured.gradients import Gradients
@@ -85,11 +86,11 @@ class WeightVector:
         """(example, weight, value) entries of the vectors, from the counts, rows × classes."""
         width = counts.shape[1]
         rows, classes = counts.nonzero()
-        places = design.examples[rows] * width + classes, rows
+        places = ragged.owners(np.diff(design.starts))[rows] * width + classes, rows
         selected = sparse.csr_array((counts[rows, classes], places), (size * width, len(counts)))
-        sums = (selected @ design.matrix).tocoo()
+        sums = (selected @ design.matrix(len(self._tables[name]))).tocoo()
         examples, classes = np.divmod(sums.row, width)
-        features = design.columns[sums.col].astype(np.intp)
+        features = sums.col.astype(np.intp)
         return examples, self._first[name] + features * width + classes, sums.data
 
     def _of_penalties(self, gradients: Gradients, names: list[str]) -> tuple[Array, Array, Array]:

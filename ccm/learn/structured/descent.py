@@ -14,10 +14,14 @@ from ccm.data.options import Count, Flag, Options, Positive
 from ccm.data.sets import Instance
 from ccm.learn.evaluation.evaluator import Evaluator
 from ccm.learn.structured import losses
-from ccm.learn.structured.minibatches import MiniBatch, Parameters, make_batches
+from ccm.learn.structured.core_batches import CoreBatch, engine_for
+from ccm.learn.structured.minibatches import MiniBatch, Parameters, cut_batches, make_batches
 from ccm.learn.structured.weights import AdaGradUpdate, Design, PerceptronUpdate, Weights
 from ccm.learn.task import Progress, Task, gather_statistics
 from ccm.learn.trained import Trained
+
+_REPORTS = 200
+"""Of progress, in an epoch."""
 
 UpdateRule = Callable[[Weights, Sequence[Design]], PerceptronUpdate]
 """Makes the update of one matrix of weights, given its design in each mini-batch."""
@@ -32,7 +36,7 @@ class EpochOptions(Options):
 
     epochs: Count = 10
     batch_size: Count | None = None
-    """By default, a 64th of the examples, from 1 to 32."""
+    """By default, a 64th of the examples, from 1 to 32; and 1 for the perceptron in the core."""
     constraints: Flag = True
     """Whether inference keeps the constraints in training, as it will afterwards."""
     dev: Iterable[Instance] | None = None
@@ -83,8 +87,15 @@ def train(task: Task, options: EpochOptions, loss: losses.Loss, rule: UpdateRule
     if not parameters.weights:
         return parameters.fixed
     order = random.permutation(feasible)
-    size = options.batch_size or min(max(len(order) // 64, 1), 32)
-    batches = make_batches(task, parameters, statistics, order, size)
+    engine = engine_for(task, parameters, statistics)
+    is_online = engine and rule is PerceptronUpdate
+    size = options.batch_size or (1 if is_online else min(max(len(order) // 64, 1), 32))
+    batches: Sequence[MiniBatch | CoreBatch]
+    if engine:
+        make = partial(CoreBatch, engine, task, parameters)
+        batches = cut_batches(task, parameters, statistics, order, size, make)
+    else:
+        batches = make_batches(task, parameters, statistics, order, size)
     del statistics  # Its rows are large, and the mini-batches have their own.
     return run_epochs(Descent(task, parameters, batches, loss, rule), options, random, dev)
 
@@ -100,20 +111,23 @@ class Optimiser(Protocol):
 
     task: Task
     parameters: Parameters
-    batches: Sequence[MiniBatch]
+
+    @property
+    def batches(self) -> Sequence[object]:
+        """Progress is counted in these."""
 
     def epoch(self, stage: str, random: np.random.Generator, seconds: float) -> float:
         """Run an epoch, with `seconds` for each example's inference, and give the mean loss."""
 
 
-class Descent(Optimiser):
+class Descent:
     """Moves the weights against the gradient of a loss, one mini-batch at a time."""
 
     def __init__(
         self,
         task: Task,
         parameters: Parameters,
-        batches: Sequence[MiniBatch],
+        batches: Sequence[MiniBatch | CoreBatch],
         loss: losses.Loss,
         rule: UpdateRule,
     ) -> None:
@@ -125,14 +139,15 @@ class Descent(Optimiser):
 
     def epoch(self, stage: str, random: np.random.Generator, seconds: float) -> float:
         """One pass in a random order; gives the mean loss of an example."""
-        total = 0.0
+        total, interval = 0.0, max(len(self.batches) // _REPORTS, 1)
         for done, number in enumerate(random.permutation(len(self.batches)).tolist()):
-            self.task.report(Progress(stage, done, len(self.batches)))
+            if done % interval == 0:
+                self.task.report(Progress(stage, done, len(self.batches)))
             batch = self.batches[number]
-            values, gradients, _ = self.loss(batch, seconds)
+            values, gradients = batch.differentiate(self.loss, seconds)
             for name, update in self._updates.items():
-                update(batch.designs[name], -batch.by_row(gradients, name))
-            total += values.sum()
+                update(batch.designs[name], gradients[name])
+            total += sum(values.tolist())
         return total / sum(batch.size for batch in self.batches)
 
 

@@ -9,11 +9,11 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from ccm.data import ragged
-from ccm.data.layout import Layout
 from ccm.data.ragged import Array
 from ccm.data.sets import Instance
 from ccm.ground.blocks import Block
@@ -154,10 +154,11 @@ class GoldBatch:
             return ragged.owners(self._sites[name].layout.counts)
         return np.arange(self.size)
 
-    def sparse_layout(self, name: str) -> Layout | None:
-        """That of a gradient which has only the entries that its index's `where` keeps."""
-        site = self._sites.get(name)
-        return site.layout if site and site.layout.cells else None
+    def entries(self, name: str, tables: Sequence[Any]) -> Array:
+        """Other tables of the examples, as that gradient is laid out."""
+        if name not in self._sites:
+            return np.array(tables, float)
+        return self._sites[name].read_table([{name: table} for table in tables])
 
     def _is_learned_rule(self, block: Block) -> bool:
         return block.is_soft_rule and block.origin.title in self._penalties

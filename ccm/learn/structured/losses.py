@@ -1,7 +1,5 @@
-"""The structured losses, for training and for `ccm.torch`.
-
-Below, f(y) is an example's objective, y ranges over the assignments that the hard rules allow,
-g over the gold ones, and Δ(y) is the number of variables that differ from their gold values.
+"""The structured losses on the array evaluator, for the examples that the core declines: those
+that need a solver, an `extern` or `gold` formulas. `core/learning/losses.hpp` has the notation.
 """
 
 from __future__ import annotations
@@ -62,15 +60,26 @@ def likelihood(batch: GoldBatch, seconds: float) -> Losses:
     else:
         log_gold, of_gold = batch.log_partition(batch.as_gold(problem), np.ones(batch.size))
     has_gold = log_gold != -math.inf
-    log_z, of_all = batch.log_partition(problem, 1.0 * has_gold)
-    values = _excess(log_z, log_gold, has_gold)
+    log_all, of_all = batch.log_partition(problem, 1.0 * has_gold)
+    values = _excess(log_all, log_gold, has_gold)
+    _require_exact(values)
+    return Losses(values, {name: of_all[name] - of_gold[name] for name in of_all}, has_gold)
+
+
+def log_z(batch: GoldBatch, seconds: float) -> Losses:
+    """log Σ exp f(y)."""
+    values, gradients = batch.log_partition(batch.problem(), np.ones(batch.size))
+    _require_exact(values)
+    return Losses(values, gradients, np.ones(batch.size, bool))
+
+
+def _require_exact(values: Array) -> None:
     if np.isnan(values).any():
         raise ModelError(
             "the likelihood (`crf`) needs exact marginals, and this model's variables are too "
             "closely tied for them; use the hinge loss (`ssvm`), or train with `perceptron` or "
             "without the constraints"
         )
-    return Losses(values, {name: of_all[name] - of_gold[name] for name in of_all}, has_gold)
 
 
 def _excess(first: Array, second: Array, wanted: Array) -> Array:

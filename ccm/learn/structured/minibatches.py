@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -21,9 +22,12 @@ from ccm.learn.gold import with_unit_penalties
 from ccm.learn.learned import learned_tables
 from ccm.learn.local.independent import choose_learners, fit_table, require_rows
 from ccm.learn.structured.gradients import GoldBatch, Gradients
+from ccm.learn.structured.losses import Loss
 from ccm.learn.structured.weights import Design, LinearScore, Weights
 from ccm.learn.task import GoldStatistics, Progress, Task
 from ccm.learn.trained import Trained
+
+Batch = TypeVar("Batch")
 
 PENALTIES = ""
 """The key in `Parameters.weights` that holds the learned penalties. No score has this name."""
@@ -112,10 +116,56 @@ class MiniBatch(GoldBatch):
         kept = self._sites[name].index.kept
         return table if kept is None else table[kept]
 
+    def differentiate(self, loss: Loss, seconds: float) -> tuple[Array, Gradients]:
+        """Each example's loss, and `by_row` for all weights."""
+        values, gradients, _ = loss(self, seconds)
+        return values, {name: self.by_row(gradients, name) for name in self.parameters.weights}
 
-def _design(matrix: sparse.csr_array, instance: Array, first: int, size: int) -> Design:
-    rows = slice(*instance.searchsorted([first, first + size]))
-    return Design.of(matrix[rows], instance[rows] - first)
+
+class Examples(NamedTuple):
+    """What a mini-batch is made of."""
+
+    instances: Sequence[Instance]
+    designs: Mapping[str, Design]
+    gold: Mapping[Var, Sequence[Array]]
+    numbers: Sequence[int]
+    """Among the task's examples."""
+
+    def ground(self, context: Context, parameters: Parameters) -> MiniBatch:
+        gold = {variable: np.concatenate(options) for variable, options in self.gold.items()}
+        return MiniBatch(context, parameters, self.instances, self.designs, gold)
+
+
+def cut_batches(
+    task: Task,
+    parameters: Parameters,
+    statistics: GoldStatistics,
+    numbers: Array,
+    size: int,
+    make: Callable[[Examples], Batch],
+    name: str = "examples",
+) -> list[Batch]:
+    """The examples with these numbers, in that order, `size` at a time. `name` is for errors."""
+    context, count = task.context, len(parameters.penalties)
+    identity = Design.of(sparse.eye_array(count, format="csr"), np.array([0, count]))
+    shared = {PENALTIES: identity} if count else {}
+
+    def work(chunk: Sequence[Instance], start: int) -> list[Batch]:
+        examples = parameters.fixed.complete(context, with_unit_penalties(context, chunk))
+        grounder, batches = Grounder(context, examples), []
+        features = {key: score.features(grounder) for key, score in parameters.scores.items()}
+        for first in range(0, len(examples), size):
+            own = examples[first : first + size]
+            designs = {key: each.part(first, first + size) for key, each in features.items()}
+            members = numbers[start + first :][: len(own)].tolist()
+            gold = {v: [options[k] for k in members] for v, options in statistics.options.items()}
+            batches.append(make(Examples(own, designs | shared, gold, members)))
+        task.report(Progress("grounding", start + len(chunk), len(numbers)))
+        return batches
+
+    step = size * max(1, CHUNK // size)
+    chunks = in_chunks(work, task.examples, name, size=step, order=numbers.tolist())
+    return [batch for batches in chunks for batch in batches]
 
 
 def make_batches(
@@ -126,26 +176,9 @@ def make_batches(
     size: int,
     name: str = "examples",
 ) -> list[MiniBatch]:
-    """The examples with these numbers, in that order, `size` at a time. `name` is for errors."""
-    context, count = task.context, len(parameters.penalties)
-    identity = Design.of(sparse.eye_array(count, format="csr"), np.zeros(count, np.intp))
-    shared = {PENALTIES: identity} if count else {}
+    """Likewise, each ground by the array evaluator."""
 
-    def work(chunk: Sequence[Instance], start: int) -> list[MiniBatch]:
-        examples = parameters.fixed.complete(context, with_unit_penalties(context, chunk))
-        grounder, batches = Grounder(context, examples), []
-        features = {key: score.features(grounder) for key, score in parameters.scores.items()}
-        for first in range(0, len(examples), size):
-            own = examples[first : first + size]
-            designs = {key: _design(*each, first, size) for key, each in features.items()}
-            members = numbers[start + first :][: len(own)].tolist()
-            gold = {
-                v: np.concatenate([o[k] for k in members]) for v, o in statistics.options.items()
-            }
-            batches.append(MiniBatch(context, parameters, own, designs | shared, gold))
-        task.report(Progress("grounding", start + len(chunk), len(numbers)))
-        return batches
+    def ground(examples: Examples) -> MiniBatch:
+        return examples.ground(task.context, parameters)
 
-    step = size * max(1, CHUNK // size)
-    chunks = in_chunks(work, task.examples, name, size=step, order=numbers.tolist())
-    return [batch for batches in chunks for batch in batches]
+    return cut_batches(task, parameters, statistics, numbers, size, ground, name)

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from ccm.data import ragged
+from ccm.core import native
 from ccm.data.ragged import Array
 from ccm.ground.expressions import Grounder
 from ccm.ground.indexes import ground_index
@@ -22,36 +21,29 @@ from ccm.learn.local.classifiers import Linear
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """A mini-batch's design matrix: its rows × only those features that occur in them.
+    """A mini-batch's rows of features."""
 
-    `columns` has the number of each of those features among all features.
-    """
-
-    matrix: sparse.csr_array
-    columns: Array
-    examples: Array
-    """The example of each row."""
+    rows: tuple[Array, Array, Array]
+    """As in a CSR matrix: where each starts, the features, and their amounts."""
+    starts: Array
+    """Of each example's rows, and then their end."""
 
     @staticmethod
-    def of(matrix: sparse.csr_array, examples: Array) -> Design:
-        """From rows over all features."""
-        columns, local = np.unique(matrix.indices, return_inverse=True)
-        parts = matrix.data.astype(float), local.astype(matrix.indptr.dtype), matrix.indptr
-        return Design(sparse.csr_array(parts, (matrix.shape[0], len(columns))), columns, examples)
+    def of(matrix: sparse.csr_array, starts: Array) -> Design:
+        """From all rows, and where the examples' start among them."""
+        parts = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False)
+        return Design((*parts, matrix.data.astype(np.float32, copy=False)), starts)
 
-    @cached_property
-    def transposed(self) -> sparse.csc_array:
-        """Features × rows."""
-        return self.matrix.T
+    def part(self, first: int, end: int) -> Design:
+        """That of these examples. It shares the memory."""
+        starts = self.starts[first : end + 1]
+        own = self.rows[0][starts[0] : starts[-1] + 1]
+        features, amounts = (each[own[0] : own[-1]] for each in self.rows[1:])
+        return Design((own - own[0], features, amounts), starts - starts[0])
 
-    def transposed_rows(self, rows: Array) -> tuple[sparse.csc_array, Array]:
-        """The features that occur in these rows × the rows, and the columns of those features."""
-        matrix = self.matrix
-        lengths = matrix.indptr[rows + 1] - matrix.indptr[rows]
-        entries = ragged.spans(matrix.indptr[rows], lengths)
-        features, local = np.unique(matrix.indices[entries], return_inverse=True)
-        parts = matrix.data[entries], local, np.append(0, lengths.cumsum())
-        return sparse.csc_array(parts, (len(features), len(rows))), self.columns[features]
+    def matrix(self, width: int) -> sparse.csr_array:
+        """Rows × all features."""
+        return sparse.csr_array(self.rows[::-1], (self.starts[-1], width))
 
 
 class Weights:
@@ -65,14 +57,14 @@ class Weights:
 
     def apply(self, design: Design) -> Array:
         """The scores, rows × classes."""
-        # Gathering first is twice as quick as multiplying into all the weights.
-        return design.matrix @ self.values.take(design.columns, axis=0)
+        scores = np.empty((design.starts[-1], self.values.shape[1]))
+        native.apply_weights(design.rows, self.values, scores)
+        return scores
 
-    def step(self, columns: Array, change: Array) -> None:
-        """Add to the weights of these distinct features."""
-        self.values[columns] += change
-        self._lag[columns] += self._steps * change
+    def next_step(self) -> tuple[Array, Array, int]:
+        """What the core changes in a step, and how many came before it."""
         self._steps += 1
+        return self.values, self._lag, self._steps - 1
 
     def averaged(self) -> Array:
         """The mean over all steps so far."""
@@ -80,21 +72,18 @@ class Weights:
 
 
 class PerceptronUpdate:
-    """The perceptron's rule: add the gold's features, and subtract those of the wrong answer.
-
-    Wrong rows of one mini-batch that share a feature all correct the same fault, and together they
-    would overshoot. So a feature's step is divided by the square root of their number.
-    """
+    """The perceptron's rule: add the gold's features, and subtract those of the wrong answer."""
 
     def __init__(self, weights: Weights, designs: Sequence[Design]) -> None:
         self.weights = weights
 
-    def __call__(self, design: Design, counts: Array) -> None:
-        """Take a step. `counts`, rows × classes, is minus the gradient of the loss."""
-        rows = np.flatnonzero(counts.any(axis=1))
-        wrong, columns = design.transposed_rows(rows)
-        sharing = np.bincount(wrong.indices)[:, None]
-        self.weights.step(columns, wrong @ counts[rows] / np.sqrt(sharing))
+    def __call__(self, design: Design, gradient: Array) -> None:
+        """Take a step against the gradient of the loss, which is rows × classes."""
+        is_damped = len(design.starts) > 2 or DAMP
+        native.perceptron_step(design.rows, gradient, *self.weights.next_step(), is_damped)
+
+
+DAMP = False
 
 
 class AdaGradUpdate(PerceptronUpdate):
@@ -106,18 +95,13 @@ class AdaGradUpdate(PerceptronUpdate):
 
     def __init__(self, weights: Weights, designs: Sequence[Design], C: float, rate: float) -> None:
         super().__init__(weights, designs)
-        uses = np.bincount(np.concatenate([d.columns for d in designs]), None, len(weights.values))
-        self._decay = 1 / (C * np.maximum(uses, 1))[:, None]
-        self._rate = rate
-        self._squares = np.zeros_like(weights.values)
+        uses = np.zeros(len(weights.values))
+        for design in designs:
+            uses[design.rows[1]] += 1
+        self._state = np.zeros_like(weights.values), 1 / (C * np.maximum(uses, 1)), rate
 
-    def __call__(self, design: Design, counts: Array) -> None:
-        columns = design.columns
-        gradient = design.transposed @ counts
-        gradient -= self._decay[columns] * self.weights.values.take(columns, axis=0)
-        squares = self._squares.take(columns, axis=0) + gradient * gradient
-        self._squares[columns] = squares
-        self.weights.step(columns, self._rate * gradient / np.sqrt(squares + 0.01))
+    def __call__(self, design: Design, gradient: Array) -> None:
+        native.adagrad_step(design.rows, gradient, *self.weights.next_step(), *self._state)
 
 
 class LinearScore:
@@ -134,8 +118,8 @@ class LinearScore:
         self._first = dict(zip(parts.values(), ends.tolist()))
         self.weights = Weights(ends[-1], self._blank.width)
 
-    def features(self, grounder: Grounder) -> tuple[sparse.csr_array, Array]:
-        """The entries of the score's index × all features, and each entry's instance."""
+    def features(self, grounder: Grounder) -> Design:
+        """A row for each entry of the score's index."""
         frame = ground_index(grounder, self.score).frame
         assert frame
         width = len(self.weights.values)
@@ -146,7 +130,9 @@ class LinearScore:
             shifted = own.data, own.indices + self._first[part], own.indptr
             blocks.append(sparse.csr_array(shifted, (len(rows), width)))
             order.append(rows)
-        return sparse.vstack(blocks, format="csr")[np.concatenate(order).argsort()], frame.instance
+        matrix = sparse.vstack(blocks, format="csr")
+        matrix = matrix[np.concatenate(order).argsort()] if len(self._first) > 1 else matrix
+        return Design.of(matrix, frame.instance.searchsorted(np.arange(grounder.root.size + 1)))
 
     def learned(self, weights: Array) -> LearnedScore:
         """The table that these weights give."""

@@ -8,7 +8,8 @@ from saved.toy import BASE, BIO, SOFT, sentences, tagger
 
 import ccm
 from ccm.learn.structured import losses
-from ccm.learn.structured.minibatches import Parameters, make_batches
+from ccm.learn.structured.core_batches import CoreBatch, engine_for
+from ccm.learn.structured.minibatches import Parameters, cut_batches
 from ccm.learn.task import Task, gather_statistics
 from ccm.model import context_of, remake
 
@@ -54,23 +55,28 @@ def brute_force(model, example, loss):
 
 @pytest.mark.parametrize("examples", [SHORT, SHORT[::2]])
 @pytest.mark.parametrize("loss", [losses.hinge, losses.likelihood])
-def test_losses_and_gradients_match_brute_force(loss, examples):
+@pytest.mark.parametrize("is_in_the_core", [False, True])
+def test_losses_and_gradients_match_brute_force(loss, examples, is_in_the_core):
     model, random = ccm.parse(VARIED), np.random.default_rng(0)
     task = Task.of(context_of(model), examples, {"Tag": list("BIO")}, 0)
     found = gather_statistics(task, latent_scores=True)
     parameters = Parameters(task, found)
-    [batch] = make_batches(task, parameters, found, np.arange(len(examples)), 8)
+    [own] = cut_batches(task, parameters, found, np.arange(len(examples)), 8, lambda own: own)
+    batch = own.ground(task.context, parameters)
+    if is_in_the_core:
+        batch = CoreBatch(engine_for(task, parameters, found), task, parameters, own)
+        batch._on_arrays = None
     for weights in parameters.weights.values():
         weights.values += random.normal(size=weights.values.shape)
-    values, gradients, _ = loss(batch, np.inf)
+    values, gradients = batch.differentiate(loss, np.inf)
     trained = remake(model, trained=parameters.trained())
     assert values == pytest.approx([brute_force(trained, e, loss) for e in examples], abs=1e-4)
     for name, weights in parameters.weights.items():
         design, direction = batch.designs[name], random.normal(size=weights.values.shape)
-        gradient = design.transposed @ batch.by_row(gradients, name)
-        slope = (gradient * direction[design.columns]).sum()
+        slope = (design.matrix(len(direction)).T @ gradients[name] * direction).sum()
         weights.values += 1e-6 * direction
-        assert (loss(batch, np.inf).values - values).sum() / 1e-6 == pytest.approx(slope, abs=1e-3)
+        moved = batch.differentiate(loss, np.inf)[0]
+        assert (moved - values).sum() / 1e-6 == pytest.approx(slope, abs=1e-3)
         weights.values -= 1e-6 * direction
 
 
