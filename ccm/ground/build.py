@@ -26,7 +26,7 @@ from ccm.ground.expressions import Grounder
 from ccm.ground.problem import LazyRule, Problem
 from ccm.ground.scores import ScoreSite, require_lengths, score_site
 from ccm.ground.variables import VariableArray, declare_variables, restricted
-from ccm.language.check.program import Constraint, Expr
+from ccm.language.check.program import Constraint, Expr, Var
 
 _MOST_MATERIALISED = 6_000_000
 

@@ -16,7 +16,7 @@ from ccm.ground.context import Context
 from ccm.inference.request import Request
 from ccm.inference.solving import Stream
 from ccm.learn.structured import losses
-from ccm.model import Model, context_of
+from ccm.model import Model, as_model, context_of
 from ccm.result import Result
 from ccm.torch.batches import Batch, Tensors
 from ccm.torch.instances import array_losses, instances_of
@@ -26,7 +26,7 @@ Reduction = Literal["mean", "sum", "none", "token_mean"]
 
 
 def decode(
-    model: Model,
+    model: Model | str,
     scores: Tensors,
     *,
     masks: Tensors | None = None,
@@ -36,7 +36,7 @@ def decode(
     time_limit: float | None = None,
 ) -> list[Result]:
     """The best answer for each example, with values for the positions that the masks keep."""
-    batch = Batch.of(context_of(model), scores, None, masks, data, common)
+    batch = Batch.of(context_of(as_model(model)), scores, None, masks, data, common)
     stream = Stream(batch.context, Request(None, solver, time_limit), batch.size)
     results = list(stream.results(instances_of(batch)))
     for number, result in enumerate(results, 1):
@@ -46,7 +46,7 @@ def decode(
 
 
 def hinge_loss(
-    model: Model,
+    model: Model | str,
     scores: Tensors,
     gold: Tensors | None = None,
     *,
@@ -60,12 +60,12 @@ def hinge_loss(
     `gold` maps variables to the positions of their values in their sets, with -100 for unknown.
     Gold values may also come in `data`, as labels.
     """
-    batch = Batch.of(context_of(model), scores, gold, masks, data, common)
+    batch = Batch.of(context_of(as_model(model)), scores, gold, masks, data, common)
     return _reduced(_losses(batch, losses.hinge), reduction, batch)
 
 
 def likelihood_loss(
-    model: Model,
+    model: Model | str,
     scores: Tensors,
     gold: Tensors | None = None,
     *,
@@ -78,12 +78,12 @@ def likelihood_loss(
 
     The arguments are those of `hinge_loss`. The model must have exact marginals.
     """
-    batch = Batch.of(context_of(model), scores, gold, masks, data, common)
+    batch = Batch.of(context_of(as_model(model)), scores, gold, masks, data, common)
     return _reduced(_losses(batch, losses.likelihood), reduction, batch)
 
 
 def semantic_loss(
-    model: Model,
+    model: Model | str,
     scores: Tensors,
     *,
     masks: Tensors | None = None,
@@ -95,7 +95,7 @@ def semantic_loss(
 
     It needs no gold (Xu et al., 2018). The model must have exact marginals.
     """
-    batch = Batch.of(context_of(model), scores, None, masks, data, common)
+    batch = Batch.of(context_of(as_model(model)), scores, None, masks, data, common)
     allowed = _losses(batch, losses.log_z, torch.float64)
     for number in allowed.isinf().nonzero()[:1, 0].tolist():
         raise DataError(f"example {number + 1}: no answer keeps the hard rules")

@@ -21,7 +21,7 @@ from ccm.inference.solving import Stream
 from ccm.language.check.program import Bound, Expr, Score
 from ccm.learn.learned import clause_of
 from ccm.learn.trained import Trained
-from ccm.model import Model, context_of, untrained
+from ccm.model import Model, as_model, context_of, untrained
 from ccm.torch import functions
 from ccm.torch.batches import Batch, Tensors, as_array
 from ccm.torch.instances import plain_scores
@@ -35,8 +35,9 @@ class Layer(torch.nn.Module):
     under their own names stays fixed. The methods are as the functions of the same names.
     """
 
-    def __init__(self, model: Model, common: Instance | None = None) -> None:
+    def __init__(self, model: Model | str, common: Instance | None = None) -> None:
         super().__init__()
+        model = as_model(model)
         context, common = context_of(model), {} if common is None else common
         if not hasattr(common, "keys"):
             raise DataError(f"`common` must map names to values, not {describe(common)}")

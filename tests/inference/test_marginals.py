@@ -129,6 +129,7 @@ def test_a_hundred_thousand_assignments_are_enumerated():
 def test_sampling_crosses_between_permutations(no_enumeration, monkeypatch, by_importance):
     # The core would take so small a rule as one table.
     monkeypatch.setattr("ccm.core.graphs._Terms.of", lambda _, node: np.full(node.size, -1))
+    monkeypatch.setattr(queries._Query, "_summed", lambda *_: None)
     if not by_importance:
         monkeypatch.setattr(module, "weighed_draws", lambda *_: [])
     data = {"s": np.random.default_rng(0).normal(size=(5, 5)).tolist()}

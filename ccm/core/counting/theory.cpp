@@ -140,6 +140,28 @@ Theory::Sum Theory::holds(const Count& count) {
     return at_least(sum, count.low).add(at_least(sum, count.high + 1), -1);
 }
 
+std::optional<Theory::Sum> Theory::are_different(const std::vector<Term>& terms) {
+    std::vector<std::pair<Value, Sum>> counts;
+    for (const Term& term : terms) {
+        if (term.formula != nullptr) return std::nullopt;
+        const Function own =
+            term.is_constant() ? Function{{term.constant}, {0}, {}} : *term.function;
+        for (int code = 0; code < std::ssize(own.values); ++code) {
+            watch_->spend(costs::table_lookup * static_cast<double>(counts.size()));
+            auto count = std::ranges::find_if(counts, [&](const auto& known) {
+                return compute(Op::same, known.first, own.values[code]).truth();
+            });
+            if (count == counts.end()) count = counts.emplace(count, own.values[code], Sum());
+            std::vector<std::int64_t> cells;
+            for (const int each : own.codes) cells.push_back(each == code ? 1 : 0);
+            count->second.add(value(local(term.scope), cells));
+        }
+    }
+    Sum repeats;
+    for (const auto& [_, count] : counts) repeats.add(at_least(count, 2));
+    return Sum{1, {}}.add(at_least(repeats, 1), -1);
+}
+
 std::optional<Theory::Sum> Theory::truth(const Term& term) {
     if (term.is_constant()) return Sum{term.constant.truth() ? 1 : 0, {}};
     if (term.function != nullptr) {
@@ -148,7 +170,9 @@ std::optional<Theory::Sum> Theory::truth(const Term& term) {
             cells.push_back(term.function->values[code].bits);
         return value(local(term.scope), cells);
     }
-    const auto& [op, operands, _, __] = *term.formula;
+    const Op op = term.formula->op;
+    const std::vector<Term>& operands = term.formula->operands;
+    if (op == Op::alldifferent) return are_different(operands);
     if (op != Op::all && op != Op::any && op != Op::negation && op != Op::iff) {
         const auto count = Count::of(term, true, infinity, *component_->domains);
         return count != nullptr ? std::optional(holds(*count)) : std::nullopt;

@@ -72,6 +72,7 @@ class Theory {
     Sum total(const Count& count);
     Sum holds(const Count& count);
     Sum value(const Scope& scope, const std::vector<std::int64_t>& cells);
+    std::optional<Sum> are_different(const std::vector<Term>& terms);
     std::optional<Sum> truth(const Term& term);
     [[nodiscard]] Scope local(const Scope& scope) const;
 
