@@ -111,16 +111,13 @@ class Optimiser(Protocol):
 
     task: Task
     parameters: Parameters
-
-    @property
-    def batches(self) -> Sequence[object]:
-        """Progress is counted in these."""
+    batches: Sequence[MiniBatch | CoreBatch]
 
     def epoch(self, stage: str, random: np.random.Generator, seconds: float) -> float:
         """Run an epoch, with `seconds` for each example's inference, and give the mean loss."""
 
 
-class Descent:
+class Descent(Optimiser):
     """Moves the weights against the gradient of a loss, one mini-batch at a time."""
 
     def __init__(
