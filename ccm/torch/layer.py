@@ -137,7 +137,9 @@ class Layer(torch.nn.Module):
         batch = Batch.of(context, scores, None, masks, data, options["common"])
         shared = plain_scores(context.program, batch.common)
         arrays = {name: as_array(tensor) for name, tensor in scores.items()}
-        padded = Padded(context.program, arrays, batch.masks, context.bound | shared, batch.data)
+        padded = Padded(
+            context.program, arrays, batch.masks, {**context.bound, **shared}, batch.data
+        )
         request = Request(shared, solver, time_limit)
         found = solve_arrays(
             context,
