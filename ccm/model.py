@@ -351,7 +351,11 @@ class Model:
         """A new model whose `learn` tables and learned penalties are trained on the examples."""
         from ccm.learn.training import fit
 
-        return remake(self, trained=fit(self._context, examples, common, method, seed, **options))
+        def extended(text: str) -> Context:
+            return context_of(self.extend(text))
+
+        added, trained = fit(self._context, extended, examples, common, method, seed, **options)
+        return remake(self.extend(added) if added else self, trained=trained)
 
     def predict(self, data: Instance, common: Instance | None = None) -> dict[str, Any]:
         """The learned tables for one instance, in the form of the data."""

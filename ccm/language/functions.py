@@ -171,6 +171,13 @@ _ALL = (
         "The type of a span tag, such as PER for `B-PER` or `PER_B`.",
     ),
     Function(
+        "starts_span(before, tag)",
+        (ANY, ANY),
+        BOOL,
+        tags.starts_span,
+        "A span starts at `tag`, where `before` is the tag before it.",
+    ),
+    Function(
         "may_follow(tag, next, scheme)",
         (ANY, ANY, STR),
         BOOL,

@@ -73,6 +73,12 @@ def may_follow(before: object, after: object, scheme: str) -> bool:
     return scheme == "BIO" or first.role not in ("B", "I")
 
 
+def starts_span(before: object, label: object) -> bool:
+    """Whether a span starts at the label, in any scheme."""
+    tag = read(label)
+    return tag.role in ("B", "S") or (tag.role in ("I", "E") and not continues(read(before), tag))
+
+
 def not_a_scheme(name: object) -> str:
     """The message for a name that is none of `SCHEMES`."""
     hint = suggestion(name, SCHEMES) or f"; use {', '.join(SCHEMES)}"

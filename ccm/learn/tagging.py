@@ -11,15 +11,22 @@ from ccm.data.sets import Instance, members_read_off
 from ccm.errors import DataError
 from ccm.ground.context import Context
 from ccm.language.check.program import (
+    Axis,
+    Bound,
     Call,
+    Entry,
     Input,
+    Learn,
+    Loop,
     Named,
     Program,
+    Score,
     Set,
     Var,
     arrays_indexed_by,
     spelled_out,
 )
+from ccm.language.tags import read
 
 
 class Tagging(NamedTuple):
@@ -72,6 +79,35 @@ def gold_schemes(context: Context, examples: Sequence[Instance]) -> dict[str, st
     return found
 
 
+def start_scores(program: Program, sets: Mapping[str, Any]) -> Iterator[str]:
+    """Statements that learn where spans start, which the tags of IO and IOB1 do not say.
+
+    Those schemes leave a classifier of single tags free to change type inside a span, where under
+    BIO the rule forbids it. A model that scores neighbouring tags together needs none.
+    """
+    for scheme, tags, variables in taggings(program):
+        has_tags = any(read(name).role == "I" for name in _listed(sets.get(tags.name)))
+        if has_tags and sets.get(scheme.name) in ("IO", "IOB1"):
+            yield from filter(None, (_start_score(program, v) for v in variables if v.outside))
+
+
+def _start_score(program: Program, variable: Var) -> str:
+    match [s for s in program.scores if any(variable in axis.expr.uses for axis in s.axes)]:
+        case [
+            Score(
+                index=Loop(binders=[binder], is_filtered=False),
+                axes=[Axis(expr=Entry(indices=[Bound()]))],
+                learn=Learn(features=[_, *_], per=(), sample=None) as learn,
+            ) as score
+        ]:
+            i, tag = binder.target, variable.name
+            return (
+                f"score {score.name}_start[{i} in {binder.set.span.text}] "
+                f"on starts_span({tag}[{i}-1], {tag}[{i}])\n    {learn.span.text}\n"
+            )
+    return ""
+
+
 def _shared_labels(
     program: Program, tagging: Tagging, examples: Sequence[Instance]
 ) -> Sequence[str]:
@@ -98,7 +134,11 @@ def _shared_labels(
 
 
 def _tags(gold: Any, names: Sequence[str]) -> list[str | None]:
-    gold = opened(gold)
-    listed = gold.values() if isinstance(gold, Mapping) else gold if isinstance(gold, list) else ()
-    found = (tag if tag in names else labels.named(tag, names) for tag in map(frozen, listed))
+    found = (tag if tag in names else labels.named(tag, names) for tag in _listed(gold))
     return [tag if isinstance(tag, str) else None for tag in found]
+
+
+def _listed(values: Any) -> list[Any]:
+    values = opened(values)
+    values = list(values.values()) if isinstance(values, Mapping) else values
+    return list(map(frozen, values)) if isinstance(values, list) else []

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from typing import Any, get_type_hints
@@ -13,6 +15,7 @@ from ccm.data.sets import Instance
 from ccm.errors import DataError, ModelError, suggestion
 from ccm.ground.context import Context
 from ccm.inference import batch
+from ccm.learn.tagging import start_scores
 from ccm.learn.task import Listener, Task
 from ccm.learn.trained import Trained
 
@@ -39,6 +42,7 @@ It takes a `Task` and `options`, whose annotation is a subclass of `Options`, an
 
 def fit(
     context: Context,
+    extended: Callable[[str], Context],
     /,
     examples: Iterable[Instance],
     common: Instance | None = None,
@@ -46,13 +50,22 @@ def fit(
     seed: int = 0,
     progress: Listener | None = None,
     **options: Any,
-) -> Trained:
-    """Train the model's learned tables and penalties. `progress` is called as work is done."""
+) -> tuple[str, Trained]:
+    """Train the model's learned tables and penalties. `progress` is called as work is done.
+
+    It also gives the statements that training adds, if any. `extended` makes a context with them.
+    """
     train = configured(method, options)
     seed = require_whole("seed", seed, 0, 2**32 - 1)
     if progress is not None and not callable(progress):
         raise DataError(f"`progress` must be a function of one step, not {describe(progress)}")
-    return train(Task.of(context, examples, common, seed, progress))
+    task = Task.of(context, examples, common, seed, progress)
+    added = ""
+    for statement in start_scores(context.program, task.sets):
+        with contextlib.suppress(ModelError):  # The model has taken one of its names.
+            task = replace(task, context=replace(extended(added + statement), trained=None))
+            added += statement
+    return added, train(task)
 
 
 def configured(method: str, options: Mapping[str, Any]) -> Callable[[Task], Trained]:

@@ -124,6 +124,16 @@ def test_the_gold_shows_the_scheme_and_saving_keeps_it(tmp_path, name, scheme, s
     assert report.violations["bio"]["gold"] == 0
 
 
+def test_training_learns_where_spans_start_if_the_tags_do_not_say():
+    def tables(model, scheme):
+        return set(model.fit(corpus(scheme)).predict({"word": [], "pos": []}))
+
+    usual = {"Tag", "tag_scheme", "emit"}
+    assert tables(NER, "IO") == tables(NER.fit(corpus("IO")), "IOB1") == {*usual, "emit_start"}
+    assert tables(NER, "BIO") == tables(NER.extend("input k: int = 0"), "IO") == usual
+    assert tables(ccm.load("chunking"), "IOB1") == {*usual, "move"}
+
+
 def test_gold_tells_iob1_from_bio_where_the_scores_come_with_the_data():
     labels = ["O", "B-PER", "I-PER", "B-LOC", "I-LOC"]
 
