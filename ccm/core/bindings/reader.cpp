@@ -202,7 +202,8 @@ void Reader::read_set(int item, Datum& datum) {
         nb::dict arrays;
         for (const auto& [name, depth] : source.arrays) arrays[name] = find(name);
         given = Session::attempt(source.convert, arrays);
-        datum.is_keyed = !PyLong_CheckExact(given.ptr());
+        // With no array to read it off, this is the set's default, which has an order.
+        datum.is_keyed = !PyLong_CheckExact(given.ptr()) && !source.arrays.empty();
     } else if (!PyLong_CheckExact(given.ptr()) && !is_sequence(given)) {
         given = session_->opened(given);
     }
