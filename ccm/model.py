@@ -26,6 +26,7 @@ from ccm.ground.problem import Problem
 from ccm.inference import batch, parallel, pipeline, solving
 from ccm.inference.evaluation import evaluate
 from ccm.inference.request import Request
+from ccm.language import removal
 from ccm.language.check.statements import check_program, read_source
 from ccm.language.source import Source
 from ccm.limits import Limits
@@ -310,6 +311,14 @@ class Model:
         extended = remake(self, sources=[*self._sources, Source.of(text)])
         return with_warnings(extended, self)
 
+    def without(self, *names: str) -> Model:
+        """A new model less these constraints, scores or mesos, and what they have learned.
+
+        An unnamed constraint goes by its place, such as `line 7`, or by its formula.
+        """
+        program = self._context.program
+        return less(self, [each for name in names for each in removal.named(program, name)])
+
     def explain(
         self,
         data: Instance | None = None,
@@ -466,6 +475,17 @@ def remake(
         model._imports if imports is None else imports,
         context.trained if trained is None else trained,
         context.bound if bound is None else bound,
+    )
+
+
+def less(model: Model, statements: Sequence[removal.Removable]) -> Model:
+    """The model with these statements turned into comments, so that it saves like any other."""
+    trained = model._context.trained
+    return remake(
+        model,
+        sources=[removal.less(source, statements) for source in model._sources],
+        imports={path: removal.less(source, statements) for path, source in model._imports.items()},
+        trained=trained and trained.without({each.name for each in statements}),
     )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -19,6 +19,9 @@ _heard: ContextVar[list[str] | None] = ContextVar("heard", default=None)
 class Predictor(Protocol):
     def complete(self, context: Context, instances: Sequence[Instance]) -> list[Instance]:
         """The instances with the learned sets, tables and penalties that they lack."""
+
+    def without(self, names: Collection[str | None]) -> Predictor:
+        """Less what was learned for the statements with these names."""
 
 
 @dataclass(frozen=True, eq=False)

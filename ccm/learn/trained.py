@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ccm.data.containers import frozen
@@ -38,6 +38,14 @@ class Trained:
                 is_whole = len(lacking) == len(completed)
                 self._add(whole if is_whole else Grounder(context, lacking), table, lacking)
         return list(completed)
+
+    def without(self, names: Collection[str | None]) -> Trained:
+        """Less what was learned for the statements with these names."""
+
+        def kept(learned: Mapping[str, Any]) -> dict[str, Any]:
+            return {name: each for name, each in learned.items() if name not in names}
+
+        return replace(self, tables=kept(self.tables), penalties=kept(self.penalties))
 
     def _check_members(self, meso: Meso, instances: Sequence[Instance]) -> None:
         """Refuse a reordered set: a meso's classes give values to its members by position."""

@@ -17,7 +17,7 @@ from ccm.errors import CCMError
 from ccm.explain.findings import one_line
 from ccm.language.check.program import Constraint
 from ccm.language.source import Source
-from ccm.model import Model, context_of, remake, sources_of
+from ccm.model import Model, context_of, less, remake, sources_of
 
 TYPED = "<typed>"
 
@@ -60,7 +60,8 @@ class State:
     @cached_property
     def model(self) -> Model:
         """The model to solve, without the rules that are off."""
-        return texts.without(self.whole, [r for r in self.rules if rule_key(r) in self.off])
+        off = [rule for rule in self.rules if rule_key(rule) in self.off]
+        return less(self.whole, off) if off else self.whole
 
     @property
     def rules(self) -> Sequence[Constraint]:

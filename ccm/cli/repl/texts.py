@@ -1,32 +1,13 @@
-"""A session's model as text: with rules switched off, and as one file."""
+"""A session's model as the text of one file."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-from ccm.language.check.program import Constraint
 from ccm.language.source import Source
 from ccm.language.syntax.parser import parse_model
-from ccm.model import Model, imports_of, remake, sources_of
-
-
-def without(model: Model, rules: Sequence[Constraint]) -> Model:
-    """The model with these rules turned into comments. The other lines keep their numbers."""
-
-    def edited(source: Source) -> Source:
-        text = source.text
-        for span in reversed([rule.span for rule in rules if rule.span.source is source]):
-            comment = "# " + text[span.start : span.end].replace("\n", "\n# ")
-            rest = text[span.end :]
-            is_followed = bool(rest.partition("\n")[0].partition("#")[0].strip())
-            text = text[: span.start] + comment + "\n" * is_followed + rest
-        return Source(text, source.path)
-
-    imports = {path: edited(source) for path, source in imports_of(model).items()}
-    return (
-        remake(model, sources=map(edited, sources_of(model)), imports=imports) if rules else model
-    )
+from ccm.model import Model, imports_of, sources_of
 
 
 def as_one_file(model: Model) -> str:
