@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from ccm.data.files import read
 from ccm.errors import CCMError, CCMWarning, DataError, LimitError, ModelError, SolverError
 from ccm.limits import Limits
-from ccm.model import Model, load, measure, parse
-from ccm.result import ArrayResults, Evaluation, Result
+from ccm.model import Model, from_schema, load, measure, parse
+from ccm.result import ArrayResults, Check, Evaluation, Result
 
 if TYPE_CHECKING:
     from ccm import metrics
@@ -20,6 +20,7 @@ __all__ = [
     "ArrayResults",
     "CCMError",
     "CCMWarning",
+    "Check",
     "DataError",
     "Evaluation",
     "LimitError",
@@ -28,6 +29,7 @@ __all__ = [
     "ModelError",
     "Result",
     "SolverError",
+    "from_schema",
     "linearize",
     "load",
     "measure",

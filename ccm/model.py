@@ -10,20 +10,19 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from ccm import library
+from ccm.contract import Contract
 from ccm.core import native
 from ccm.data import frames
-from ccm.data.containers import copied, describe
+from ccm.data.containers import copied, describe, is_frame
 from ccm.data.options import require_flag, require_whole
 from ccm.data.sets import Instance
 from ccm.data.tables import untabled
 from ccm.errors import CCMWarning, DataError, ModelError, suggestion
-from ccm.ground.build import Values, read_values
+from ccm.ground.build import Values
 from ccm.ground.context import Context, Predictor
 from ccm.ground.problem import Problem
-from ccm.inference import batch, parallel, pipeline, solving
+from ccm.inference import batch, checking, parallel, pipeline, solving
 from ccm.inference.evaluation import evaluate
 from ccm.inference.request import Request
 from ccm.language import removal
@@ -37,6 +36,7 @@ if TYPE_CHECKING:
     from ccm.ilp.program import ILP
     from ccm.inference.queries import Marginals
     from ccm.learn.evaluation.evaluator import Report
+    from ccm.schemas.form import Form
 
 Functions = Mapping[str, Callable[..., Any]]
 _PLAIN_NUMBERS = (float, int)
@@ -45,7 +45,7 @@ _PLAIN_NUMBERS = (float, int)
 def load(
     model: str | os.PathLike[str], functions: Functions | None = None, limits: Limits | None = None
 ) -> Model:
-    """Read a model from a `.ccm` file, or take a ready model by name.
+    """Read a model from a `.ccm`, `.ccmz` or JSON Schema file, or take a ready model by name.
 
     `functions` supplies its `extern`s.
     """
@@ -61,8 +61,10 @@ def load(
     if path.lower().endswith(".ccmz"):
         from ccm.learn.storage import saved
 
-        sources, imports, trained = saved.load(path, limits or Limits())
-        return Model(sources, functions, limits, imports, trained)
+        sources, imports, trained, schema = saved.load(path, limits or Limits())
+        return Model(sources, functions, limits, imports, trained, None, _saved_form(schema, path))
+    if path.lower().endswith(".json"):
+        return from_schema(path, functions=functions, limits=limits)
     return with_warnings(Model([read_source(path)], functions, limits))
 
 
@@ -74,8 +76,42 @@ def parse(text: str, functions: Functions | None = None, limits: Limits | None =
     return with_warnings(Model([Source.of(text)], functions, limits))
 
 
-class Model:
-    """A checked model, from `load` or `parse`. It never changes, so threads may share it."""
+def from_schema(
+    schema: Any,
+    rules: str | os.PathLike[str] = "",
+    *,
+    inputs: Collection[str] = (),
+    functions: Functions | None = None,
+    limits: Limits | None = None,
+) -> Model:
+    """A strict model from a Pydantic class, a JSON Schema, or the path of one.
+
+    A field with a few values becomes a variable, and `f` gets the score `f_score`. Any other, or
+    one that `inputs` names, becomes an input. `rules` is the text of statements, or a `Path`.
+    """
+    from ccm.schemas.form import form_of
+
+    if not isinstance(rules, str | os.PathLike):
+        raise ModelError(f"`rules` takes the text of statements, not {describe(rules)}")
+    form = form_of(schema, inputs)
+    source = Source.of(rules) if isinstance(rules, str) else read_source(os.fspath(rules))
+    sources = Source(form.declarations.text, "<schema>"), form.rules(source)
+    return with_warnings(Model(sources, functions, limits, form=form))
+
+
+def _saved_form(entry: Any, path: str) -> Form | None:
+    if entry is None:
+        return None
+    from ccm.schemas.form import restored
+
+    return restored(entry, path)
+
+
+class Model(Contract):
+    """A checked model, from `load`, `parse` or `from_schema`.
+
+    It never changes, so threads may share it.
+    """
 
     def __init__(
         self,
@@ -85,11 +121,20 @@ class Model:
         imports: Mapping[str, Source] | None = None,
         trained: Predictor | None = None,
         bound: Instance | None = None,
+        form: Form | None = None,
+        strict: bool | None = None,
     ) -> None:
         self._sources = tuple(sources)
         self._imports = dict(imports or {})
         program = check_program(self._sources, limits or Limits(), self._import)
-        self._context = Context(program, dict(functions or {}), trained, bound or {})
+        keys = program.data_keys if strict or (form and strict is None) else None
+        if form:
+            bound = {**form.declarations.defaults, **(bound or {})}
+            keys = keys and keys - {each.name for each in form.variables}
+        self._context = Context(program, dict(functions or {}), trained, bound or {}, keys)
+        self._form = form
+        self._twin: Model | None = None
+        """The same model, but strict if this is not, or the reverse."""
         self._core: native.Engine | None = None
         """Once the first `solve` has shown that instances can go straight to it."""
 
@@ -102,7 +147,20 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         context = self._context
         settings = context.functions, context.program.limits, self._imports
-        return Model, (self._sources, *settings, context.trained, context.bound)
+        data = context.trained, context.bound, self._form, context.keys is not None
+        return Model, (self._sources, *settings, *data)
+
+    def _with_strict(self, strict: bool | None) -> Model:
+        if strict is None or require_flag("strict", strict) == (self._context.keys is not None):
+            return self
+        if self._twin is None:
+            twin = remake(self, strict=strict)
+            batch.warn_of_misspellings(twin._context, [twin._context.bound] * strict)
+            self._twin = twin
+        return self._twin
+
+    def __str__(self) -> str:
+        return self.source if self._form else repr(self)
 
     def _repr_html_(self) -> str:
         from ccm.explain import html
@@ -138,6 +196,7 @@ class Model:
         gap: float | None = None,
         hint: Values | None = None,
         relax: bool = False,
+        strict: bool | None = None,
     ) -> Result:
         """The best answer for one instance.
 
@@ -148,7 +207,11 @@ class Model:
         `gap` stops once the answer is within that share of the bound. `hint` is a start, in the
         form of `given`, that may be wrong. With `relax`, an infeasible instance gets the best of
         the answers that break the fewest groundings of hard rules.
+
+        `strict` refuses a key that the model does not take. It is on for a model from a schema.
         """
+        if strict is not None:
+            self = self._with_strict(strict)
         tried = None
         # The usual call goes straight to the core, since it takes less time than a `Request` does.
         if self._core is not None and solver == "auto" and gap is hint is None and not amortize:
@@ -185,6 +248,7 @@ class Model:
         gap: float | None = None,
         hint: Values | None = None,
         relax: bool = False,
+        strict: bool | None = None,
     ) -> Iterator[Result]:
         """The results in order, reading at most `batch_size` instances ahead.
 
@@ -193,12 +257,14 @@ class Model:
         where it needs Python. Those, or the workers of a Dask client given as `executor`, each
         read about two batches ahead.
         """
-        instances = frames.rows(instances)
+        self, instances = self._with_strict(strict), frames.rows(instances)
         if isinstance(instances, Mapping | str) or not isinstance(instances, Iterable):
             raise DataError("`solve_many` takes an iterable of instances; for one, use `solve`")
         batch_size, jobs = require_whole("batch_size", batch_size), require_whole("jobs", jobs)
         if isinstance(common, Mapping):
             common = untabled(self._context.program, common, self._context.bound)
+            if self._context.keys is not None:
+                batch.warn_of_misspellings(self._context, [common])
         request = Request(common, solver, time_limit, given, amortize, gap, hint, relax)
         return self._solve_many(request, batch_size, jobs, executor, instances)
 
@@ -218,17 +284,24 @@ class Model:
         gap: float | None = None,
         hint: Values | None = None,
         relax: bool = False,
+        strict: bool | None = None,
     ) -> ArrayResults:
         """As `solve_many`, from arrays and to arrays whose first axis is the batch.
 
         `masks` maps a set to a batch × positions array, and cuts every axis over that set down to
-        the positions that are not 0. Names in `arrays` that the model does not read are ignored.
+        the positions that are not 0. Unless `strict`, other names than the model's are ignored.
         """
         from ccm.data.padding import Padded
         from ccm.inference.arrays import solve_arrays
 
+        self = self._with_strict(strict)
         context = self._context
         common = batch.shared_data(context, common)
+        if context.keys is not None:
+            names = frames.as_table(arrays).columns if is_frame(arrays) else arrays
+            batch.warn_of_misspellings(
+                context, [common, names if isinstance(names, Mapping) else {}]
+            )
         request = Request(common, solver, time_limit, given, amortize, gap, hint, relax)
         batch_size, jobs = require_whole("batch_size", batch_size), require_whole("jobs", jobs)
         padded = Padded(context.program, arrays, masks, {**context.bound, **common})
@@ -291,12 +364,7 @@ class Model:
     ) -> Evaluation:
         """The objective of a value for every variable, and the rules that they break."""
         problem = ground_instance(self, data, common, shrink=False)
-        choice = np.zeros(len(problem.domains), np.intp)
-        for array, ids, chosen in read_values(problem.variables, [values], "`values`"):
-            if len(missing := np.setdiff1d(array.ids, ids)):
-                raise DataError(f"`values` has no value for `{array.place(missing[0])}`")
-            choice[ids] = problem.domains.option_of(ids, chosen.astype(np.int64))
-        found = evaluate(problem, choice)
+        found = evaluate(problem, checking.choice_of(problem, values))
         violations: dict[str, int] = {}
         for origin, counts in found.violations.items():
             if counts[0] and origin.kind == "constraint":
@@ -308,7 +376,8 @@ class Model:
 
     def extend(self, text: str) -> Model:
         """A new model with these statements added."""
-        extended = remake(self, sources=[*self._sources, Source.of(text)])
+        source = self._form.rules(Source.of(text)) if self._form else Source.of(text)
+        extended = remake(self, sources=[*self._sources, source])
         return with_warnings(extended, self)
 
     def without(self, *names: str) -> Model:
@@ -361,9 +430,11 @@ class Model:
         from ccm.learn.training import fit
 
         def extended(text: str) -> Context:
-            return context_of(self.extend(text))
+            return context_of(lenient(self).extend(text))
 
-        added, trained = fit(self._context, extended, examples, common, method, seed, **options)
+        added, trained = fit(
+            lenient(self)._context, extended, examples, common, method, seed, **options
+        )
         return remake(self.extend(added) if added else self, trained=trained)
 
     def predict(self, data: Instance, common: Instance | None = None) -> dict[str, Any]:
@@ -376,7 +447,8 @@ class Model:
         """Write the model, its imports and what it has learned, but no bound data, to one file."""
         from ccm.learn.storage import saved
 
-        saved.save(os.fspath(path), self._sources, self._imports, self._context.trained)
+        schema = self._form and self._form.entry()
+        saved.save(os.fspath(path), self._sources, self._imports, self._context.trained, schema)
 
     def compile(
         self,
@@ -417,7 +489,7 @@ def measure(
     """
     from ccm.learn.evaluation.evaluator import evaluate
 
-    context = context_of(as_model(model))
+    context = context_of(lenient(as_model(model)))
     return evaluate(context, examples, common, metrics, ignore, solver, time_limit)
 
 
@@ -447,6 +519,11 @@ def context_of(model: Model) -> Context:
     return model._context
 
 
+def lenient(model: Model) -> Model:
+    """The model as one that takes gold values, which a strict model from a schema refuses."""
+    return model._with_strict(False)
+
+
 def sources_of(model: Model) -> tuple[Source, ...]:
     """The model's own texts: what was loaded, then each extension."""
     return model._sources
@@ -465,6 +542,7 @@ def remake(
     functions: Functions | None = None,
     trained: Predictor | None = None,
     bound: Instance | None = None,
+    strict: bool | None = None,
 ) -> Model:
     """A new model with the given parts replaced, and the rest kept."""
     context = model._context
@@ -475,6 +553,8 @@ def remake(
         model._imports if imports is None else imports,
         context.trained if trained is None else trained,
         context.bound if bound is None else bound,
+        model._form,
+        context.keys is not None if strict is None else strict,
     )
 
 
@@ -492,8 +572,11 @@ def less(model: Model, statements: Sequence[removal.Removable]) -> Model:
 def untrained(model: Model) -> Model:
     """The model without what it has learned."""
     context = model._context
+    if not context.trained:
+        return model
     settings = context.functions, context.program.limits, model._imports
-    return Model(model._sources, *settings, None, context.bound) if context.trained else model
+    strict = context.keys is not None
+    return Model(model._sources, *settings, None, context.bound, model._form, strict)
 
 
 def ground_instance(

@@ -151,6 +151,20 @@ class ArrayResults(Mapping[str, np.ndarray]):
 
 
 @dataclass(frozen=True)
+class Check:
+    """Whether values keep the hard rules, and is true if so.
+
+    `violations` counts the broken groundings of each rule, hard or soft.
+    """
+
+    feasible: bool
+    violations: dict[str, int]
+
+    def __bool__(self) -> bool:
+        return self.feasible
+
+
+@dataclass(frozen=True)
 class Evaluation:
     """What given values are worth. `violations` counts the groundings of hard rules too."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -98,11 +98,14 @@ LOSSES = {"mistakes": 0, "hinge": 1, "likelihood": 2, "log_z": 3}
 class Engine:
     """Threads may share it. Without `native`, `reason` says why the model needs Python."""
 
-    def __init__(self, program: Program, bound: Instance) -> None:
+    def __init__(
+        self, program: Program, bound: Instance, keys: Iterable[str] | None = None
+    ) -> None:
+        """An instance with any but the `keys` is handed to Python, which may warn or refuse."""
         self.native: native.Engine | None = None
         self.reason = ""
         # For each key that needs no look from Python: None, or the one object that it may have.
-        self._keys: dict[str, Any] = dict.fromkeys([*program.declarations, "id"])
+        self._keys: dict[str, Any] = dict.fromkeys(keys or [*program.declarations, "id"])
         present = {name: value for name, value in bound.items() if value is not None}
         try:
             lowered = lower(program, present, lambda declared: _converter(declared, program))

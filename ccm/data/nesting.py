@@ -15,6 +15,8 @@ from ccm.data.layout import Cells, Dimension, Layout
 from ccm.data.members import Ranges
 from ccm.errors import DataError, counted, show, suggestion
 
+_JSON_WORDS: dict[Any, Any] = {"null": None, "true": True, "false": False}
+
 
 def flatten(layout: Layout, tables: Sequence[Any], depth: int | None = None) -> list[Any]:
     """The parts of each instance's table at that depth, by default the last; None if missing."""
@@ -136,6 +138,8 @@ class _LevelReader:
             members = self.dimension.sets.members(instance, self.layout.symbols)
             # JSON spells every key as a string.
             spelt = {show(m): k for k, m in enumerate(members) if not isinstance(m, str | tuple)}
+            # A model from a schema has these labels for what Python spells otherwise.
+            spelt |= {_JSON_WORDS[m]: k for k, m in enumerate(members) if m in _JSON_WORDS}
             self.positions[instance] = spelt | {member: k for k, member in enumerate(members)}
         return self.positions[instance]
 

@@ -33,6 +33,8 @@ class Context:
     trained: Predictor | None = None
     bound: Instance = field(default_factory=dict)
     """The data from `Model.bind`. It lies under `common`, as that lies under an instance."""
+    keys: frozenset[str] | None = None
+    """If the model is strict, the only keys that its data may have."""
     warned: set[object] = field(default_factory=set)
     caches: dict[str, Any] = field(default_factory=dict, init=False)
 

@@ -66,7 +66,7 @@ class VariableArray:
             slots[self.index.kept] = values
             return nest(self.index.layout, slots.tolist())
         entries = assignment.symbols.unpack(values)
-        return self.nested(list(map(_as_json, entries)) if self.declared.type.items else entries)
+        return self.nested(list(map(as_json, entries)) if self.declared.type.items else entries)
 
     def nested(self, entries: list[Any]) -> list[Any]:
         """Each instance's table, from one entry for each variable."""
@@ -86,8 +86,8 @@ class VariableArray:
         return self.first + self.index.entry_at[slots], values.astype(self.dtype)
 
 
-def _as_json(value: Any) -> Any:
-    return list(map(_as_json, value)) if isinstance(value, tuple) else value
+def as_json(value: Any) -> Any:
+    return list(map(as_json, value)) if isinstance(value, tuple) else value
 
 
 def declare_variables(grounder: Grounder) -> tuple[dict[Var, VariableArray], Domains]:

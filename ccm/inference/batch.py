@@ -20,7 +20,7 @@ from ccm.data.members import Ranges
 from ccm.data.ragged import Array
 from ccm.data.sets import Instance
 from ccm.data.tables import untabled
-from ccm.errors import CCMError, DataError, Fault, LimitError, closest
+from ccm.errors import CCMError, DataError, Fault, LimitError, closest, escaped
 from ccm.ground import overflow
 from ccm.ground.axes import axes_of
 from ccm.ground.build import Values, ground, read_values
@@ -39,6 +39,7 @@ from ccm.language.check.program import Input, Meso, Program, Score, Set, Var, ar
 from ccm.result import Result
 
 _QUICK = frozenset(("argmax", "search", "dp", "edmonds", "eisner", "lp"))
+_CONLL_KEYS = frozenset(("n", "form", "lemma", "upos", "xpos", "feats", "head", "deprel"))
 
 
 def prepare(context: Context, instances: Sequence[Any], common: Instance | None) -> list[Instance]:
@@ -48,6 +49,9 @@ def prepare(context: Context, instances: Sequence[Any], common: Instance | None)
     common = {**context.bound, **shared_data(context, common)}
     instances = [untabled(context.program, instance, common) for instance in instances]
     merged = [{**common, **instance} for instance in instances] if common else list(instances)
+    if (keys := context.keys) is not None and Sentence in map(type, instances):
+        unused = _CONLL_KEYS - keys  # The reader adds these, so they are no misspellings.
+        merged = [{k: v for k, v in each.items() if k not in unused} for each in merged]
     warn_of_misspellings(context, merged)
     if instances and isinstance(instances[0], Sentence) and "head" in instances[0]:
         _check_heads(context, merged[0])
@@ -82,7 +86,10 @@ def _check_heads(context: Context, sentence: Instance) -> None:
 
 
 def warn_of_misspellings(context: Context, instances: Sequence[Instance]) -> None:
+    """A strict model raises instead, for any key that it does not take."""
     program, keys = context.program, set().union(*instances)
+    if context.keys is not None and not keys <= context.keys:
+        raise DataError(_refusal(context, keys))
     for key in keys - program.declarations.keys() - context.warned - {"id"}:
         names = [constraint.title for constraint in program.constraints if constraint.learned]
         for name, declared in program.declarations.items():
@@ -95,6 +102,22 @@ def warn_of_misspellings(context: Context, instances: Sequence[Instance]) -> Non
             context.warn_once(key, f"the data's key `{key}` is ignored; {advice}")
         elif len(context.warned) < 1000:
             context.warned.add(key)
+
+
+def _refusal(context: Context, keys: set[Any]) -> str:
+    taken = context.keys or frozenset()
+    key = min(keys - taken, key=str)
+    if isinstance(context.program.declarations.get(key), Var):
+        return (
+            f"`{key}` is a variable, so solving would ignore its value in the data; fix it with "
+            "`given`, or name it in the schema's `inputs`"
+        )
+    names = taken & context.program.data_keys - {"id"}
+    names = frozenset(filter(str.isidentifier, names))
+    match = closest(str(key), names - keys) or closest(str(key), names)
+    listed = ", ".join(f"`{name}`" for name in sorted(names)) or "no data"
+    advice = _advice(context.program, match, keys) if match else f"it takes {listed}"
+    return f"the data has `{escaped(str(key))}`, which the model does not take; {advice}"
 
 
 def _advice(program: Program, match: str, keys: set[Any]) -> str:

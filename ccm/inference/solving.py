@@ -22,7 +22,7 @@ def engine_of(context: Context, is_bound: bool = True, as_written: bool = False)
     key = "engine" + " unbound" * (not is_bound) + " as written" * as_written
     if key not in context.caches:
         program = context.program if as_written else with_clusters(context.program)
-        context.caches[key] = Engine(program, context.bound if is_bound else {})
+        context.caches[key] = Engine(program, context.bound if is_bound else {}, context.keys)
     return context.caches[key]
 
 
@@ -101,6 +101,7 @@ def _look_over(context: Context, data: Any, request: Request, handoff: Handoff) 
         found = engine.native.solve(data, common, request.given, seconds, request.options())
         if isinstance(found, Result):
             return found
+        batch.warn_of_misspellings(context, [{**common, **data}])
         engine.pass_over({**common, **data})
         handoff = found
     if handoff.is_lost:

@@ -330,6 +330,17 @@ class Program:
         )
 
     @cached_property
+    def data_keys(self) -> frozenset[str]:
+        """All that an instance may have."""
+        declared = (
+            name
+            for name, each in self.declarations.items()
+            if isinstance(each, Input | Var | Score | Meso)
+            or (isinstance(each, Set) and each.definition is None)
+        )
+        return frozenset(["id", *declared, *(c.title for c in self.constraints if c.learned)])
+
+    @cached_property
     def scores(self) -> tuple[Score, ...]:
         return tuple(d for d in self.declarations.values() if isinstance(d, Score))
 
@@ -351,6 +362,15 @@ def spelled_out(values: Expr) -> tuple[Any, ...] | None:
             joined = dict.fromkeys(member for members in lists for member in members)
             return tuple(joined) if len(lists) == len(sets) else None
     return None
+
+
+def needs_data(expr: Expr) -> bool:
+    """Whether its value can differ between instances."""
+    return any(
+        needs_data(used.definition) if isinstance(used, Set) and used.definition else True
+        for used in expr.uses
+        if isinstance(used, Declaration)
+    )
 
 
 def variable_at_constant_index(expr: Expr) -> Var | None:

@@ -40,13 +40,17 @@ FORMAT, VERSION = "ccm model", 1
 BYTES_PER_CELL = 80
 """A file may unpack to this many times `max_cells` bytes."""
 
-Loaded = tuple[list[Source], dict[str, Source], Trained | None]
+Loaded = tuple[list[Source], dict[str, Source], Trained | None, Any]
 
 
 def save(
-    path: str, sources: Sequence[Source], imports: Mapping[str, Source], trained: Predictor | None
+    path: str,
+    sources: Sequence[Source],
+    imports: Mapping[str, Source],
+    trained: Predictor | None,
+    schema: Any = None,
 ) -> None:
-    """Write the file whole or not at all."""
+    """Write the file whole or not at all. `schema` is any JSON."""
     assert isinstance(trained, Trained | None)
     check_destination(path)
     target = Path(os.path.realpath(path))
@@ -54,7 +58,7 @@ def save(
     try:
         with open(draft, "xb") as stream:
             with zipfile.ZipFile(stream, "w") as archive:
-                _write(Writer(archive), sources, imports, trained)
+                _write(Writer(archive), sources, imports, trained, schema)
             stream.flush()
             os.fsync(stream.fileno())
         draft.replace(target)
@@ -77,6 +81,7 @@ def _write(
     sources: Sequence[Source],
     imports: Mapping[str, Source],
     trained: Trained | None,
+    schema: Any,
 ) -> None:
     def source(each: Source) -> dict[str, Any]:
         text = each.text.encode("utf-8", "surrogatepass")
@@ -93,6 +98,8 @@ def _write(
         tables = {name: _table_entry(writer, table) for name, table in trained.tables.items()}
         sets, penalties = dict(trained.sets), dict(trained.penalties)
         manifest["trained"] = {"sets": sets, "penalties": penalties, "tables": tables}
+    if schema is not None:
+        manifest["schema"] = schema
     writer.manifest(manifest)
 
 
@@ -117,7 +124,7 @@ def _part_entry(writer: Writer, values: Values, part: Part) -> dict[str, Any]:
 
 
 def load(path: str, limits: Limits) -> Loaded:
-    """The sources, their imports and what was learned. Nothing in the file is trusted or run."""
+    """The sources, their imports, what was learned and the schema. Nothing is trusted or run."""
     allowance = BYTES_PER_CELL * limits.max_cells
     try:
         with open(path, "rb") as stream:
@@ -165,7 +172,8 @@ def _read(reader: Reader, limits: Limits, path: str) -> Loaded:
     imports = {name: source(entry) for name, entry in typed(manifest["imports"], dict).items()}
     program = check_program(sources, limits, imported)
     entry = manifest["trained"]
-    return sources, imports, None if entry is None else _trained(reader, entry, program, path)
+    trained = None if entry is None else _trained(reader, entry, program, path)
+    return sources, imports, trained, manifest.get("schema")
 
 
 def _trained(reader: Reader, entry: Any, program: Program, path: str) -> Trained:

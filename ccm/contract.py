@@ -1,0 +1,90 @@
+"""The part of `Model` that a service needs: what it takes, and whether an answer is coherent."""
+
+from __future__ import annotations
+
+import copy
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any
+
+from ccm.data.sets import Instance
+from ccm.errors import DataError, ModelError
+from ccm.ground.build import Values
+from ccm.ground.context import Context
+from ccm.inference import checking
+from ccm.inference.allowed import allowed
+from ccm.language.source import Source
+from ccm.result import Check, Result
+
+if TYPE_CHECKING:
+    from ccm.schemas.fields import Field
+    from ccm.schemas.form import Form
+
+
+class Contract(ABC):
+    _context: Context
+    _sources: tuple[Source, ...]
+    _form: Form | None
+
+    @property
+    def source(self) -> str:
+        """The model's text, without that of its imports."""
+        return "\n".join(each.text.rstrip("\n") + "\n" for each in self._sources if each.text)
+
+    def check(
+        self, values: Any, data: Instance | None = None, *, strict: bool | None = None
+    ) -> Check:
+        """Which rules a value for every variable breaks. Scores play no part.
+
+        A model from a schema also takes the answer as JSON has it, or as an object of its class.
+        """
+        context, values = self._with_strict(strict)._context, _values_of(values)
+        if self._form is not None:
+            values, data = self._form.for_checking(context, values, data)
+        return checking.check(context, values, {} if data is None else data)
+
+    def allowed(self, data: Instance | None = None, given: Values | None = None) -> dict[str, Any]:
+        """In the form of a result's values: for each entry, the values that some answer takes.
+
+        It needs no scores, but a score of -inf forbids its value. If nothing is allowed, every
+        list is empty.
+        """
+        return allowed(self._context, {} if data is None else data, given)
+
+    # From here on, only for a model from a schema.
+
+    @property
+    def fields(self) -> tuple[Field, ...]:
+        """The schema's fields in its order, each object before what it holds."""
+        return self._schema("fields").fields
+
+    @property
+    def json_schema(self) -> dict[str, Any]:
+        """The JSON Schema of an answer."""
+        return copy.deepcopy(self._schema("json_schema").schema)
+
+    def split(self, answer: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        """An answer, whole or partial, as the model's data and as values that can be `given`."""
+        parts = self._schema("split").split(answer, self._context.keys is not None)
+        parts.require_options()
+        return parts.data, parts.values
+
+    def answer(self, result: Result | Values, data: Instance | None = None) -> Any:
+        """A result as an object of the schema's class, or else as JSON has it.
+
+        Its text and numbers come from `data`.
+        """
+        return self._schema("answer").answer(self._context, _values_of(result), data)
+
+    def _schema(self, asked: str) -> Form:
+        if self._form is None:
+            raise ModelError(f"`{asked}` is for a model that `from_schema` made")
+        return self._form
+
+    @abstractmethod
+    def _with_strict(self, strict: bool | None) -> Contract: ...
+
+
+def _values_of(answer: Any) -> Any:
+    if isinstance(answer, Result) and answer.objective is None:
+        raise DataError(f"this result has no answer, since its status is {answer.status}")
+    return answer.values if isinstance(answer, Result) else answer

@@ -1,0 +1,1 @@
+"""Models from JSON Schemas and Pydantic classes, and the JSON Schema of a model's data."""
