@@ -13,7 +13,7 @@ from ccm.cli import output as outputs
 from ccm.cli.explain import CONFLICTS_SHOWN, say_conflict, with_solitude
 from ccm.cli.grouping import Grouping
 from ccm.cli.json_lines import json_line
-from ccm.cli.result_tables import headline, probability_tables, tables
+from ccm.cli.result_tables import headline, marginal_tables, tables
 from ccm.cli.terminal import say
 from ccm.data.text import Record
 from ccm.errors import CCMError
@@ -90,15 +90,7 @@ class Query:
 
     def _marginals(self, data: dict[str, Any]) -> list[Answer]:
         found = self.model.marginals(data, self.common, self.given, relax=self.relax)
-
-        def layout() -> list[str]:
-            if not found.feasible:
-                return [headline(Result("infeasible"))]
-            title = f"{'exact' if found.exact else 'sampled'} marginals, log Z {found.log_z:.10g}"
-            title += ", relaxed" * found.relaxed
-            return [title, *probability_tables(self.model, data, self.common, found)]
-
-        return [(found.to_dict(), layout)]
+        return [(found.to_dict(), lambda: marginal_tables(self.model, data, self.common, found))]
 
 
 _EXIT_STATUS = {"infeasible": 1, "unknown": 1, "error": 2}

@@ -66,6 +66,20 @@ def tables(model: Model, data: Instance, common: Instance | None, result: Result
     return list(filter(None, shown))
 
 
+def marginal_tables(
+    model: Model, data: Instance, common: Instance | None, found: Marginals
+) -> list[str]:
+    """A headline that says how far the marginals can be trusted, and then their tables."""
+    if not found.feasible:
+        return [_UNSOLVED["infeasible"]]
+    title = f"{'exact' if found.exact else 'sampled'} marginals, log Z {found.log_z:.10g}"
+    if found.collapsed:
+        title += ", collapsed"
+    elif not found.exact:
+        title += f" ± {found.log_z_error:.2g}, probabilities ± {found.max_error:.2g}"
+    return [title + ", relaxed" * found.relaxed, *probability_tables(model, data, common, found)]
+
+
 def probability_tables(
     model: Model, data: Instance, common: Instance | None, marginals: Marginals
 ) -> Iterator[str]:

@@ -202,6 +202,6 @@ class Chunk:
         """Likewise for samples from a relaxation, with their log-probabilities."""
 
     def marginals(
-        self, instances: np.ndarray, scopes: list[np.ndarray]
+        self, instances: np.ndarray, scopes: list[np.ndarray], most_work: float = ...
     ) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
         """Each instance's log Z, or NaN; each option's probability; and each scope's cells'."""

@@ -26,7 +26,7 @@ from ccm.ground.expressions import Grounder
 from ccm.ground.problem import LazyRule, Problem
 from ccm.ground.scores import ScoreSite, require_lengths, score_site
 from ccm.ground.variables import VariableArray, declare_variables, restricted
-from ccm.language.check.program import Constraint, Expr, Var
+from ccm.language.check.program import Constraint, Expr
 
 _MOST_MATERIALISED = 6_000_000
 
@@ -239,17 +239,12 @@ def _without_tables(grounder: Grounder, values: Values | None, instance: Instanc
 
 def _given_blocks(grounder: Grounder, given: Sequence[Values | None]) -> Iterator[Block]:
     given = [_without_tables(grounder, *each) for each in zip(given, grounder.instances)]
-    return fixing_blocks(grounder.variables, grounder.domains, given, "`given`")
-
-
-def fixing_blocks(
-    variables: Mapping[Var, VariableArray],
-    domains: Domains,
-    given: Sequence[Values | None],
-    argument: str,
-) -> Iterator[Block]:
-    """Rules that hold variables to each instance's values."""
-    for array, ids, values in read_values(variables, given, argument):
+    for array, ids, values in read_values(grounder.variables, given, "`given`"):
         if len(ids):
-            node = call("same", Read(ids, array.dtype), Const(values, len(ids)))
-            yield Block(Origin("given", array.declared.name, None), node, domains.instance[ids])
+            yield holding(array, ids, values, grounder.domains)
+
+
+def holding(array: VariableArray, ids: Array, values: Array, domains: Domains) -> Block:
+    """A rule that holds these variables of the array to these values."""
+    node = call("same", Read(ids, array.dtype), Const(values, len(ids)))
+    return Block(Origin("given", array.declared.name, None), node, domains.instance[ids])

@@ -16,11 +16,10 @@ from ccm.data.ragged import Array
 from ccm.ground.blocks import Block
 from ccm.ground.evaluate.nodes import Const, Read, Reduce, call
 from ccm.ground.problem import Problem
-from ccm.inference import pipeline
+from ccm.inference import pipeline, sampling
 from ccm.inference.outcome import Outcome
 from ccm.inference.parts.part import Part
 from ccm.inference.parts.split import Split
-from ccm.inference.sampling import Sampler, weighed_draws
 from ccm.inference.sums import Distribution, Expectations, sum_out
 
 _FEW_STATES = 1_000
@@ -71,6 +70,7 @@ class _Remainder:
         self.split = split = Split(problem, ~summed.exact)
         self.exact = np.ones(problem.instances, bool)
         self.found: list[list[Distribution]] = [[] for _ in blocks]
+        self.samples: list[sampling.Sample] = []
         self.narrow, self.wide = [], []
         for number, block in enumerate(blocks):
             own = split.wanted[block.instance].nonzero()[0]
@@ -120,11 +120,10 @@ class _Remainder:
         self.exact[part.instance] = False
         if self.seed is None:
             return math.nan, nothing
-        random = np.random.default_rng(self.seed)
-        if draws := weighed_draws(part, alone, random):
-            return self._tally(part, watched, draws)
-        sampler = Sampler(part, part.states_of(self._best.choice[part.ids]), random)
-        return sampler.log_z, self._tally(part, watched, sampler.samples())[1]
+        best = part.states_of(self._best.choice[part.ids])
+        found = sampling.sample(part, alone, best, np.random.default_rng(self.seed))
+        self.samples.append(found)
+        return found.log_z, self._tally(part, watched, found.batches())[1]
 
     @cached_property
     def _best(self) -> Outcome:
@@ -204,6 +203,7 @@ class _Remainder:
             self.exact | (self.log_z == -math.inf),
             np.where(is_summed, summed.options, options),
             distributions,
+            [each for each in self.samples if is_found[each.part.instance]],
         )
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,8 +18,8 @@ from ccm.data.options import require_flag, require_whole
 from ccm.data.ragged import Array
 from ccm.data.sets import Instance
 from ccm.data.values import kind_of
-from ccm.errors import DataError, LimitError, suggestion
-from ccm.ground.build import Values, fixing_blocks
+from ccm.errors import CCMWarning, DataError, LimitError, suggestion
+from ccm.ground.build import Values, holding, read_values
 from ccm.ground.context import Context
 from ccm.ground.expressions import Grounder
 from ccm.ground.problem import Problem
@@ -26,7 +28,11 @@ from ccm.inference import batch, pipeline, solving
 from ccm.inference.marginals import expectations
 from ccm.inference.ranking import best_k
 from ccm.inference.request import Request
+from ccm.inference.sampling import COLLAPSE, Sample
+from ccm.inference.sums import Expectations
 from ccm.result import Result
+
+_VAGUE = math.log(2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +44,9 @@ class Marginals:
     `labels["tag"]` lists. An entry that the index's `where` leaves out is NaN. If nothing is
     allowed, `log_z` is -inf and there are no arrays. Unless `exact`, all are estimates. If
     `relaxed`, they range over the answers that break the fewest groundings of hard rules.
+
+    `max_error` is how far an estimated probability may be off: three standard errors of the least
+    certain one. `log_z_error` is the same for `log_z`.
     """
 
     log_z: float
@@ -45,6 +54,8 @@ class Marginals:
     labels: dict[str, list[Any]] = field(default_factory=dict)
     id: Any = None
     relaxed: bool = False
+    max_error: float = 0.0
+    log_z_error: float = 0.0
     _arrays: dict[str, Array] = field(default_factory=dict, repr=False)
     _nested: dict[str, Any] = field(default_factory=dict, repr=False)
     _query: _Query | None = field(default=None, repr=False)
@@ -56,6 +67,11 @@ class Marginals:
     def feasible(self) -> bool:
         """Whether any assignment is allowed."""
         return self.log_z > -math.inf
+
+    @property
+    def collapsed(self) -> bool:
+        """Whether sampling failed, so that neither the estimates nor their errors are of use."""
+        return self.max_error > COLLAPSE
 
     def __getitem__(self, name: str) -> Array:
         if not self.feasible:
@@ -76,14 +92,26 @@ class Marginals:
         if self._query is None:
             raise DataError("pickled marginals have lost their model, which `probability` needs")
         values = values.values if isinstance(values, Result) else values
-        return math.exp(min(self._query.log_weight(values) - self.log_z, 0))
+        log, error = self._query.log_probability(values, self)
+        if self.collapsed or error > _VAGUE:
+            message = "this probability is sampled, and may be off by more than a factor of 2"
+            warnings.warn(message, CCMWarning, stacklevel=2)
+        return math.exp(min(log, 0))
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON form: `marginals` is laid out like a result's values, a list for each value."""
         named = {} if self.id is None else {"id": self.id}
         if not self.feasible:
             return {**named, "status": "infeasible"}
-        found = {"log_z": self.log_z, "exact": self.exact, "labels": self.labels}
+        found: dict[str, Any] = {"log_z": self.log_z, "exact": self.exact}
+        if not self.exact:
+            of_log_z = self.log_z_error if self.log_z_error < math.inf else None
+            found |= {
+                "max_error": self.max_error,
+                "log_z_error": of_log_z,
+                "collapsed": self.collapsed,
+            }
+        found["labels"] = self.labels
         status = "relaxed" if self.relaxed else "feasible"
         return {**named, "status": status, **found, "marginals": self._nested}
 
@@ -122,11 +150,21 @@ def marginals(
     [instance] = batch.prepare(context, [{} if data is None else data], common)
     query = _Query(context, _kept(context, instance), copied(given), int(seed))
     with batch.as_errors():
-        log_z, exact, rows = query.in_the_core() or query.on_arrays()
+        log_z, rows, samples = query.in_the_core() or query.on_arrays()
     if relax and log_z == -math.inf:
         return marginals(batch.relaxed(context), data, common, given, seed)
     is_relaxed = context.program.is_relaxed and log_z > -math.inf
-    result = Marginals(log_z, exact, id=instance.get("id"), relaxed=is_relaxed, _query=query)
+    errors = max((each.error for each in samples), default=0.0), _log_z_error(samples)
+    result = Marginals(
+        log_z, not samples, {}, instance.get("id"), is_relaxed, *errors, _query=query
+    )
+    if result.collapsed:
+        size = max(len(each.part.free) for each in samples if each.error > COLLAPSE)
+        message = (
+            f"sampling has collapsed on {size:,} variables that are too tangled to sum exactly, so "
+            "these marginals may be far off; fix some variables, or loosen the rules that tie them"
+        )
+        warnings.warn(message, CCMWarning, stacklevel=3)
     for array, own in rows:
         name, layout = array.declared.name, array.index.layout
         labels = result.labels[name] = array.values.members(0, layout.symbols)
@@ -141,6 +179,11 @@ def marginals(
     return result
 
 
+def _log_z_error(samples: Sequence[Sample]) -> float:
+    """A plain sum, since the parts share a seed, and errors include a bias."""
+    return sum((each.log_z_error for each in samples), 0.0)
+
+
 def _kept(context: Context, instance: Instance) -> dict[str, Any]:
     """A copy of what the model reads, which the caller may change before `probability` is asked."""
     program = context.program
@@ -153,9 +196,9 @@ def _kept(context: Context, instance: Instance) -> dict[str, Any]:
 
 class _Found(NamedTuple):
     log_z: float
-    exact: bool
     rows: list[tuple[VariableArray, Array]]
     """For each entry of each array, a probability for each declared value."""
+    samples: Sequence[Sample] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,7 +218,7 @@ class _Query:
         arrays = declare_variables(Grounder(self.context, [self.instance]))[0].values()
         sizes = [len(array.ids) * int(array.values.count.max()) for array in arrays]
         self.context.program.limits.require("max_cells", sum(sizes), "the table of marginals")
-        return _Found(found[0], True, list(zip(arrays, np.split(found[1], np.cumsum(sizes)))))
+        return _Found(found[0], list(zip(arrays, np.split(found[1], np.cumsum(sizes)))))
 
     @cached_property
     def _problem(self) -> Problem:
@@ -183,25 +226,64 @@ class _Query:
         problem = batch.ground_safely(self.context, [self.instance], given=[self.given])
         return pipeline.narrowed(problem)[0]
 
+    @cached_property
+    def _expectations(self) -> Expectations:
+        return expectations(self._problem, seed=self.seed)
+
     def on_arrays(self) -> _Found:
         problem = self._problem
         values = problem.domains.size.sum(dtype=float)
         problem.domains.limits.require("max_cells", values, "the table of marginals")
-        found = expectations(problem, seed=self.seed)
+        found = self._expectations
         arrays = problem.variables.values() if found.log_z[0] > -math.inf else ()
         rows = [(array, _rows(problem, array, found.options)) for array in arrays]
-        return _Found(float(found.log_z[0]), bool(found.exact[0]), rows)
+        return _Found(float(found.log_z[0]), rows, found.samples)
 
-    def log_weight(self, values: Values) -> float:
-        """log Z over the answers that have these values."""
-        if self.given is None and (found := self._summed(values)):
-            return found[0]
+    def log_probability(self, values: Values, whole: Marginals) -> tuple[float, float]:
+        """And its error."""
+        if whole.exact and self.given is None and (summed := self._summed(values)):
+            return summed[0] - whole.log_z, 0.0
         with batch.as_errors():
             problem = self._problem
-            fixing = fixing_blocks(problem.variables, problem.domains, [values], "`values`")
-            blocks = [*problem.materialised, *fixing]
-            fixed = replace(problem, materialised=blocks, folded=None, covered=None)
-            return float(expectations(fixed, seed=self.seed).log_z[0])
+            options = np.full(len(problem.domains), -1)
+            for _, ids, chosen in read_values(problem.variables, [values], "`values`"):
+                options[ids] = problem.domains.option_of(ids, chosen.astype(np.int64))
+                if (options[ids] < 0).any():  # A meso has removed it.
+                    return -math.inf, 0.0
+            counted = (0.0, math.inf) if whole.exact else self._counted(options)
+            if counted[1] <= whole.log_z_error and counted[1] < math.inf:
+                return counted
+            fixed = self._fixed(options)
+        if fixed.log_z[0] == -math.inf:
+            return -math.inf, 0.0
+        error = whole.log_z_error + _log_z_error(fixed.samples)
+        return counted if counted[1] < error else (float(fixed.log_z[0]) - whole.log_z, error)
+
+    def _counted(self, options: Array) -> tuple[float, float]:
+        """From the draws that have these options, which is best unless they are few."""
+        log, error = 0.0, 0.0
+        drawn = np.full(len(options), -1)
+        for each in self._expectations.samples:
+            share, own_error = each.share(options)
+            if not share:
+                return 0.0, math.inf
+            log, error = log + math.log(share), error + own_error / share
+            drawn[each.part.ids] = each.part.choice(each.states[0])
+        # With the sampled parts held at any allowed state, what remains is exact.
+        if (options[drawn < 0] >= 0).any():
+            rest = self._fixed(np.where(drawn < 0, options, drawn))
+            log += float(rest.log_z[0] - self._fixed(drawn).log_z[0])
+        return log, error
+
+    def _fixed(self, options: Array) -> Expectations:
+        problem, domains = self._problem, self._problem.domains
+        blocks = [*problem.materialised]
+        for array in problem.variables.values():
+            if len(ids := array.ids[options[array.ids] >= 0]):
+                values = domains.pool.members[domains.first[ids] + options[ids]]
+                blocks.append(holding(array, ids, values.astype(array.dtype), domains))
+        fixed = replace(problem, materialised=blocks, folded=None, covered=None)
+        return expectations(fixed, seed=self.seed)
 
 
 def _rows(problem: Problem, array: VariableArray, options: Array) -> Array:

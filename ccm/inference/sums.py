@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ from ccm.data.ragged import Array
 from ccm.ground.blocks import Block
 from ccm.ground.factors import Factors, node_factors
 from ccm.ground.problem import Problem
+from ccm.inference.sampling import Sample
 
 Distribution = tuple[Array, Array, Array]
 """Rows of a block, values of its node, and their probabilities."""
@@ -30,10 +32,17 @@ class Expectations:
     exact: Array
     options: Array
     of_blocks: list[Distribution]
+    samples: Sequence[Sample] = ()
+    """Of the parts that are not exact."""
 
 
-def sum_out(problem: Problem, blocks: Sequence[Block] = ()) -> Expectations:
-    """Only the `exact` instances have probabilities: those that the decoders take in whole."""
+def sum_out(
+    problem: Problem, blocks: Sequence[Block] = (), most_work: float = math.inf
+) -> Expectations:
+    """Only the `exact` instances have probabilities: those that the decoders take in whole.
+
+    `most_work` is for each instance, in the core's estimated nanoseconds.
+    """
     domains, graphs = problem.domains, FactorGraphs(problem)
     wanted = graphs.is_whole.copy()
     pieces = [_values(block, problem) for block in blocks]
@@ -41,7 +50,7 @@ def sum_out(problem: Problem, blocks: Sequence[Block] = ()) -> Expectations:
         covered = np.concatenate([np.empty(0, np.intp), *(each.rows for each in factors)])
         wanted[np.delete(block.instance, covered)] = False
     scopes = [each.scope for factors in pieces for each in factors]
-    log_z, options, joints = graphs.chunk().marginals(wanted.nonzero()[0], scopes)
+    log_z, options, joints = graphs.chunk().marginals(wanted.nonzero()[0], scopes, most_work)
     is_found, joint = np.isfinite(log_z), iter(joints)
     options *= is_found[domains.instance].repeat(domains.size)
     options[ragged.starts(domains.size)[domains.is_outside]] = 1.0

@@ -37,7 +37,7 @@ ITEMS = "set I  var x[I]: bool  score s[i in I] on x[i]\n"
 
 @pytest.fixture
 def in_the_core(monkeypatch):
-    monkeypatch.setattr(queries._Query, "on_arrays", lambda _: queries._Found(-math.inf, True, []))
+    monkeypatch.setattr(queries._Query, "on_arrays", lambda _: queries._Found(-math.inf, []))
 
 
 def scores(rng, *shape):

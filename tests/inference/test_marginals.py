@@ -13,7 +13,7 @@ import ccm
 from ccm.ground.build import ground
 from ccm.ground.evaluate.domains import Assignment
 from ccm.inference import marginals as module
-from ccm.inference import queries
+from ccm.inference import queries, sampling
 from ccm.inference.marginals import expectations
 from ccm.inference.ranking import best_k
 from ccm.model import context_of
@@ -131,7 +131,7 @@ def test_sampling_crosses_between_permutations(no_enumeration, monkeypatch, by_i
     monkeypatch.setattr("ccm.core.graphs._Terms.of", lambda _, node: np.full(node.size, -1))
     monkeypatch.setattr(queries._Query, "_summed", lambda *_: None)
     if not by_importance:
-        monkeypatch.setattr(module, "weighed_draws", lambda *_: [])
+        monkeypatch.setattr(sampling, "_weighed_draws", lambda *_: None)
     data = {"s": np.random.default_rng(0).normal(size=(5, 5)).tolist()}
     found, (log_z, table) = marginals(ORDER, data), by_judge(ORDER, data, "place", 5)
     assert not found.exact and found.log_z == pytest.approx(log_z, abs=0.2)

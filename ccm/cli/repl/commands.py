@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from ccm.cli.repl import entries, fixes
 from ccm.cli.repl.rows import rows_of
 from ccm.cli.repl.session import TYPED, Data, Session, State, rule_key
-from ccm.cli.result_tables import headline, tables
+from ccm.cli.result_tables import headline, marginal_tables, tables
 from ccm.cli.terminal import aligned, say
 from ccm.data.formats import jsonfiles
 from ccm.errors import CCMError, CCMWarning, place, show, suggestion
@@ -201,6 +201,13 @@ def _solve(session: Session, _: str, relax: bool = False) -> str:
 @_command("relax", "Show the best of the answers that break the fewest hard rules.")
 def _relax(session: Session, _: str) -> str:
     return _solve(session, "", relax=True)
+
+
+@_command("marginals", "Show the probability of each value.")
+def _marginals(session: Session, _: str) -> str:
+    state = session.state
+    found = state.model.marginals(state.instance, given=state.given)
+    return "\n\n".join(marginal_tables(state.model, state.instance, None, found))
 
 
 @_command("explain", "Say why the answer differs from the local choices.")

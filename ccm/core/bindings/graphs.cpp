@@ -169,7 +169,7 @@ nb::object assignments_of(
 }
 
 nb::tuple all_marginals(const Chunk& chunk, const Integers& instances,
-                        const std::vector<Array<std::int64_t, 2>>& scopes) {
+                        const std::vector<Array<std::int64_t, 2>>& scopes, double most_work) {
     const Variables& variables = chunk.variables();
     std::vector<std::vector<Probe>> probes(variables.of_instance.size());
     std::vector<std::vector<double>> joints(scopes.size());
@@ -198,8 +198,14 @@ nb::tuple all_marginals(const Chunk& chunk, const Integers& instances,
     std::vector<double> log_z(probes.size(), std::nan(""));
     for_each_instance(
         chunk, view(instances), infinity, [&](auto k, auto& graph, auto& solver, auto& watch) {
-            log_z[k] =
-                marginals(solver, graph, probes[k], options, choice, watch).value_or(log_z[k]);
+            // Finding a decoder can be most of the work, so that is counted too.
+            Watch own([&] {
+                watch.poll();
+                if (own.spent() > most_work) throw OutOfTime();
+            });
+            Watch& used = most_work < infinity ? own : watch;
+            log_z[k] = marginals(solver, graph, probes[k], options, choice, used, most_work)
+                           .value_or(log_z[k]);
         });
     nb::list of_scopes;
     for (const std::vector<double>& joint : joints) of_scopes.append(to_numpy(joint));
@@ -265,7 +271,8 @@ void bind_graphs(nb::module_& module) {
         .def("solve_directly", &solve_directly)
         .def("search", &search)
         .def("direct_cost", &direct_cost)
-        .def("marginals", &all_marginals)
+        .def("marginals", &all_marginals, nb::arg("instances"), nb::arg("scopes"),
+             nb::arg("most_work") = infinity)
         .def("best_k",
              [](const Chunk& self, std::int64_t instance, std::size_t k, double seconds) {
                  return assignments_of(self, instance, seconds,

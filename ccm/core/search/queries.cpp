@@ -85,7 +85,7 @@ std::optional<Assignments> best_k(Solver& solver, const FactorGraph& graph, std:
 
 std::optional<double> marginals(Solver& solver, const FactorGraph& graph,
                                 std::span<const Probe> probes, std::span<double> options,
-                                Choice choice, Watch& watch) {
+                                Choice choice, Watch& watch, double most_work) {
     const Domains& domains = *graph.domains;
     Components& components = solver.components();
     components.reset(graph);
@@ -105,6 +105,7 @@ std::optional<double> marginals(Solver& solver, const FactorGraph& graph,
         const std::span<Decoder* const> decoders =
             solver.selection().fitting(component, Query::marginals, watch);
         if (decoders.empty() || decoders[0]->plan().left_out() > 0) return std::nullopt;
+        if (decoders[0]->plan().cost > most_work) return std::nullopt;
         log_z += decoders[0]->marginals(options, watch);
     }
     for (const Probe& probe : probes) {

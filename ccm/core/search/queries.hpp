@@ -23,10 +23,11 @@ std::optional<Assignments> best_k(Solver& solver, const FactorGraph& graph, std:
                                   std::span<int> choice, Watch& watch);
 
 // log Z, where an assignment weighs exp(objective); nothing unless all is exact. Each option's
-// probability is added to `options`, which starts at 0, and each cell's to its probe.
+// probability is added to `options`, which starts at 0, and each cell's to its probe. A component
+// that would cost more than `most_work` gives nothing either.
 std::optional<double> marginals(Solver& solver, const FactorGraph& graph,
                                 std::span<const Probe> probes, std::span<double> options,
-                                Choice choice, Watch& watch);
+                                Choice choice, Watch& watch, double most_work = infinity);
 
 // Draws from a relaxation of the graph, and their log-probabilities, for importance sampling.
 std::optional<Assignments> draw(Solver& solver, const FactorGraph& graph, std::size_t count,
