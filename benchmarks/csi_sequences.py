@@ -21,7 +21,7 @@ from ccm import library, metrics
 from ccm.ground.expressions import Grounder
 from ccm.ground.indexes import ground_index
 from ccm.inference import batch
-from ccm.learn.evaluation.evaluator import evaluate
+from ccm.learn.evaluation.report import evaluate
 from ccm.learn.features.extraction import extract
 from ccm.model import context_of
 from ccm.tasks import phonemes

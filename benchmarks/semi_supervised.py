@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 import ccm
-from ccm.learn.evaluation.evaluator import evaluate
+from ccm.learn.evaluation.report import evaluate
 from ccm.model import context_of
 from ccm.tasks import cora
 

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from ccm.explain.answers import Alternative, Explanation
     from ccm.ilp.program import ILP
     from ccm.inference.queries import Marginals
-    from ccm.learn.evaluation.evaluator import Report
+    from ccm.learn.evaluation.report import Report
     from ccm.schemas.form import Form
 
 Functions = Mapping[str, Callable[..., Any]]
@@ -482,15 +482,20 @@ def measure(
     ignore: Collection[Any] = (),
     solver: str = "auto",
     time_limit: float | None = None,
+    ablate: bool = False,
+    calibration: bool | None = None,
 ) -> Report:
     """Solve the examples without the constraints and with them, and compare both with the gold.
 
     `metrics` has names such as `accuracy` or `tag=span_f1`; `ignore` has F1's negative labels.
+    `ablate` also solves them without each rule in turn. `calibration` is measured where the
+    probabilities are cheap; True asks for it whatever they cost, and False not at all.
     """
-    from ccm.learn.evaluation.evaluator import evaluate
+    from ccm.learn.evaluation.report import evaluate
 
     context = context_of(lenient(as_model(model)))
-    return evaluate(context, examples, common, metrics, ignore, solver, time_limit)
+    settings = common, metrics, ignore, solver, time_limit
+    return evaluate(context, examples, *settings, ablate=ablate, calibration=calibration)
 
 
 def as_model(model: Model | str | os.PathLike[str]) -> Model:

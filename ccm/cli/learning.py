@@ -2,6 +2,7 @@
 
 import json
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,13 +11,14 @@ import typer
 
 from ccm.cli import common as shared
 from ccm.cli.inputs import Inputs, Options
-from ccm.cli.terminal import aligned, plain, say
+from ccm.cli.report_tables import report_tables
+from ccm.cli.terminal import plain, say
 from ccm.data.text import Record
 from ccm.errors import DataError, counted, suggestion
 from ccm.model import Model, context_of
 
 if TYPE_CHECKING:
-    from ccm.learn.evaluation.evaluator import Report
+    from ccm.learn.broken_gold import BrokenGold
     from ccm.learn.task import Progress
 
 ExamplesArgument = Annotated[
@@ -104,10 +106,13 @@ def train(
     if no_constraints:
         options["constraints"] = False
     examples, shared_data = _instances(files["examples"]), inputs.common
-    with _naming_lines(files), _progress() as progress:
+    with _naming_lines(files), _holding_alarms() as alarms, _progress() as progress:
         trained = loaded.fit(examples, shared_data, method, seed, progress=progress, **options)
     trained.save(output)
     say(f"trained on {counted(len(examples), 'example')}; wrote {output}", err=True)
+    if alarms:
+        say(f"\nWARNING: DO NOT TRUST {output}: {alarms[0]}", err=True)
+        raise typer.Exit(1 if alarms[0].are_skipped else 0)
 
 
 def evaluate(
@@ -120,6 +125,17 @@ def evaluate(
     ignore: Annotated[
         list[str] | None,
         typer.Option("--ignore", metavar="LABEL", help="A negative label of micro and macro F1."),
+    ] = None,
+    ablate: Annotated[
+        bool, typer.Option("--ablate", help="Show what each rule mends and spoils.")
+    ] = False,
+    calibration: Annotated[
+        bool | None,
+        typer.Option(
+            "--calibration/--no-calibration",
+            show_default=False,
+            help="Check the answers' probabilities. By default, where they are cheap.",
+        ),
     ] = None,
     plot: Annotated[
         str | None,
@@ -142,7 +158,8 @@ def evaluate(
     limit: shared.LimitOption = None,
 ) -> None:
     """Compare a model's answers with gold, without and with its constraints."""
-    from ccm.learn.evaluation import evaluator, plots
+    from ccm.learn.evaluation import plots
+    from ccm.learn.evaluation.report import evaluate as measure
 
     if beside and plot is None:
         raise DataError("`--beside` needs `--plot`")
@@ -158,11 +175,12 @@ def evaluate(
     records, shared_data = _examples(inputs), inputs.common
     with _naming_lines({"examples": records}), _progress() as progress:
         settings = shared_data, metric, ignore or (), solver, time_limit, progress
-        reports = [evaluator.evaluate(each, _instances(records), *settings) for each in contexts]
-    report = reports[0]
-    say(json.dumps(report.to_dict()) if as_json else _tables(report))
+        examples = _instances(records)
+        report = measure(contexts[0], examples, *settings, ablate=ablate, calibration=calibration)
+        others = [measure(each, examples, *settings, calibration=False) for each in contexts[1:]]
+    say(json.dumps(report.to_dict()) if as_json else report_tables(report))
     if plot is not None:
-        plots.plot(reports, plot)
+        plots.plot([report, *others], plot)
     if report.statuses.keys() - {"optimal", "feasible"}:
         raise typer.Exit(1)
 
@@ -229,6 +247,25 @@ def _naming_lines(files: Mapping[str, Sequence[Record]]) -> Iterator[None]:
 
 
 @contextmanager
+def _holding_alarms() -> Iterator[list["BrokenGold"]]:
+    """Keep the warning that most gold breaks the rules, which the epochs' lines would bury."""
+    from ccm.learn.broken_gold import BrokenGold
+
+    held: list[BrokenGold] = []
+    show = warnings.showwarning
+
+    def hold(message: Warning | str, *rest: Any, **named: Any) -> None:
+        if isinstance(message, BrokenGold):
+            held.append(message)
+        if not isinstance(message, BrokenGold) or message.are_skipped:  # Then epochs are to come.
+            show(message, *rest, **named)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = hold
+        yield held
+
+
+@contextmanager
 def _progress() -> Iterator[Callable[["Progress"], None]]:
     """A callback that prints remarks on standard error, with a bar if that is a terminal."""
     from rich.console import Console
@@ -246,29 +283,3 @@ def _progress() -> Iterator[Callable[["Progress"], None]]:
                 say(f"{step.stage}: {step.remark}", err=True)
 
         yield show
-
-
-def _tables(report: "Report") -> str:
-    statuses = ", ".join(f"{count:,} {status}" for status, count in report.statuses.items())
-    sides = ["unconstrained", "constrained"]
-    columns = [*sides, "oracle", "saboteur"] if report.search_space else sides
-    tables = {
-        ("metric", *columns): [
-            [f"{variable} {metric}", *(f"{100 * values[side]:.2f}" for side in columns)]
-            for variable, own in report.metrics.items()
-            for metric, values in own.items()
-        ],
-        ("violations", *sides, "gold"): [
-            [rule, *(f"{count:,}" for count in counts.values())]
-            for rule, counts in report.violations.items()
-        ],
-        ("meso", "base accuracy"): [
-            [meso, f"{100 * share:.2f}"] for meso, share in report.base_accuracy.items()
-        ],
-        ("search space", "mean log10"): [
-            [name, f"{digits:.2f}"] for name, digits in report.search_space.items()
-        ],
-    }
-    rows = [row for head, body in tables.items() if body for row in ([], [*head], *body)]
-    padded = [[*row, *[""] * (5 - len(row))] for row in rows[1:]]
-    return f"{counted(report.examples, 'example')}: {statuses}\n\n{aligned(padded)}"

@@ -68,9 +68,24 @@ class Gold:
 
     def soft_violations(self) -> Iterator[tuple[str, Array]]:
         """For each block of a soft rule: its title, and which observed groundings are violated."""
+        for block, is_known, violated in self._soft_rows():
+            yield block.origin.title, violated[is_known]
+
+    def violations(self) -> dict[str, Array]:
+        """For each rule, hard or soft, its violated groundings in each example."""
+        soft: dict[str, Array] = {}
+        for block, is_known, violated in self._soft_rows():
+            counts = np.bincount(
+                block.instance[violated & is_known], minlength=self.rules.instances
+            )
+            soft[block.origin.title] = soft.get(block.origin.title, 0) + counts
+        # A rule with a priority stands in both.
+        return soft | {rule: np.maximum(n, soft.get(rule, 0)) for rule, n in self.broken.items()}
+
+    def _soft_rows(self) -> Iterator[tuple[Block, Array, Array]]:
         for block in (*problems.soft_rules(self.rules), *(each.cost for each in self.rules.ranked)):
             is_known = problems.reads_only(block.node, self.observed)
-            yield block.origin.title, block.violated(block.node.values(self.assignment))[is_known]
+            yield block, is_known, block.violated(block.node.values(self.assignment))
 
     def values(self, variable: Var) -> list[Any]:
         """Each example's values in the form of a result, with None for the latent ones."""

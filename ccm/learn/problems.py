@@ -40,6 +40,19 @@ def unconstrained(problem: Problem) -> Problem:
     )
 
 
+def without(problem: Problem, title: str) -> Problem:
+    """The problem without the constraint of this name or place."""
+
+    def stays(origin: Origin) -> bool:
+        return origin.kind != "constraint" or origin.title != title
+
+    return replace(
+        problem.changed(lambda block: block if stays(block.origin) else None),
+        global_constraints=[each for each in problem.global_constraints if stays(each.origin)],
+        ranked=[each for each in problem.ranked if stays(each.rule.origin)],
+    )
+
+
 def soft_rules(problem: Problem) -> Iterator[Block]:
     """The blocks of the soft constraints."""
     if any(rule.is_soft for rule in problem.program.constraints):

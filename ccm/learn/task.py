@@ -17,6 +17,7 @@ from ccm.data.sets import Instance
 from ccm.errors import CCMWarning, DataError, ModelError
 from ccm.ground.context import Context
 from ccm.language.check.program import Bound, Entry, Expr, Program, Score, Var
+from ccm.learn.broken_gold import BrokenGold, is_most, likely_cause
 from ccm.learn.examples import collect_sets, in_chunks, no_gold, read_examples
 from ccm.learn.features.rows import TableRows
 from ccm.learn.gold import Gold, read_gold
@@ -167,20 +168,31 @@ class GoldStatistics:
         self.require_gold(task)
         if not any(self.is_feasible):
             rules = ", ".join(f"`{rule}`" for rule in self.broken)
-            raise DataError(f"the gold of every example breaks a hard constraint ({rules})")
-        self.warn_of_broken_rules("they are skipped")
+            raise DataError(
+                f"the gold of every example breaks a hard constraint ({rules}); {self._cause(task)}"
+            )
+        self.warn_of_broken_rules(task, are_skipped=True)
         return np.flatnonzero(self.is_feasible)
 
-    def warn_of_broken_rules(self, consequence: str) -> None:
+    def warn_of_broken_rules(self, task: Task, are_skipped: bool = False) -> None:
         """One warning with the count for each hard rule that the gold breaks."""
-        if self.broken:
-            counts = ", ".join(f"`{rule}` in {count:,}" for rule, count in self.broken.items())
-            infeasible, total = self.is_feasible.count(False), len(self.is_feasible)
-            message = (
-                f"the gold of {infeasible:,} of {total:,} examples "
-                f"breaks hard constraints ({counts}); {consequence}"
-            )
+        if not self.broken:
+            return
+        counts = ", ".join(f"`{rule}` in {count:,}" for rule, count in self.broken.items())
+        infeasible, total = self.is_feasible.count(False), len(self.is_feasible)
+        message = (
+            f"the gold of {infeasible:,} of {total:,} examples breaks hard constraints ({counts}); "
+            f"they are {'skipped' if are_skipped else 'used all the same'}"
+        )
+        if is_most(infeasible, total):
+            alarm = BrokenGold(f"{message}, and no answer can match them; {self._cause(task)}")
+            alarm.are_skipped = are_skipped
+            warnings.warn(alarm, stacklevel=2)
+        else:
             warnings.warn(message, CCMWarning, stacklevel=2)
+
+    def _cause(self, task: Task) -> str:
+        return likely_cause(task.context.program, task.examples, self.broken.most_common(1)[0][0])
 
 
 def training_rows(task: Task, latent_scores: bool) -> dict[str, TableRows]:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import repeat
 from typing import Any
 
-from ccm import metrics
 from ccm.core.transitivity.rewriting import with_clusters
+from ccm.data import tallies
+from ccm.data.containers import frozen
 from ccm.data.schemes import is_tag
+from ccm.data.tallies import Tally
 from ccm.errors import CCMWarning, DataError, show, suggestion
 from ccm.ground.pairs import entries
 from ccm.language import tags
@@ -19,10 +22,10 @@ from ccm.learn.tagging import taggings
 Columns = Mapping[str, list[Any]]
 """For each variable, its values in each example."""
 
-_SHARES: dict[str, Callable[..., float]] = {
-    "accuracy": metrics.accuracy,
-    "instance_accuracy": metrics.instance_accuracy,
-    "uas": metrics.uas,
+_SHARES = {
+    "accuracy": tallies.entries,
+    "instance_accuracy": tallies.instances,
+    "uas": tallies.entries,
 }
 _ATTACHMENTS: dict[str, dict[str, Any]] = {
     "las": {},
@@ -31,8 +34,8 @@ _ATTACHMENTS: dict[str, dict[str, Any]] = {
     "ud_las_no_punct": {"subtypes": False, "punctuation": False},
 }
 _SPAN_F1S = ("span_f1", "strict_span_f1")
-CLUSTER_F1S = {"muc": metrics.muc, "b_cubed": metrics.b_cubed}
-_LABEL_F1S = {"micro_f1": metrics.micro_f1, "macro_f1": metrics.macro_f1}
+CLUSTER_F1S = {"muc": tallies.links, "b_cubed": tallies.mentions}
+_LABEL_F1S = ("micro_f1", "macro_f1")
 NAMES = (*_SHARES, "uas_no_punct", *_ATTACHMENTS, *_SPAN_F1S, *CLUSTER_F1S, *_LABEL_F1S)
 
 
@@ -69,6 +72,22 @@ def leaves(tables: list[Any], variable: Var) -> list[Any]:
     for _ in variable.index.binders:
         tables = [item for t in tables for item in (t.values() if isinstance(t, dict) else t)]
     return tables
+
+
+def beside_gold(variable: Var, gold: Any, *tables: Any) -> list[tuple[Any, ...]]:
+    """For each entry of an example whose gold is known: that, and the entry in each other table."""
+    rows = [(gold, *tables)]
+    for _ in variable.index.binders:
+        rows = [inner for row in rows if row[0] is not None for inner in _opened(*row)]
+    if variable.type.items:  # An answer has lists for tuples.
+        rows = [frozen(list(row)) for row in rows]
+    return [row for row in rows if row[0] is not None]
+
+
+def _opened(gold: Any, *tables: Any) -> Iterator[tuple[Any, ...]]:
+    if isinstance(gold, dict):
+        return zip(gold.values(), *(map((table or {}).get, gold) for table in tables))
+    return zip(gold, *(table or repeat(None) for table in tables))
 
 
 def _fitting(program: Program, variable: Var, labels: set[Any]) -> list[str]:
@@ -138,7 +157,7 @@ def _labels_of(program: Program, head: Var) -> Var | None:
     return next((v for v in labels if _head_of(program, v) is head), None)
 
 
-def measure(
+def tally(
     program: Program,
     variable: Var,
     metric: str,
@@ -146,8 +165,8 @@ def measure(
     predicted: Columns,
     ignore: Collection[Any] = (),
     scheme: str | None = None,
-) -> float:
-    """A metric of one variable, between 0 and 1.
+) -> Tally:
+    """The counts whose `f1` is a metric of one variable.
 
     `ignore` has the negative labels of F1, and `scheme` is that of the predicted tags.
     """
@@ -155,13 +174,14 @@ def measure(
     if metric in _SHARES:
         return _SHARES[metric](*pair)
     if metric in _SPAN_F1S:
-        sides = map(_without_strays, pair) if _is_tagged(program, variable) else iter(pair)
-        return metrics.span_f1(*sides, strict=metric != "span_f1", scheme=scheme).f1
+        truth, guess = map(_without_strays, pair) if _is_tagged(program, variable) else pair
+        return tallies.spans(truth, guess, None, metric != "span_f1", scheme)
     if metric in CLUSTER_F1S:
-        return CLUSTER_F1S[metric](*pair).f1
+        return CLUSTER_F1S[metric](*pair)
     if metric in _LABEL_F1S:
         # The labels of Booleans are their positions, which `ignore` does not name.
-        return _LABEL_F1S[metric](*pair, () if variable.type.kind == "bool" else ignore).f1
+        negatives = () if variable.type.kind == "bool" else ignore
+        return tallies.classes(*pair, negatives, is_macro=metric == "macro_f1")
     head = variable if variable in _under(program, "tree") else _head_of(program, variable)
     relation = _labels_of(program, variable) if head is variable else variable
     if head is None or relation is None:
@@ -170,9 +190,11 @@ def measure(
         )
     heads = gold[head.name], predicted[head.name]
     if metric == "uas_no_punct":
-        return metrics.uas(*heads, gold[relation.name], punctuation=False)
+        return tallies.attachments(
+            *heads, gold[relation.name], gold[relation.name], punctuation=False
+        )
     relations = gold[relation.name], predicted[relation.name]
-    return metrics.las(*heads, *relations, **_ATTACHMENTS[metric])
+    return tallies.attachments(*heads, *relations, **_ATTACHMENTS[metric])
 
 
 def _without_strays(sentences: list[Any]) -> list[Any]:

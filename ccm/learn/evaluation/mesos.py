@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
 from itertools import compress
 from typing import Any
 
@@ -30,7 +29,7 @@ class MesoAnalysis:
         self._log_sizes = {"declared": 0.0, "shrunk": 0.0}
         self._examples = 0
         shrinks = any(meso.domains != 0 for meso in program.mesos)
-        self.answers: Mapping[str, list[dict[str, Any]]] = (
+        self.answers: dict[str, list[dict[str, Any]]] = (
             {"oracle": [], "saboteur": []} if shrinks else {}
         )
         """If mesos shrink domains: each example's best values in them, and its worst."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean
 
 from ccm.errors import DataError
-from ccm.learn.evaluation.evaluator import Report
+from ccm.learn.evaluation.report import Report
 
 _LINES = {"oracle": "^--", "constrained": "o-", "saboteur": "v:"}
 _FORMATS = (".svg", ".png", ".pdf")

@@ -48,7 +48,7 @@ def train(task: Task, options: LocalOptions) -> Trained:
         name: fit_table(task, statistics.rows[name], learner) for name, learner in chosen.items()
     }
     statistics.require_gold(task)
-    statistics.warn_of_broken_rules("they are used all the same")
+    statistics.warn_of_broken_rules(task)
     return Trained(task.sets, tables, statistics.penalties(program))
 
 

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 import ccm
 from ccm.cli import learning
 from ccm.cli.terminal import reporting_faults
-from ccm.learn.evaluation.evaluator import evaluate
+from ccm.learn.evaluation.report import evaluate
 from ccm.model import context_of
 
 SCORED = BASE + "score emit[i in Tokens] on tag[i]\n" + BIO

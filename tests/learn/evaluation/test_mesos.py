@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 
 import ccm
 from ccm.cli import app
-from ccm.learn.evaluation.evaluator import evaluate
 from ccm.learn.evaluation.plots import plot
+from ccm.learn.evaluation.report import evaluate
 from ccm.model import context_of
 
 MODEL = """
