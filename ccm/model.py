@@ -426,7 +426,7 @@ class Model(Contract):
         seed: int = 0,
         **options: Any,
     ) -> Model:
-        """A new model whose `learn` tables and learned penalties are trained on the examples."""
+        """A new model whose learned tables, penalties and weights are trained on the examples."""
         from ccm.learn.training import fit
 
         def extended(text: str) -> Context:
@@ -438,7 +438,7 @@ class Model(Contract):
         return remake(self.extend(added) if added else self, trained=trained)
 
     def predict(self, data: Instance, common: Instance | None = None) -> dict[str, Any]:
-        """The learned tables for one instance, in the form of the data."""
+        """The learned sets, tables, penalties and weights for one instance, as data."""
         from ccm.learn.training import predict
 
         return predict(self._context, data, common)

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
+from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.validation import check_is_fitted
 
-from ccm.data.containers import describe
+from ccm.data.containers import describe, opened
 from ccm.data.sets import Instance
-from ccm.errors import DataError, suggestion
+from ccm.errors import CCMError, DataError, suggestion
+from ccm.language.check.program import Call, Var
 from ccm.learn.evaluation.evaluator import Evaluator
 from ccm.learn.examples import read_examples
 from ccm.model import Model, as_model, context_of
@@ -46,6 +49,14 @@ class Estimator(BaseEstimator):
         self.metrics = metrics
         self.ignore = ignore
         self._options = options
+
+    def __sklearn_tags__(self) -> Tags:
+        """A model that chooses one label is a classifier, so its folds are stratified by y."""
+        tags = super().__sklearn_tags__()
+        with contextlib.suppress(CCMError):  # `fit` reports it.
+            if _chooses_one_label(as_model(self.model)):
+                tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        return tags
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters, with the training method's options."""
@@ -81,7 +92,12 @@ class Estimator(BaseEstimator):
         """Train the model's learned tables and penalties."""
         model = as_model(self.model)
         examples = _examples(model, X, y)
+        examples = list(examples) if isinstance(examples, Iterator) else examples
         self.model_ = model.fit(examples, self.common, self.method, self.seed, **self._options)
+        if _chooses_one_label(model):
+            [name], rows = _variables(model), read_examples(context_of(model), examples, None)
+            labels = {opened(example.get(name)) for example in rows} - {None}
+            self.classes_ = np.array(sorted(labels, key=lambda x: (isinstance(x, str), x)))
         return self
 
     def predict(self, X: Iterable[Instance]) -> np.ndarray:
@@ -110,6 +126,16 @@ class Estimator(BaseEstimator):
 
 def _variables(model: Model) -> list[str]:
     return [variable.name for variable in context_of(model).program.variables]
+
+
+def _chooses_one_label(model: Model) -> bool:
+    """Whether the only variable is a single label or Boolean. A range of integers is a quantity."""
+    match context_of(model).program.variables:
+        case [Var(values=Call(operator="range"))]:
+            return False
+        case [variable]:
+            return not (variable.index.binders or variable.type.items)
+    return False
 
 
 def _rows(X: Any) -> Any:

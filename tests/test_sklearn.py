@@ -73,3 +73,11 @@ def test_faults_are_named():
         Estimator(MODEL, method="perceptron").set_params(epoch=2).fit(X, Y)
     with pytest.raises(ccm.DataError, match="instance 2: "):
         Estimator(MODEL).fit(X, Y).predict([X[0], {"word": 5}])
+
+
+def test_folds_are_stratified_for_a_model_of_one_label():
+    model = ccm.parse("set Y  input word: str  var y: Y  score s on y learn from word")
+    y = sorted("abc" * 6)
+    X = [{"word": label} for label in y]
+    for scoring in (None, "f1_macro"):
+        assert cross_val_score(Estimator(model), X, y, cv=3, scoring=scoring).tolist() == [1, 1, 1]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -193,6 +193,12 @@ def reward_blocks(
         node = _agreement(grounder, members, np.array(member_rows), predicted)
         weights = np.array(rewards) * ragged.pick(weight, at)
         yield Block(origin, node, frame.instance[at], weights, frame, at)
+
+
+def unweighted_rewards(grounder: Grounder, meso: Meso) -> Iterator[Block]:
+    """The meso's rewards as they would be with a weight of 1."""
+    site = replace(meso_site(grounder, meso), meso=replace(meso, weight=None))
+    return reward_blocks(grounder, site, site.read_predictions(grounder.instances))
 
 
 def _rewards(meso: Meso, listed: list[Prediction], present: tuple[int, ...]) -> dict[Run, float]:

@@ -28,7 +28,7 @@ from ccm.ground.expressions import Grounder
 from ccm.ground.frame import Frame
 from ccm.ground.indexes import Index, extended, ground_index
 from ccm.language.check import types
-from ccm.language.check.program import Axis, Entry, Expr, Named, Score, Set, Var
+from ccm.language.check.program import Axis, Entry, Expr, Named, Score, Set, Var, Weight
 
 _ONE = np.array(1.0)
 _LARGE_SET = 100_000
@@ -266,6 +266,14 @@ def _position(grounder: Grounder, node: Node, sets: Sets, frame: Frame) -> Node:
 def finite_weight(grounder: Grounder, expr: Expr | None, frame: Frame) -> Array:
     if expr is None or not frame.size:
         return _ONE
+    if isinstance(expr, Entry) and isinstance(learned := expr.declaration, Weight):
+        for number in np.unique(frame.instance).tolist():
+            if (instance := grounder.instances[number]).get(learned.name) is None:
+                raise DataError(
+                    f"the weight of `{learned.table}` is learned, but the model is not trained and "
+                    f"the data has no `{learned.name}`{misspelling([learned.name], instance)}",
+                    expr.span,
+                )
     weight = np.asarray(grounder.constant(expr, frame, Kind.NUMBER), float)
     if not (finite := np.isfinite(weight)).all():
         raise grounder.error("a weight must be finite", expr, frame, int(finite.argmin()))

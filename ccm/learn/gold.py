@@ -111,15 +111,15 @@ def ground_rules(grounder: Grounder, rules: Iterable[Constraint]) -> Problem:
     return template.problem_with([])
 
 
-def with_unit_penalties(context: Context, examples: Sequence[Instance]) -> list[Instance]:
-    """The examples with 1 for each learned penalty, so that its rule can be ground."""
-    units = {rule.title: 1.0 for rule in context.program.constraints if rule.learned}
+def with_unit_scalars(context: Context, examples: Sequence[Instance]) -> list[Instance]:
+    """The examples with 1 for each learned penalty and weight, so that they can be ground."""
+    units = dict.fromkeys(context.program.scalars, 1.0)
     return [{**example, **units} for example in examples] if units else list(examples)
 
 
 def read_gold(context: Context, examples: Sequence[Instance]) -> Gold:
     """The values in the examples, and those that the `gold` formulas or the hard rules imply."""
-    grounder = Grounder(context, with_unit_penalties(context, examples))
+    grounder = Grounder(context, with_unit_scalars(context, examples))
     grounder.variables, grounder.domains = declare_variables(grounder)
     choice, observed = _given(grounder)
     formulas = ground_rules(grounder, context.program.gold)

@@ -80,8 +80,11 @@ class Task:
 
 def _check_clauses(program: Program) -> None:
     tables = learned_tables(program)
-    if not tables and not any(rule.learned for rule in program.constraints):
-        raise ModelError("there is nothing to train: the model has no `learn` or `penalty learned`")
+    if not tables and not program.scalars:
+        raise ModelError(
+            "there is nothing to train: the model has no `learn`, `penalty learned` or "
+            "`weight = learned`"
+        )
     for score in (table for table in tables if isinstance(table, Score)):
         learn = clause_of(score)
         for expr in (*learn.per, *learn.features):

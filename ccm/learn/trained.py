@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from ccm.data.containers import frozen
@@ -11,13 +11,13 @@ from ccm.data.sets import Instance
 from ccm.errors import DataError, Fault
 from ccm.ground.context import Context
 from ccm.ground.expressions import Grounder
-from ccm.language.check.program import Meso
+from ccm.language.check.program import Meso, Weight
 from ccm.learn.learned import LearnedTable, Table, data_sets, generator_sets, learned_tables
 
 
 @dataclass(frozen=True, eq=False)
 class Trained:
-    """Learned sets, tables and penalties. They are keyed by name, so they survive `extend`.
+    """Learned sets, tables, penalties and weights, keyed by name so that they survive `extend`.
 
     The tag schemes stand among the sets, since each says how a set of labels is to be read.
     """
@@ -25,10 +25,17 @@ class Trained:
     sets: Mapping[str, Any] = field(default_factory=dict)
     tables: Mapping[str, LearnedTable] = field(default_factory=dict)
     penalties: Mapping[str, float] = field(default_factory=dict)
+    weights: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def scalars(self) -> dict[str, float]:
+        """The penalties and the weights."""
+        return {**self.penalties, **self.weights}
 
     def complete(self, context: Context, instances: Sequence[Instance]) -> list[Instance]:
-        """The instances with the learned sets, tables and penalties that they lack."""
-        completed = [with_defaults(each, {**self.sets, **self.penalties}) for each in instances]
+        """The instances with whatever was learned and they lack."""
+        defaults = {**self.sets, **self.scalars}
+        completed = [with_defaults(each, defaults) for each in instances]
         whole = Grounder(context, completed)
         for table in learned_tables(context.program):
             lacking = [each for each in completed if each.get(table.name) is None]
@@ -45,7 +52,9 @@ class Trained:
         def kept(learned: Mapping[str, Any]) -> dict[str, Any]:
             return {name: each for name, each in learned.items() if name not in names}
 
-        return replace(self, tables=kept(self.tables), penalties=kept(self.penalties))
+        keys = {Weight.key(name) for name in names if name}
+        weights = {key: each for key, each in self.weights.items() if key not in keys}
+        return Trained(self.sets, kept(self.tables), kept(self.penalties), weights)
 
     def _check_members(self, meso: Meso, instances: Sequence[Instance]) -> None:
         """Refuse a reordered set: a meso's classes give values to its members by position."""

@@ -20,7 +20,7 @@ from ccm.learn.task import Listener, Task
 from ccm.learn.trained import Trained
 
 SUPERVISED = {
-    "local": "local.independent.train",
+    "local": "calibration.local",
     "perceptron": "structured.descent.perceptron",
     "ssvm": "structured.descent.ssvm",
     "crf": "structured.descent.crf",
@@ -51,7 +51,7 @@ def fit(
     progress: Listener | None = None,
     **options: Any,
 ) -> tuple[str, Trained]:
-    """Train the model's learned tables and penalties. `progress` is called as work is done.
+    """Train the learned tables, penalties and weights. `progress` is called as work is done.
 
     It also gives the statements that training adds, if any. `extended` makes a context with them.
     """
@@ -92,12 +92,12 @@ def _method(name: str) -> Callable[..., Trained]:
 
 
 def predict(context: Context, data: Instance, common: Instance | None = None) -> dict[str, Any]:
-    """The learned sets, tables and penalties for one instance, as data for the untrained model."""
+    """All that was learned, for one instance, as data for the untrained model."""
     trained = context.trained
     if not isinstance(trained, Trained):
         raise ModelError("this model is not trained; `fit` gives one that is")
     completed = batch.prepare(context, [data], common)[0]
-    names = *trained.sets, *trained.tables, *trained.penalties
+    names = *trained.sets, *trained.tables, *trained.scalars
     return {name: _copied(completed[name]) for name in names}
 
 

@@ -94,7 +94,7 @@ def _operands(
         yield Proposal(value if is_bare else _quoted(value), "label")
     if tokens[:1] in (["INPUT"], ["VAR"]) and tokens[-1] == "COLON":
         yield from _own(glossary.TYPES, "type", ["bool"] if tokens[0] == "VAR" else glossary.TYPES)
-    if tokens[-1:] == ["PENALTY"]:
+    if tokens[-1:] == ["PENALTY"] or ("WITH" in tokens and re.search(r"\bweight\s*=\s*\Z", before)):
         yield from _own(glossary.SPECIAL_VALUES, "keyword", ["learned"])
     if tokens[:1] == ["MESO"] and re.search(r"\b(?:domains|constraints)\s*=\s*\Z", before):
         yield from _own(glossary.SPECIAL_VALUES, "keyword", ["all"])

@@ -65,7 +65,8 @@ LEARNERS = _entries(
 )
 SPECIAL_VALUES = _entries(
     {
-        "learned": "The penalty comes from training, or from the data under the constraint's name.",
+        "learned": "From training, or from the data: a penalty under the constraint's name, and a "
+        "weight under `NAME_weight`.",
         "all": "Every listed prediction.",
     }
 )

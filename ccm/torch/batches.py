@@ -88,8 +88,7 @@ class Batch:
 
 def differentiable(program: Program) -> list[str]:
     """The names that can have a gradient."""
-    penalties = [rule.title for rule in program.constraints if rule.learned]
-    return [*(score.name for score in program.scores), *penalties]
+    return [*(score.name for score in program.scores), *program.scalars]
 
 
 def as_array(tensor: Tensor) -> Array:

@@ -93,7 +93,7 @@ def array_losses(batch: Batch, loss: losses.Loss) -> Tensor:
     others = (pair for own in (batch.common, *batch.data) for pair in own.items())
     wanted = {*batch.scores, *(name for name, value in others if needs_gradient(value))}
     for name in sorted(wanted - set(names)):
-        raise DataError(f"`{name}` needs a gradient, but is no score or learned penalty")
+        raise DataError(f"`{name}` needs a gradient, but is no score or learned penalty or weight")
     with as_errors():
         ground, broken = _ground(batch, _examples(batch, loss), wanted, loss)
         values, gradients, has_gold = loss(ground, math.inf)

@@ -28,11 +28,12 @@ from ccm.torch.instances import plain_scores
 
 
 class Layer(torch.nn.Module):
-    """Has a parameter for each score that is learned with no features, and each learned penalty.
+    """Has a parameter for each learned penalty and weight, and each score learned with no features.
 
-    They start at 0, or where a trained model has them. They bear the model's names, with `_` added
-    to one that a module uses itself. `common` must give the sets of their axes, and what it gives
-    under their own names stays fixed. The methods are as the functions of the same names.
+    They start where a trained model has them, or else at 0, and a weight at 1. They bear their keys
+    in the data, with `_` added to one that a module uses itself. `common` must give the sets of
+    their axes, and what it gives under their own names stays fixed. The methods are as the
+    functions of the same names.
     """
 
     def __init__(self, model: Model | str, common: Instance | None = None) -> None:
@@ -51,6 +52,9 @@ class Layer(torch.nn.Module):
         for rule in context.program.constraints:
             if rule.learned and rule.title not in given:
                 self._own(rule.title, torch.tensor(float(trained.penalties.get(rule.title, 0))))
+        for weight in context.program.weights:
+            if weight.name not in given:
+                self._own(weight.name, torch.tensor(float(trained.weights.get(weight.name, 1))))
 
     def _own(self, name: str, value: Tensor) -> None:
         self._attributes[name] = attribute = name + "_" * hasattr(self, name)

@@ -271,6 +271,7 @@ def test_imports(editor):
         ("var ‸", set(), {"tag", "bool"}),
         ("constraint c: true ‸", {"penalty", "and"}, {"tag"}),
         ("constraint c: true\n    penalty ‸", {"learned"}, set()),
+        ("score s on tag[0] with weight = ‸", {"learned"}, set()),
         ("score s on tag[0] with ‸", {"weight", "default"}, {"parts", "tag"}),
         ("meso m on tag[0] with ties = true, p‸", {"parts"}, {"default"}),
         ("meso m on tag[0] with domains = ‸", {"all"}, set()),

@@ -46,6 +46,7 @@ def sentences(count, seed=0):
 
 def kinds():
     """For each saved model, its text and how it is fitted."""
+    from sklearn.ensemble import RandomForestClassifier
     from sklearn.naive_bayes import BernoulliNB
 
     return {
@@ -53,6 +54,8 @@ def kinds():
         "structured": (tagger() + SOFT, {"method": "perceptron"}),
         "knn": (trigrams("knn(k = 1)"), {}),
         "estimator": (tagger(), {"learners": {"emit": BernoulliNB(alpha=0.1)}}),
+        "trees": (tagger(), {"learners": {"emit": RandomForestClassifier(4)}}),
+        "weights": (tagger().replace("tag[i] learn", "tag[i] with weight = learned learn"), {}),
     }
 
 

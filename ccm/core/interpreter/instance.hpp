@@ -46,8 +46,9 @@ struct Datum {
 
     JoinIndex join;
 
-    std::vector<Value> values;   // for each slot
-    std::vector<double> scores;  // for each slot and each cell of the axes, weighted
+    std::vector<Value> values;       // for each slot
+    std::vector<double> scores;      // for each slot and each cell of the axes, weighted
+    std::vector<double> unweighted;  // the same without a weight that is learned
     bool looks_like_probabilities = false;
     std::vector<std::vector<Prediction>> predictions;  // for each slot, most confident first
 

@@ -101,6 +101,9 @@ void finish_scores(const Item& item, Evaluator& evaluator, Datum& datum) {
     if (!item.weight) return;
     const double weight = evaluator.value(*item.weight).number();
     if (!std::isfinite(weight)) faulty();
+    if (item.weight->op == Op::input && evaluator.instance().item(item.weight->number).is_learned) {
+        datum.unweighted = datum.scores;
+    }
     for (double& score : datum.scores) score = score == -infinity ? score : score * weight;
     if (!are_modest(datum.scores)) faulty();
 }

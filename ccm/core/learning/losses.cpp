@@ -49,9 +49,13 @@ class Differentiation {
           own_unary_(graph_->unary.begin(), graph_->unary.end()) {
         example.gradients.resize(instance.data.size());
         for (std::vector<double>& gradient : example.gradients) gradient.clear();
-        for (const int item : example.wanted) {
+        const auto make_room = [&](int item) {
             example.gradients[item].assign(
                 instance[item].scores.size() + instance[item].values.size(), 0.0);
+        };
+        std::ranges::for_each(example.wanted, make_room);
+        for (const Score& score : instance.program->scores) {
+            if (weight_gradient(score.table) != nullptr) make_room(score.table);
         }
         find_sites();
     }
@@ -61,6 +65,7 @@ class Differentiation {
         const double value = loss == Loss::log_z        ? expect()
                              : loss == Loss::likelihood ? likelihood()
                                                         : margin(loss == Loss::hinge);
+        for (const Score& score : instance_->program->scores) differentiate_weight(score.table);
         for (const int item : example_->wanted) {
             if (const std::optional<Expr>& weight = instance_->item(item).weight) {
                 scale(item, workspace_->evaluator.value(*weight).number());
@@ -73,6 +78,24 @@ class Differentiation {
     [[nodiscard]] double* gradient(int item) const {
         std::vector<double>& own = example_->gradients[item];
         return own.empty() ? nullptr : own.data();
+    }
+
+    // Null unless the table's weight is learned, and wanted.
+    [[nodiscard]] double* weight_gradient(int table) const {
+        const std::optional<Expr>& weight = instance_->item(table).weight;
+        const bool is_input = weight && weight->op == Op::input;
+        return is_input && instance_->item(weight->number).is_learned ? gradient(weight->number)
+                                                                      : nullptr;
+    }
+
+    void differentiate_weight(int table) {
+        double* sum = weight_gradient(table);
+        if (sum == nullptr) return;
+        const std::vector<double>& counts = example_->gradients[table];
+        const std::vector<double>& entries = (*instance_)[table].unweighted;
+        for (std::size_t k = 0; k < std::min(counts.size(), entries.size()); ++k) {
+            if (entries[k] > -infinity) *sum += counts[k] * entries[k];
+        }
     }
 
     void scale(int item, double factor) {
@@ -178,7 +201,7 @@ class Differentiation {
     }
 
     void negate_counts() {
-        for (const int item : example_->wanted) scale(item, -1);
+        for (int item = 0; item < std::ssize(example_->gradients); ++item) scale(item, -1);
     }
 
     double margin(bool is_hinge) {

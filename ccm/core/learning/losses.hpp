@@ -23,8 +23,9 @@ enum class Loss : std::uint8_t {
 
 struct Example {
     Loss loss = Loss::log_z;
-    std::vector<int> gold;    // for each variable, a position in its set, or -1 if it is latent
-    std::vector<int> wanted;  // the items to differentiate by: tables and learned penalties
+    std::vector<int> gold;  // for each variable, a position in its set, or -1 if it is latent
+    std::vector<int>
+        wanted;  // the items to differentiate by: tables, learned penalties and weights
 
     double value = 0;
     std::vector<std::vector<double>> gradients;  // by item, laid out as its data

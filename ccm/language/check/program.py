@@ -207,6 +207,17 @@ class Input(Declaration):
 
 
 @dataclass(frozen=True, eq=False)
+class Weight(Input):
+    """What `weight = learned` reads: a number from training or the data, which no formula sees."""
+
+    table: str
+
+    @staticmethod
+    def key(table: str) -> str:
+        return f"{table}_weight"
+
+
+@dataclass(frozen=True, eq=False)
 class Var(Declaration):
     index: Loop
     type: Type
@@ -347,6 +358,16 @@ class Program:
     @cached_property
     def mesos(self) -> tuple[Meso, ...]:
         return tuple(d for d in self.declarations.values() if isinstance(d, Meso))
+
+    @cached_property
+    def weights(self) -> tuple[Weight, ...]:
+        return tuple(d for d in self.declarations.values() if isinstance(d, Weight))
+
+    @cached_property
+    def scalars(self) -> tuple[str, ...]:
+        """The data's keys of the learned penalties and weights."""
+        penalties = (rule.title for rule in self.constraints if rule.learned)
+        return (*penalties, *(weight.name for weight in self.weights))
 
 
 def spelled_out(values: Expr) -> tuple[Any, ...] | None:

@@ -21,6 +21,7 @@ from ccm.language.check.program import (
     Meso,
     Score,
     Var,
+    Weight,
     spelled_out,
 )
 from ccm.language.check.scope import Scope
@@ -43,7 +44,7 @@ def check_score(node: Node, scope: Scope) -> Score:
         index,
         tuple(_axis(axis, inner, scope) for axis in axes.parts),
         repeat,
-        weight=_number(options.get("weight"), inner, "a weight"),
+        weight=_weight(name.value, options.get("weight"), inner),
         default=_number(options.get("default"), scope, "a default"),
         learn=_learn(learn, inner) if learn else None,
     )
@@ -78,7 +79,7 @@ def check_meso(node: Node, scope: Scope) -> Meso:
         ties=_switch(options.get("ties"), scope),
         keep=check_set(options["keep"], scope) if "keep" in options else None,
         ignore=check_set(options["ignore"], scope) if "ignore" in options else None,
-        weight=_number(options.get("weight"), inner, "a weight"),
+        weight=_weight(name.value, options.get("weight"), inner),
         learn=_learn(learn, inner) if learn else None,
     )
 
@@ -108,6 +109,13 @@ def _options(settings: Node | None, known: Collection[str] | None = None) -> dic
 
 def _number(node: Node | None, scope: Scope, what: str) -> Expr | None:
     return expect_constant(expect(check_expr(node, scope), REAL), what) if node else None
+
+
+def _weight(table: str, node: Node | None, scope: Scope) -> Expr | None:
+    if node is None or node.kind != "name" or node.value != "learned" or "learned" in scope:
+        return _number(node, scope, "a weight")
+    weight = Weight(Weight.key(table), node.span, Loop(), REAL, None, None, None, table)
+    return Entry(node.span, REAL, weight, ())
 
 
 def _literal(node: Node, scope: Scope) -> Any:

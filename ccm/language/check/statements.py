@@ -15,13 +15,17 @@ from ccm.language.check.operators import expect, expect_constant, expect_value
 from ccm.language.check.program import (
     Constraint,
     Declaration,
+    Entry,
     Expr,
     Extern,
     Input,
     Literal,
+    Meso,
     Program,
+    Score,
     Set,
     Var,
+    Weight,
     spelled_out,
 )
 from ccm.language.check.scope import Def, Label, Scope
@@ -54,12 +58,18 @@ def check_program(sources: Iterable[Source], limits: Limits, read: Reader = read
     return checker.program()
 
 
+def _taken(weight: Weight, span: Span) -> ModelError:
+    key = f"`{weight.name}` is the data's key for the learned weight of `{weight.table}`"
+    return ModelError(f"{key}, so nothing else can have that name", span)
+
+
 class Checker:
     def __init__(self, limits: Limits, read: Reader = read_source) -> None:
         self.read = read
         self.scope = Scope(limits)
         self.sources: list[Source] = []
         self.constraints: list[Constraint] = []
+        self.weights: dict[str, Weight] = {}
         self.gold: list[Constraint] = []
         self.terms: list[Expr] = []
         self.senses: dict[str, Node] = {}
@@ -70,7 +80,7 @@ class Checker:
         return Program(
             tuple(self.sources),
             self.scope.limits,
-            self.scope.declared,
+            {**self.scope.declared, **self.weights},
             tuple(self.constraints),
             tuple(self.terms),
             "minimize" in self.senses,
@@ -101,9 +111,7 @@ class Checker:
                 self.import_(node.value)
             case "score" | "meso":
                 self.sense("maximize", node)
-                self.declare(
-                    (check_score if node.kind == "score" else check_meso)(node, self.scope)
-                )
+                self.table((check_score if node.kind == "score" else check_meso)(node, self.scope))
             case "maximize" | "minimize":
                 self.sense(node.kind, node)
                 term = expect(check_expr(node.value, self.scope), types.REAL)
@@ -114,7 +122,17 @@ class Checker:
                 self.gold.append(check_constraint("gold", node.value, node.span, self.scope))
 
     def declare(self, declaration: Declaration) -> None:
+        if declaration.name in self.weights:
+            raise _taken(self.weights[declaration.name], declaration.span)
         self.scope = self.scope.declare(declaration)
+
+    def table(self, table: Score | Meso) -> None:
+        self.declare(table)
+        if isinstance(table.weight, Entry) and isinstance(own := table.weight.declaration, Weight):
+            rules = (rule.name for rule in self.constraints)
+            if own.name in self.scope or own.name in rules:
+                raise _taken(own, own.span)
+            self.weights[own.name] = own
 
     def set(self, node: Node) -> Set:
         name, body = node.parts
@@ -233,4 +251,6 @@ class Checker:
                 message = f"line {earlier.span.line} already has a constraint `{name.value}`"
                 raise ModelError(message, name.span)
         title = name.value if name else None
+        if title in self.weights:
+            raise _taken(self.weights[title], name.span)
         self.constraints.append(check_constraint(title, body, node.span, self.scope, *softness))

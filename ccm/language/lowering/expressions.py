@@ -92,6 +92,7 @@ class Lowerer:
             definition=self.optional(default),
             outside=self.optional(declared.outside),
             convert=self.converter(declared),
+            is_learned=isinstance(declared, checked.Weight),
             lists_tuples=bool(declared.type.items),
         )
 

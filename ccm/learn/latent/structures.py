@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,7 +12,7 @@ from ccm.data import ragged
 from ccm.data.ragged import Array
 from ccm.ground.problem import Problem
 from ccm.learn.structured.gradients import Gradients
-from ccm.learn.structured.minibatches import PENALTIES, MiniBatch, Parameters
+from ccm.learn.structured.minibatches import SCALARS, MiniBatch, Parameters
 from ccm.learn.structured.weights import Design
 
 
@@ -71,8 +71,8 @@ class WeightVector:
         """A row for each example, from its assignment's objective under the present weights."""
         gradients = batch.gradients(problem, (choice, 1.0 * np.isfinite(objective)))
         cells = [
-            self._of_penalties(gradients, batch.parameters.penalties)
-            if name == PENALTIES
+            self._of_scalars(gradients, batch.parameters.scalars)
+            if name == SCALARS
             else self._of_score(name, design, batch.by_row(gradients, name), batch.size)
             for name, design in batch.designs.items()
         ]
@@ -93,7 +93,7 @@ class WeightVector:
         features = sums.col.astype(np.intp)
         return examples, self._first[name] + features * width + classes, sums.data
 
-    def _of_penalties(self, gradients: Gradients, names: list[str]) -> tuple[Array, Array, Array]:
+    def _of_scalars(self, gradients: Gradients, names: Iterable[str]) -> tuple[Array, Array, Array]:
         slopes = np.column_stack([gradients[name] for name in names])
-        examples, rules = slopes.nonzero()
-        return examples, self._first[PENALTIES] + rules, slopes[examples, rules]
+        examples, columns = slopes.nonzero()
+        return examples, self._first[SCALARS] + columns, slopes[examples, columns]

@@ -14,7 +14,7 @@ from ccm.ground.context import Context
 from ccm.ground.expressions import Grounder
 from ccm.ground.variables import declare_variables
 from ccm.learn.evaluation.evaluator import solve_examples
-from ccm.learn.gold import Gold, ground_rules, with_unit_penalties
+from ccm.learn.gold import Gold, ground_rules, with_unit_scalars
 from ccm.learn.structured.descent import DevScore, EpochOptions
 from ccm.learn.structured.minibatches import MiniBatch, Parameters, make_batches
 from ccm.learn.task import GoldStatistics, Task, gather_into, training_rows
@@ -54,7 +54,7 @@ class Unlabeled:
 
 def _all_latent(context: Context, examples: Sequence[Instance]) -> Gold:
     """Gold that fixes nothing. `read_gold` would solve many times, to find what the rules imply."""
-    grounder = Grounder(context, with_unit_penalties(context, examples))
+    grounder = Grounder(context, with_unit_scalars(context, examples))
     grounder.variables, grounder.domains = declare_variables(grounder)
     choice = np.zeros(len(grounder.domains), np.intp)
     return Gold(grounder, choice, choice.astype(bool), ground_rules(grounder, ()))

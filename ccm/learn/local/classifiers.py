@@ -15,11 +15,13 @@ from scipy import sparse
 from ccm.data.ragged import Array
 from ccm.errors import ModelError
 from ccm.learn.features.vocabulary import Encoded
+from ccm.learn.local.ensembles import Ensemble
 from ccm.learn.storage.archive import Reader, Writer, require, typed
 
 LEAST_PROBABILITY = 1e-9
 """The floor on a probability, so that constraints can still choose a class that was ruled out."""
 _WORTH_LISTING = 1e-3
+_MOST_WRAPPERS = 8
 
 
 class Classifier(ABC):
@@ -38,6 +40,10 @@ class Classifier(ABC):
             kth = np.partition(probabilities, -least, axis=1)[:, -least, None]
             probabilities[probabilities < np.minimum(kth, _WORTH_LISTING)] = 0
         return sparse.csr_array(probabilities)
+
+    def for_saving(self) -> Classifier:
+        """The classifier that is saved in its place, which gives the same scores."""
+        return self
 
     @abstractmethod
     def save(self, writer: Writer) -> dict[str, Any]:
@@ -150,6 +156,17 @@ class Estimator(Classifier):
     estimator: Any
     classes: int
 
+    @classmethod
+    def of(cls, estimator: Any, classes: int) -> Estimator:
+        """An SVC is made to give a column for each class, and not for each pair of classes."""
+        last = estimator
+        for _ in range(_MOST_WRAPPERS):
+            last = last.steps[-1][1] if hasattr(last, "steps") else last
+            last = getattr(last, "best_estimator_", last)
+        if hasattr(last, "decision_function_shape"):
+            last.decision_function_shape = "ovr"
+        return cls(estimator, classes)
+
     @staticmethod
     def features(estimator: Any, rows: Encoded) -> Any:
         """The rows as a sparse matrix if the estimator takes one, otherwise as an array."""
@@ -172,8 +189,16 @@ class Estimator(Classifier):
         logits[:, estimator.classes_] = found
         return log_softmax(logits)
 
+    def for_saving(self) -> Classifier:
+        from ccm.learn.local.estimators import as_ensemble
+
+        ensemble = as_ensemble(self.estimator)
+        return Trees(ensemble, self.estimator.classes_, self.classes) if ensemble else self
+
     def save(self, writer: Writer) -> dict[str, Any]:
         import skops.io
+
+        from ccm.learn.local.estimators import check_loaded
 
         content = skops.io.dumps(self.estimator)
         if untrusted := skops.io.get_untrusted_types(data=content):
@@ -181,16 +206,55 @@ class Estimator(Classifier):
                 f"this {type(self.estimator).__name__} cannot be saved, since skops would not "
                 f"trust its {', '.join(untrusted)} on loading"
             )
+        try:
+            check_loaded(self.estimator)
+        except ValueError as error:
+            name = type(self.estimator).__name__
+            raise ModelError(f"this {name} cannot be saved, since {error}") from None
         return {"file": writer.bytes(content, ".skops"), "classes": self.classes}
 
     @classmethod
     def load(cls, entry: dict[str, Any], reader: Reader) -> Estimator:
         import skops.io
 
+        from ccm.learn.local.estimators import check_loaded
+
         content, classes = reader.bytes(entry["file"]), typed(entry["classes"], int)
         with zipfile.ZipFile(io.BytesIO(content)) as inner:
             reader.spend(8 * max(classes, 0) + sum(member.file_size for member in inner.filelist))
-        return cls(skops.io.loads(content), classes)
+        check_loaded(estimator := skops.io.loads(content))
+        return cls.of(estimator, classes)
 
 
-KINDS: dict[str, type[Classifier]] = {each.kind: each for each in (Linear, Neighbours, Estimator)}
+@dataclass(frozen=True, eq=False)
+class Trees(Classifier):
+    """A saved tree, forest or boosted ensemble, whose columns stand for the classes in `seen`."""
+
+    kind = "trees"
+    ensemble: Ensemble
+    seen: Array
+    classes: int
+
+    def scores(self, rows: Encoded) -> Array:
+        logits = np.full((len(rows), self.classes), -np.inf)
+        found = self.ensemble.probabilities(rows.matrix)
+        logits[:, self.seen] = np.log(np.maximum(found, LEAST_PROBABILITY))
+        return log_softmax(logits)
+
+    def save(self, writer: Writer) -> dict[str, Any]:
+        seen = writer.array(self.seen)
+        return {**self.ensemble.save(writer), "seen": seen, "classes": self.classes}
+
+    @classmethod
+    def load(cls, entry: dict[str, Any], reader: Reader) -> Trees:
+        ensemble, seen = Ensemble.load(entry, reader), reader.array(entry["seen"], "i", 1)
+        classes = typed(entry["classes"], int)
+        reader.spend(8 * max(classes, 0))
+        fits = len(seen) == len(ensemble.bias) and ((seen >= 0) & (seen < classes)).all()
+        require(fits, "its trees do not fit their classes")
+        return cls(ensemble, seen, classes)
+
+
+KINDS: dict[str, type[Classifier]] = {
+    each.kind: each for each in (Linear, Neighbours, Estimator, Trees)
+}

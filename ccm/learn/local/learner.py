@@ -119,8 +119,10 @@ class _ScikitLearn(Learner):
         for name, value in estimator.get_params().items():
             if name.rpartition("__")[2] == "random_state" and value is None:
                 estimator.set_params(**{name: training.seed})
+            elif name.rpartition("__")[2] == "decision_function_shape":
+                estimator.set_params(**{name: "ovr"})
         estimator.fit(Estimator.features(estimator, training.rows), training.targets)
-        fitted = Estimator(estimator, training.classes)
+        fitted = Estimator.of(estimator, training.classes)
         # Some estimators check their settings only when they predict.
         fitted.scores(training.rows.take(np.zeros(1, np.intp)))
         return fitted

@@ -112,7 +112,7 @@ class _SelfTraining:
         penalties = mixed_penalties(supervised.penalties, learned.penalties, self.options.gamma)
         if not self.options.constraints:
             penalties = dict(supervised.penalties)
-        return Trained(supervised.sets, tables, penalties)
+        return replace(supervised, tables=tables, penalties=penalties)
 
     def soft_round(self, model: Trained, stage: str, temperature: float, steps: int) -> Trained:
         """Learn from expected counts. The penalties stay as the labelled examples gave them."""

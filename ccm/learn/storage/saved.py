@@ -98,6 +98,8 @@ def _write(
         tables = {name: _table_entry(writer, table) for name, table in trained.tables.items()}
         sets, penalties = dict(trained.sets), dict(trained.penalties)
         manifest["trained"] = {"sets": sets, "penalties": penalties, "tables": tables}
+        if trained.weights:
+            manifest["trained"]["weights"] = dict(trained.weights)
     if schema is not None:
         manifest["schema"] = schema
     writer.manifest(manifest)
@@ -114,12 +116,13 @@ def _table_entry(writer: Writer, table: LearnedTable) -> dict[str, Any]:
 def _part_entry(writer: Writer, values: Values, part: Part) -> dict[str, Any]:
     vocabulary = part.vocabulary
     tables = *vocabulary.categories.values(), vocabulary.terms
+    classifiers = [each.for_saving() for each in part.classifiers]
     return {
         "per": values,
         "categories": {name: len(table) for name, table in vocabulary.categories.items()},
         "numbers": dict(vocabulary.numbers),
         "keys": writer.array(np.concatenate([table.keys for table in tables])),
-        "classifiers": [{"kind": each.kind, **each.save(writer)} for each in part.classifiers],
+        "classifiers": [{"kind": each.kind, **each.save(writer)} for each in classifiers],
     }
 
 
@@ -185,11 +188,14 @@ def _trained(reader: Reader, entry: Any, program: Program, path: str) -> Trained
         require(isinstance(program.declarations.get(name), Set), f"`{name}` is no set")
     for name, penalty in penalties.items():
         require(name in learned and math.isfinite(penalty), f"`{name}` is no learned penalty")
+    weights, names = typed(entry.get("weights", {}), dict), [each.name for each in program.weights]
+    for name, weight in weights.items():
+        require(name in names and math.isfinite(weight), f"`{name}` is no learned weight")
     tables = {}
     for name, table in typed(entry["tables"], dict).items():
         require(name in declared, f"`{name}` is no learned table")
         tables[name] = _table(reader, table, declared[name], path)
-    return Trained(sets, tables, penalties)
+    return Trained(sets, tables, penalties, weights)
 
 
 def _table(reader: Reader, entry: Any, declared: Table, path: str) -> LearnedTable:

@@ -16,7 +16,7 @@ from ccm.data.sets import Instance
 from ccm.learn.examples import in_chunks
 from ccm.learn.structured.gradients import Gradients
 from ccm.learn.structured.losses import Loss
-from ccm.learn.structured.minibatches import PENALTIES, Examples, MiniBatch, Parameters
+from ccm.learn.structured.minibatches import SCALARS, Examples, MiniBatch, Parameters
 from ccm.learn.task import GoldStatistics, Task
 
 
@@ -28,7 +28,7 @@ def engine_for(
     is_latent = any(np.concatenate(own).min(initial=0) < 0 for own in statistics.options.values())
     if program.mesos or (is_latent and (program.gold or not parameters.constraints)):
         return None
-    learned = {*parameters.scores, *parameters.fixed.penalties}
+    learned = {*parameters.scores, *program.scalars}
     first, *others = task.examples
     shared = {
         name: value
@@ -57,17 +57,17 @@ class CoreBatch:
         return self._ground.differentiate(loss, seconds)
 
     def _in_the_core(self, loss: Loss, seconds: float) -> tuple[Array, Gradients] | None:
-        weights, penalties = self._parameters.weights, self._parameters.penalties
+        weights, scalars = self._parameters.weights, self._parameters.present_scalars()
         rows = {name: weights[name].apply(self.designs[name]) for name in self._parameters.scores}
         tables = {name: (own, self.designs[name].starts) for name, own in rows.items()}
-        for title, penalty in zip(penalties, weights[PENALTIES].values if penalties else ()):
-            tables[title] = np.tile(penalty, (self.size, 1)), np.arange(self.size + 1)
+        for name, value in scalars.items():
+            tables[name] = np.full((self.size, 1), value), np.arange(self.size + 1)
         batch, number = StackedBatch(tables, self._gold), LOSSES[loss.__name__]
         values = self._engine.stacked_losses(batch, number, self._instances, {}, seconds, True, 1)
         if math.isnan(sum(values.tolist())):
             return None
-        if penalties:
-            rows[PENALTIES] = np.array([tables[title][0].sum(axis=0) for title in penalties])
+        if scalars:
+            rows[SCALARS] = np.array([tables[name][0].sum(axis=0) for name in scalars])
         return values, rows
 
     def _on_arrays(self) -> MiniBatch:

@@ -1,6 +1,6 @@
 """Ground examples with their gold, and the gradients of their objectives.
 
-An objective is linear in the score tables and the penalties. So its gradient counts the entries
+An objective is linear in each score table, penalty and weight. So its gradient counts the entries
 that an assignment selects, and the gradient of log Z is the expectation of those counts.
 """
 
@@ -21,6 +21,7 @@ from ccm.ground.build import start_template
 from ccm.ground.context import Context
 from ccm.ground.evaluate.domains import Assignment
 from ccm.ground.expressions import Grounder
+from ccm.ground.mesos import unweighted_rewards
 from ccm.ground.problem import Problem
 from ccm.inference import pipeline
 from ccm.inference.evaluation import evaluate
@@ -31,11 +32,11 @@ from ccm.learn import problems
 from ccm.learn.gold import ground_rules
 
 Gradients = dict[str, Array]
-"""For a score, all examples' tables, flat and end to end; for a penalty, a number per example."""
+"""For a score, all examples' tables, flat and end to end; otherwise a number for each example."""
 
 
 class GoldBatch:
-    """Examples that can be differentiated by the scores and learned penalties in `names`.
+    """Examples that can be differentiated by the scores, learned penalties and weights in `names`.
 
     `gold` has the gold option of each entry of each variable, or -1 where it is latent. The
     domains that mesos predict are left out, since they may not hold the gold. Without
@@ -56,6 +57,19 @@ class GoldBatch:
         template.add([*program.terms, *(program.constraints if constraints else ())])
         self._sites = {site.score.name: site for site in template.sites if site.score.name in names}
         self._penalties = [r.title for r in program.constraints if r.learned and r.title in names]
+        self._weights = {w.table: w.name for w in program.weights if w.name in names}
+        """By the name of its table, the key of each weight."""
+        self._unweighted = {
+            site.score.name: site.read_table(examples)
+            for site in template.sites
+            if site.score.name in self._weights
+        }
+        self._rewards = [
+            block
+            for meso in program.mesos
+            if meso.name in self._weights
+            for block in unweighted_rewards(template.grounder, meso)
+        ]
         self.domains = template.grounder.domains
         options = np.zeros(len(self.domains), np.intp)
         for variable, array in template.grounder.variables.items():
@@ -164,21 +178,36 @@ class GoldBatch:
         return block.is_soft_rule and block.origin.title in self._penalties
 
     def _counted_blocks(self, problem: Problem) -> list[Block]:
-        """Blocks whose values are the selected entry of a table, or how far a rule is violated."""
-        blocks = [site.slot_block() for site in self._sites.values() if site.frame.size]
+        """Blocks that give the entry which a score selects, a meso's match, or a violation."""
+        wanted = self._sites.keys() | self._weights
+        sites = [site for site in self._template.sites if site.score.name in wanted]
+        blocks = [site.slot_block() for site in sites if site.frame.size] + self._rewards
         rules = problems.soft_rules(problem) if self._penalties else ()
         return blocks + [block for block in rules if self._is_learned_rule(block)]
 
     def _zeros(self) -> Gradients:
         tables = {name: np.zeros(site.layout.total) for name, site in self._sites.items()}
-        return tables | {name: np.zeros(self.size) for name in self._penalties}
+        scalars = *self._penalties, *self._weights.values()
+        return tables | {name: np.zeros(self.size) for name in scalars}
 
     def _add(self, into: Gradients, block: Block, rows: Array, values: Array, mass: Array) -> None:
         """Count those rows of the block as having those values, each with some mass."""
-        own = into[block.origin.title]
+        title = block.origin.title
         if block.is_soft_rule:
-            own -= np.bincount(block.instance[rows], mass * values, len(own))
-        else:
-            mass = mass * ragged.pick(self._sites[block.origin.title].weight, rows)
+            into[title] -= np.bincount(block.instance[rows], mass * values, self.size)
+            return
+        if title in self._weights:
+            earned = mass * self._earned(block, rows, values)
+            into[self._weights[title]] += np.bincount(block.instance[rows], earned, self.size)
+        if title in self._sites:
+            own, mass = into[title], mass * ragged.pick(self._sites[title].weight, rows)
             # A row that selects no entry has the value -1, and goes to a bin that is dropped.
             own += np.bincount(values.astype(np.intp, copy=False) + 1, mass, len(own) + 1)[1:]
+
+    def _earned(self, block: Block, rows: Array, values: Array) -> Array:
+        """What those rows add to the objective at a weight of 1. No weight changes a -inf."""
+        if block.origin.kind == "meso":
+            assert block.weight is not None
+            return block.weight[rows] * values
+        entries = np.append(self._unweighted[block.origin.title], 0)[values.astype(np.intp)]
+        return np.where(entries > -math.inf, entries, 0)

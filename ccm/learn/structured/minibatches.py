@@ -15,11 +15,11 @@ from ccm.ground.blocks import Block
 from ccm.ground.context import Context
 from ccm.ground.expressions import Grounder
 from ccm.ground.problem import Problem
-from ccm.ground.scores import ScoreSite
+from ccm.ground.scores import ScoreSite, weighted
 from ccm.language.check.program import Var
 from ccm.learn.examples import CHUNK, in_chunks
-from ccm.learn.gold import with_unit_penalties
-from ccm.learn.learned import learned_tables
+from ccm.learn.gold import with_unit_scalars
+from ccm.learn.learned import LearnedTable, learned_tables
 from ccm.learn.local.independent import choose_learners, fit_table, require_rows
 from ccm.learn.structured.gradients import GoldBatch, Gradients
 from ccm.learn.structured.losses import Loss
@@ -29,46 +29,68 @@ from ccm.learn.trained import Trained
 
 Batch = TypeVar("Batch")
 
-PENALTIES = ""
-"""The key in `Parameters.weights` that holds the learned penalties. No score has this name."""
+SCALARS = ""
+"""The key in `Parameters.weights` of the learned penalties and weights. No score has this name."""
 
 
 class Parameters:
-    """The weights of all learned scores and penalties. Mesos are trained locally, and held fixed.
+    """All that inference-based training moves. Mesos are trained locally, and held fixed.
 
-    Without `constraints`, inference ignores the rules, so the penalties cannot be learned from it.
-    They then come from counting the violations in the gold, as in local training.
+    So are the `held` tables. A score that is trained here has no use for a learned weight, which
+    stays 1. Without `constraints`, inference ignores the rules, so the penalties cannot be learned
+    from it. They then come from counting the violations in the gold, as in local training.
     """
 
-    def __init__(self, task: Task, statistics: GoldStatistics, constraints: bool = True) -> None:
-        program = task.context.program
-        tables = learned_tables(program)
-        learners = choose_learners(table for table in tables if table in program.mesos)
-        mesos = {
-            name: fit_table(task, statistics.rows[name], fit) for name, fit in learners.items()
-        }
-        rows = [statistics.rows[table.name] for table in tables if table.name not in mesos]
+    def __init__(
+        self,
+        task: Task,
+        statistics: GoldStatistics,
+        constraints: bool = True,
+        held: Mapping[str, LearnedTable] | None = None,
+    ) -> None:
+        program, held = task.context.program, dict(held or {})
+        tables = [table for table in learned_tables(program) if table.name not in held]
+        for name, learner in choose_learners(t for t in tables if t in program.mesos).items():
+            held[name] = fit_table(task, statistics.rows[name], learner)
+        rows = [statistics.rows[table.name] for table in tables if table.name not in held]
         for each in rows:
             require_rows(task, each)
         self.constraints = constraints
-        self.fixed = Trained(task.sets, mesos, statistics.penalties(program))
+        units = {weight.name: 1.0 for weight in program.weights}
+        self.fixed = Trained(task.sets, held, statistics.penalties(program), units)
         self.scores = {each.table.name: LinearScore(each) for each in rows}
-        self.penalties = list(self.fixed.penalties) if constraints else []
+        self.scalars = dict.fromkeys(self.fixed.penalties if constraints else (), 0.0)
+        """Where each starts. `weights` holds how far it has moved, which is what is regularised."""
+        self.scalars |= {w.name: 1.0 for w in program.weights if w.table not in self.scores}
         self.weights = {name: score.weights for name, score in self.scores.items()}
-        if self.penalties:
-            self.weights[PENALTIES] = Weights(len(self.penalties), 1)
+        if self.scalars:
+            self.weights[SCALARS] = Weights(len(self.scalars), 1)
+
+    def present_scalars(self) -> dict[str, float]:
+        """The values of `scalars` now."""
+        return self._moved(self.weights[SCALARS].values) if self.scalars else {}
+
+    def _moved(self, changes: Array) -> dict[str, float]:
+        pairs = zip(self.scalars.items(), changes[:, 0].tolist())
+        return {name: start + change for (name, start), change in pairs}
 
     def trained(self, values: Mapping[str, Array] | None = None) -> Trained:
         """The model with these values of the weights; by default, their averages."""
         values = values or {name: weights.averaged() for name, weights in self.weights.items()}
         scores = {name: score.learned(values[name]) for name, score in self.scores.items()}
-        joint = zip(self.penalties, values[PENALTIES][:, 0].tolist()) if self.penalties else ()
-        fixed = self.fixed
-        return Trained(fixed.sets, {**fixed.tables, **scores}, {**fixed.penalties, **dict(joint)})
+        moved, fixed = self._moved(values[SCALARS]) if self.scalars else {}, self.fixed
+        penalties, weights = (
+            {name: moved.get(name, value) for name, value in own.items()}
+            for own in (fixed.penalties, fixed.weights)
+        )
+        return Trained(fixed.sets, {**fixed.tables, **scores}, penalties, weights)
 
 
 class MiniBatch(GoldBatch):
-    """Examples whose learned tables and penalties come from the present weights."""
+    """Examples whose learned tables, penalties and weights come from the present parameters.
+
+    The examples themselves have 1 for each learned penalty and weight.
+    """
 
     def __init__(
         self,
@@ -78,26 +100,34 @@ class MiniBatch(GoldBatch):
         designs: Mapping[str, Design],
         gold: Mapping[Var, Array],
     ) -> None:
-        names = [*parameters.scores, *parameters.penalties]
+        names = [*parameters.scores, *parameters.scalars]
         super().__init__(context, examples, gold, names, parameters.constraints)
-        self.parameters, self.designs, template = parameters, designs, self._template
-        self._given = {s: s.read_table(examples) for s in template.sites if not s.score.learn}
+        self.parameters, self.designs = parameters, designs
+        given = [s for s in self._template.sites if s.score.name not in parameters.scores]
+        self._given = {site: site.read_table(examples) for site in given}
 
     def problem(self) -> Problem:
         """The problem under the present weights."""
-        sites = self._template.sites
-        tables = [self._given[s] if s in self._given else self._table(s) for s in sites]
+        scalars = self.parameters.present_scalars()
+        factors = {table: scalars[name] for table, name in self._weights.items()}
+
+        def table_of(site: ScoreSite) -> Array:
+            if site not in self._given:
+                return self._table(site)
+            return weighted(self._given[site], np.array(factors.get(site.score.name, 1.0)))
+
+        def with_present_scalar(block: Block) -> Block:
+            title = block.origin.title
+            if block.origin.kind == "meso" and title in factors:
+                assert block.weight is not None
+                return replace(block, weight=factors[title] * block.weight)
+            if self._is_learned_rule(block):
+                return replace(block, weight=np.array(-scalars[title]))
+            return block
+
+        tables = list(map(table_of, self._template.sites))
         problem = self._narrowed(self._template.problem_with(tables))
-        if not (names := self.parameters.penalties):
-            return problem
-        costs = dict(zip(names, self.parameters.weights[PENALTIES].values[:, 0]))
-
-        def with_present_penalty(block: Block) -> Block:
-            if not self._is_learned_rule(block):
-                return block
-            return replace(block, weight=np.array(-costs[block.origin.title]))
-
-        return problem.changed(with_present_penalty)
+        return problem.changed(with_present_scalar) if scalars else problem
 
     def _table(self, site: ScoreSite) -> Array:
         name = site.score.name
@@ -110,8 +140,8 @@ class MiniBatch(GoldBatch):
 
     def by_row(self, gradients: Gradients, name: str) -> Array:
         """The gradient for one key of `Parameters.weights`, as the rows of its design × classes."""
-        if name == PENALTIES:
-            return np.array([[gradients[title].sum()] for title in self.parameters.penalties])
+        if name == SCALARS:
+            return np.array([[gradients[each].sum()] for each in self.parameters.scalars])
         table = gradients[name].reshape(-1, self.parameters.weights[name].values.shape[1])
         kept = self._sites[name].index.kept
         return table if kept is None else table[kept]
@@ -146,12 +176,12 @@ def cut_batches(
     name: str = "examples",
 ) -> list[Batch]:
     """The examples with these numbers, in that order, `size` at a time. `name` is for errors."""
-    context, count = task.context, len(parameters.penalties)
+    context, count = task.context, len(parameters.scalars)
     identity = Design.of(sparse.eye_array(count, format="csr"), np.array([0, count]))
-    shared = {PENALTIES: identity} if count else {}
+    shared = {SCALARS: identity} if count else {}
 
     def work(chunk: Sequence[Instance], start: int) -> list[Batch]:
-        examples = parameters.fixed.complete(context, with_unit_penalties(context, chunk))
+        examples = parameters.fixed.complete(context, with_unit_scalars(context, chunk))
         grounder, batches = Grounder(context, examples), []
         features = {key: score.features(grounder) for key, score in parameters.scores.items()}
         for first in range(0, len(examples), size):

@@ -3,7 +3,7 @@
 import math
 import random
 
-from ccm.language.check.program import Input, Meso, Named, Score
+from ccm.language.check.program import Input, Meso, Named, Score, Weight
 from ccm.language.check.types import BOOL
 from judge import forms, mesos
 from judge.instance import Instance
@@ -25,7 +25,9 @@ def make_data(text, sets, kinds, size, seed):
     keyed = random.Random(f"{seed} form").random() < 0.6
     for name, declared in instance.program.declarations.items():
         rng = random.Random(f"{seed} {name}")
-        if isinstance(declared, Input) and name not in data:
+        if isinstance(declared, Weight):
+            data[name] = rng.choice([2, 2, 0.25, 0, -1])
+        elif isinstance(declared, Input) and name not in data:
             if declared.default is None or rng.random() < 0.8:
                 data[name] = _input(instance, declared, kinds[name], rng, keyed)
         elif isinstance(declared, Score):

@@ -121,7 +121,7 @@ class Draft(Expressions):
             binders, scope = self.loop(scope)
             repeat = f" for {binders}"
         axes = ", ".join(self._axis(scope) for _ in self.times(1, 1, 2, 2, 3))
-        weight = self.pick("0", "-0.5", "2", self.constant(scope))
+        weight = self.pick("0", "-0.5", "learned", self.constant(scope))
         options = self.options(0.3, weight=weight, default=self.pick("0", "-1.5", "-inf"))
         self.write(f"score {self.fresh('table')}{index} on {axes}{repeat}{options}")
 

@@ -131,6 +131,6 @@ def _meso(draft):
         ties=draft.pick("true", "true", "false"),
         keep=draft.label_set() if only_labels else "{}",
         ignore=draft.label_set() if only_labels else draft.pick("{false}", f"{{{label}}}"),
-        weight=draft.pick("2", "-1", "0", "0.3", "w[i]" if index else "1"),
+        weight=draft.pick("learned", "-1", "0", "0.3", "w[i]" if index else "1"),
     )
     draft.write(f"meso {draft.fresh('guess')}{index} on {members}{options}")
