@@ -171,6 +171,13 @@ Run = tuple[tuple[int, ...], tuple[Any, ...]]
 def reward_blocks(
     grounder: Grounder, site: MesoSite, predictions: list[list[Prediction]]
 ) -> Iterator[Block]:
+    return (block for block, _, _ in supported_rewards(grounder, site, predictions))
+
+
+def supported_rewards(
+    grounder: Grounder, site: MesoSite, predictions: list[list[Prediction]]
+) -> Iterator[tuple[Block, Array, Sequence[list[Prediction]]]]:
+    """Each block, with its rows' weights and the predictions whose confidences each row earns."""
     meso, frame, symbols = site.meso, site.frame, grounder.symbols
     if meso.constraints == 0 or not frame.size:
         return
@@ -183,16 +190,18 @@ def reward_blocks(
         rows = all_rows[start:end]
         present = tuple(k for k, member_row in enumerate(rows) if member_row >= 0)
         ignore = set(ignored.members(frame.instance[row], symbols)) if ignored else set()
-        for (positions, values), reward in _rewards(meso, listed, present).items():
+        for (positions, values), own in _supporters(meso, listed, present).items():
             if not ignore.issuperset(values):
-                by_length[len(values)].append((row, [rows[k] for k in positions], values, reward))
+                by_length[len(values)].append((row, [rows[k] for k in positions], values, own))
     origin = Origin("meso", meso.name, meso.span)
     for _, runs in sorted(by_length.items()):
-        index_rows, member_rows, predicted, rewards = zip(*runs)
+        index_rows, member_rows, predicted, supporters = zip(*runs)
         at = np.array(index_rows)
         node = _agreement(grounder, members, np.array(member_rows), predicted)
-        weights = np.array(rewards) * ragged.pick(weight, at)
-        yield Block(origin, node, frame.instance[at], weights, frame, at)
+        rewards = np.array([sum([each.confidence for each in own]) for own in supporters])
+        weights = ragged.full(ragged.pick(weight, at), len(at))
+        block = Block(origin, node, frame.instance[at], rewards * weights, frame, at)
+        yield block, weights, supporters
 
 
 def unweighted_rewards(grounder: Grounder, meso: Meso) -> Iterator[Block]:
@@ -201,24 +210,25 @@ def unweighted_rewards(grounder: Grounder, meso: Meso) -> Iterator[Block]:
     return reward_blocks(grounder, site, site.read_predictions(grounder.instances))
 
 
-def _rewards(meso: Meso, listed: list[Prediction], present: tuple[int, ...]) -> dict[Run, float]:
-    """The confidence that each run of members earns by taking its predicted values."""
+def _supporters(
+    meso: Meso, listed: list[Prediction], present: tuple[int, ...]
+) -> dict[Run, list[Prediction]]:
+    """The predictions whose confidences each run of members earns by taking its values."""
     chosen = top(listed, meso.constraints, meso.ties)
+    supporters: dict[Run, list[Prediction]] = defaultdict(list)
     if meso.parts is False:
-        rewards: dict[Run, float] = defaultdict(float)
-        for values, confidence in chosen:
-            rewards[present, tuple(values[k] for k in present)] += confidence
-        return rewards
-    rewards = {}
+        for each in chosen:
+            supporters[present, tuple(each.values[k] for k in present)].append(each)
+        return supporters
     for length in range(1, len(present) + 1):
         for start in range(len(present) - length + 1) if _has_length(meso, length) else ():
             positions = present[start : start + length]
-            for number, (values, confidence) in enumerate(listed):
-                run = positions, tuple([values[k] for k in positions])
+            for number, each in enumerate(listed):
+                run = positions, tuple([each.values[k] for k in positions])
                 # Only a top prediction creates a run; a later one adds to a run that it shares.
-                if number < len(chosen) or run in rewards:
-                    rewards[run] = rewards.get(run, 0.0) + confidence
-    return rewards
+                if number < len(chosen) or run in supporters:
+                    supporters[run].append(each)
+    return supporters
 
 
 def _has_length(meso: Meso, length: int) -> bool:

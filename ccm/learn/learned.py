@@ -45,6 +45,12 @@ def clause_of(table: Table) -> Learn:
     return table.learn
 
 
+def least_listed(meso: Meso) -> int | None:
+    """How many predictions the meso's options can use; None for all."""
+    counts = meso.domains, meso.constraints
+    return None if None in counts else max(count or 1 for count in counts)
+
+
 def generator_sets(meso: Meso) -> Iterator[Expr]:
     """The sets that the generators among a meso's members run over."""
     for part in (part for member in meso.members for part in member.walk()):
@@ -189,17 +195,15 @@ class LearnedMeso(LearnedTable):
     def predict(self, grounder: Grounder, table: Meso) -> list[Any]:
         grounder.variables, grounder.domains = declare_variables(grounder)
         site = meso_site(grounder, table)
-        counts = table.domains, table.constraints
-        least = None if None in counts else max(count or 1 for count in counts)
         entries: list[Any] = [None] * site.index.layout.total
         for part, rows, features in self.encoded(grounder, table, site.frame):
-            confidences = part.classifiers[0].confidences(features, least)
-            listed = self._listed(confidences, site.widths[rows])
+            confidences = part.classifiers[0].confidences(features, least_listed(table))
+            listed = self.listed(confidences, site.widths[rows])
             for slot, predictions in zip(site.index.slots[rows].tolist(), listed):
                 entries[slot] = predictions
         return nest(site.index.layout, entries)
 
-    def _listed(self, confidences: sparse.csr_array, widths: Array) -> list[list[Any]]:
+    def listed(self, confidences: sparse.csr_array, widths: Array) -> list[list[Any]]:
         """Each row's predictions of the right length, the most confident first."""
         rows, classes = ragged.owners(np.diff(confidences.indptr)), confidences.indices
         order = np.lexsort((classes, -confidences.data, rows))

@@ -35,11 +35,7 @@ class Classifier(ABC):
 
     def confidences(self, rows: Encoded, least: int | None) -> sparse.csr_array:
         """Probabilities, without the negligible ones that are not among the `least` best."""
-        probabilities = np.exp(self.scores(rows))
-        if least is not None and least < probabilities.shape[1]:
-            kth = np.partition(probabilities, -least, axis=1)[:, -least, None]
-            probabilities[probabilities < np.minimum(kth, _WORTH_LISTING)] = 0
-        return sparse.csr_array(probabilities)
+        return worth_listing(np.exp(self.scores(rows)), least)
 
     def for_saving(self) -> Classifier:
         """The classifier that is saved in its place, which gives the same scores."""
@@ -98,6 +94,14 @@ class Linear(Classifier):
         require(np.isfinite(weights).all(), "a weight is not finite")
         require(typed(entry["run"], int) >= 0, "a run of classes is negative")
         return cls.of(weights, bias, entry["run"])
+
+
+def worth_listing(probabilities: Array, least: int | None) -> sparse.csr_array:
+    """Without the negligible probabilities that are not among their row's `least` best."""
+    if least is not None and least < probabilities.shape[1]:
+        kth = np.partition(probabilities, -least, axis=1)[:, -least, None]
+        probabilities = np.where(probabilities < np.minimum(kth, _WORTH_LISTING), 0, probabilities)
+    return sparse.csr_array(probabilities)
 
 
 def log_softmax(logits: Array) -> Array:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from ccm.data.sets import Instance
 from ccm.learn.evaluation.evaluator import Evaluator
 from ccm.learn.structured import losses
 from ccm.learn.structured.core_batches import CoreBatch, engine_for
+from ccm.learn.structured.mesos import cross_fitted
 from ccm.learn.structured.minibatches import MiniBatch, Parameters, cut_batches, make_batches
 from ccm.learn.structured.weights import AdaGradUpdate, Design, PerceptronUpdate, Weights
 from ccm.learn.task import Progress, Task, gather_statistics
@@ -48,7 +49,15 @@ class EpochOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RegularisedOptions(EpochOptions):
+class DescentOptions(EpochOptions):
+    """The options of `perceptron`, `ssvm` and `crf`."""
+
+    mesos: Literal["local", "joint"] = "local"
+    """Whether mesos are only trained alone, or also with the rest."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RegularisedOptions(DescentOptions):
     """The options of the methods that minimise the summed loss plus |w|² / 2C."""
 
     C: Positive = 1.0
@@ -60,7 +69,7 @@ class RegularisedOptions(EpochOptions):
         return partial(AdaGradUpdate, C=self.C, rate=self.rate)
 
 
-def perceptron(task: Task, options: EpochOptions) -> Trained:
+def perceptron(task: Task, options: DescentOptions) -> Trained:
     """The averaged structured perceptron."""
     return train(task, options, losses.mistakes, PerceptronUpdate)
 
@@ -75,7 +84,7 @@ def crf(task: Task, options: RegularisedOptions) -> Trained:
     return train(task, options, losses.likelihood, options.rule)
 
 
-def train(task: Task, options: EpochOptions, loss: losses.Loss, rule: UpdateRule) -> Trained:
+def train(task: Task, options: DescentOptions, loss: losses.Loss, rule: UpdateRule) -> Trained:
     """Minimise a loss over the examples whose gold keeps the hard constraints."""
     dev = None if options.dev is None else dev_score(task, options.dev)
     statistics, random = (
@@ -83,9 +92,12 @@ def train(task: Task, options: EpochOptions, loss: losses.Loss, rule: UpdateRule
         np.random.default_rng(task.seed),
     )
     feasible = statistics.feasible_examples(task)
-    parameters = Parameters(task, statistics, options.constraints)
+    is_joint = options.mesos == "joint"
+    parameters = Parameters(task, statistics, options.constraints, joint_mesos=is_joint)
     if not parameters.weights:
         return parameters.fixed
+    if is_joint:
+        task = cross_fitted(task, parameters.mesos.keys())
     order = random.permutation(feasible)
     engine = engine_for(task, parameters, statistics)
     is_online = engine and rule is PerceptronUpdate

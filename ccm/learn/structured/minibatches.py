@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import filterfalse
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -21,9 +22,11 @@ from ccm.learn.examples import CHUNK, in_chunks
 from ccm.learn.gold import with_unit_scalars
 from ccm.learn.learned import LearnedTable, learned_tables
 from ccm.learn.local.independent import choose_learners, fit_table, require_rows
+from ccm.learn.problems import with_blocks
 from ccm.learn.structured.gradients import GoldBatch, Gradients
 from ccm.learn.structured.losses import Loss
-from ccm.learn.structured.weights import Design, LinearScore, Weights
+from ccm.learn.structured.mesos import MesoRewards, linear_mesos
+from ccm.learn.structured.weights import Design, LinearScore, LinearTable, Weights
 from ccm.learn.task import GoldStatistics, Progress, Task
 from ccm.learn.trained import Trained
 
@@ -34,11 +37,12 @@ SCALARS = ""
 
 
 class Parameters:
-    """All that inference-based training moves. Mesos are trained locally, and held fixed.
+    """All that inference-based training moves. The `held` tables stay as they are.
 
-    So are the `held` tables. A score that is trained here has no use for a learned weight, which
-    stays 1. Without `constraints`, inference ignores the rules, so the penalties cannot be learned
-    from it. They then come from counting the violations in the gold, as in local training.
+    Mesos are trained locally, and with `joint_mesos` the linear ones move on from there. A score
+    that is trained here has no use for a learned weight, which stays 1. Without `constraints`,
+    inference ignores the rules, so the penalties cannot be learned from it. They then come from
+    counting the violations in the gold, as in local training.
     """
 
     def __init__(
@@ -47,6 +51,7 @@ class Parameters:
         statistics: GoldStatistics,
         constraints: bool = True,
         held: Mapping[str, LearnedTable] | None = None,
+        joint_mesos: bool = False,
     ) -> None:
         program, held = task.context.program, dict(held or {})
         tables = [table for table in learned_tables(program) if table.name not in held]
@@ -62,7 +67,9 @@ class Parameters:
         self.scalars = dict.fromkeys(self.fixed.penalties if constraints else (), 0.0)
         """Where each starts. `weights` holds how far it has moved, which is what is regularised."""
         self.scalars |= {w.name: 1.0 for w in program.weights if w.table not in self.scores}
-        self.weights = {name: score.weights for name, score in self.scores.items()}
+        self.mesos = linear_mesos(program, held) if joint_mesos else {}
+        self.tables: dict[str, LinearTable] = {**self.scores, **self.mesos}
+        self.weights = {name: table.weights for name, table in self.tables.items()}
         if self.scalars:
             self.weights[SCALARS] = Weights(len(self.scalars), 1)
 
@@ -77,13 +84,13 @@ class Parameters:
     def trained(self, values: Mapping[str, Array] | None = None) -> Trained:
         """The model with these values of the weights; by default, their averages."""
         values = values or {name: weights.averaged() for name, weights in self.weights.items()}
-        scores = {name: score.learned(values[name]) for name, score in self.scores.items()}
+        tables = {name: table.learned(values[name]) for name, table in self.tables.items()}
         moved, fixed = self._moved(values[SCALARS]) if self.scalars else {}, self.fixed
         penalties, weights = (
             {name: moved.get(name, value) for name, value in own.items()}
             for own in (fixed.penalties, fixed.weights)
         )
-        return Trained(fixed.sets, {**fixed.tables, **scores}, penalties, weights)
+        return Trained(fixed.sets, {**fixed.tables, **tables}, penalties, weights)
 
 
 class MiniBatch(GoldBatch):
@@ -105,6 +112,14 @@ class MiniBatch(GoldBatch):
         self.parameters, self.designs = parameters, designs
         given = [s for s in self._template.sites if s.score.name not in parameters.scores]
         self._given = {site: site.read_table(examples) for site in given}
+        self._mesos = {
+            name: MesoRewards(meso, self._template.grounder, designs[name])
+            for name, meso in parameters.mesos.items()
+        }
+        self._template.materialised = list(filterfalse(self._moves, self._template.materialised))
+
+    def _moves(self, block: Block) -> bool:
+        return block.origin.kind == "meso" and block.origin.title in self._mesos
 
     def problem(self) -> Problem:
         """The problem under the present weights."""
@@ -126,7 +141,12 @@ class MiniBatch(GoldBatch):
             return block
 
         tables = list(map(table_of, self._template.sites))
-        problem = self._narrowed(self._template.problem_with(tables))
+        problem = self._template.problem_with(tables)
+        if self._mesos:
+            rewards = [block for meso in self._mesos.values() for block in meso.ground()]
+            self._rewards = [*filterfalse(self._moves, self._rewards), *rewards]
+            problem = with_blocks(problem, rewards)
+        problem = self._narrowed(problem)
         return problem.changed(with_present_scalar) if scalars else problem
 
     def _table(self, site: ScoreSite) -> Array:
@@ -138,10 +158,22 @@ class MiniBatch(GoldBatch):
         table[site.index.kept] = entries
         return table.reshape(-1)
 
+    def _zeros(self) -> Gradients:
+        return super()._zeros() | {name: meso.zeros() for name, meso in self._mesos.items()}
+
+    def _add(self, into: Gradients, block: Block, rows: Array, values: Array, mass: Array) -> None:
+        super()._add(into, block, rows, values, mass)
+        if self._moves(block):
+            title = block.origin.title
+            self._mesos[title].add(into[title], block, np.bincount(rows, mass * values, block.size))
+
     def by_row(self, gradients: Gradients, name: str) -> Array:
         """The gradient for one key of `Parameters.weights`, as the rows of its design × classes."""
         if name == SCALARS:
             return np.array([[gradients[each].sum()] for each in self.parameters.scalars])
+        if name in self._mesos:
+            weight = self.parameters.present_scalars().get(self._weights.get(name, ""), 1.0)
+            return self._mesos[name].by_logit(weight * gradients[name])
         table = gradients[name].reshape(-1, self.parameters.weights[name].values.shape[1])
         kept = self._sites[name].index.kept
         return table if kept is None else table[kept]
@@ -183,7 +215,7 @@ def cut_batches(
     def work(chunk: Sequence[Instance], start: int) -> list[Batch]:
         examples = parameters.fixed.complete(context, with_unit_scalars(context, chunk))
         grounder, batches = Grounder(context, examples), []
-        features = {key: score.features(grounder) for key, score in parameters.scores.items()}
+        features = {key: table.features(grounder) for key, table in parameters.tables.items()}
         for first in range(0, len(examples), size):
             own = examples[first : first + size]
             designs = {key: each.part(first, first + size) for key, each in features.items()}

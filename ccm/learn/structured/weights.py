@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -15,7 +15,7 @@ from ccm.ground.indexes import ground_index
 from ccm.language.check.program import Score
 from ccm.learn.features.rows import TableRows
 from ccm.learn.features.vocabulary import Vocabulary
-from ccm.learn.learned import LearnedScore, Part
+from ccm.learn.learned import LearnedScore, LearnedTable, Part, Table
 from ccm.learn.local.classifiers import Linear
 
 
@@ -104,27 +104,22 @@ class AdaGradUpdate(PerceptronUpdate):
         native.adagrad_step(design.rows, gradient, *self.weights.next_step(), *self._state)
 
 
-class LinearScore:
-    """A learned score as one matrix of weights: for each value of `per`, features and a bias."""
+class LinearTable:
+    """A learned table as one matrix of weights: for each value of `per`, features and a bias."""
 
-    def __init__(self, rows: TableRows) -> None:
-        assert isinstance(rows.table, Score) and rows.axes
-        self.score = rows.table
-        parts = {
-            values: Part(Vocabulary.of(rows.of(values).features), ()) for values in rows.groups
-        }
-        self._blank = LearnedScore(parts, rows.axes)
+    def __init__(self, table: Table, blank: LearnedTable) -> None:
+        self.table, self._blank, parts = table, blank, blank.parts
         ends = np.cumsum([0, *(part.vocabulary.width + 1 for part in parts.values())])
         self._first = dict(zip(parts.values(), ends.tolist()))
         self.weights = Weights(ends[-1], self._blank.width)
 
     def features(self, grounder: Grounder) -> Design:
-        """A row for each entry of the score's index."""
-        frame = ground_index(grounder, self.score).frame
+        """A row for each entry of the table's index."""
+        frame = ground_index(grounder, self.table).frame
         assert frame
         width = len(self.weights.values)
         blocks, order = [sparse.csr_array((0, width), dtype=np.float32)], [np.empty(0, np.intp)]
-        for part, rows, encoded in self._blank.encoded(grounder, self.score, frame):
+        for part, rows, encoded in self._blank.encoded(grounder, self.table, frame):
             bias = sparse.csr_array(np.ones((len(rows), 1), np.float32))
             own = sparse.hstack([encoded.matrix, bias], format="csr")
             shifted = own.data, own.indices + self._first[part], own.indptr
@@ -134,10 +129,21 @@ class LinearScore:
         matrix = matrix[np.concatenate(order).argsort()] if len(self._first) > 1 else matrix
         return Design.of(matrix, frame.instance.searchsorted(np.arange(grounder.root.size + 1)))
 
-    def learned(self, weights: Array) -> LearnedScore:
-        """The table that these weights give."""
+    def learned(self, weights: Array, run: int = 0) -> LearnedTable:
+        """The table that these weights give. `run` is as in `Linear`."""
         parts = {}
         for values, part in self._blank.parts.items():
             own = weights[self._first[part] :][: part.vocabulary.width + 1]
-            parts[values] = Part(part.vocabulary, [Linear.of(own[:-1], own[-1])])
-        return LearnedScore(parts, self._blank.axes)
+            parts[values] = Part(part.vocabulary, [Linear.of(own[:-1], own[-1], run)])
+        return replace(self._blank, parts=parts)
+
+
+class LinearScore(LinearTable):
+    """A score, whose weights start at 0."""
+
+    def __init__(self, rows: TableRows) -> None:
+        assert isinstance(rows.table, Score) and rows.axes
+        parts = {
+            values: Part(Vocabulary.of(rows.of(values).features), ()) for values in rows.groups
+        }
+        super().__init__(rows.table, LearnedScore(parts, rows.axes))
