@@ -12,6 +12,7 @@ from ccm.result import ArrayResults, Check, Evaluation, Result
 if TYPE_CHECKING:
     from ccm import metrics
     from ccm.cli.notebook import load_ipython_extension as load_ipython_extension
+    from ccm.explain.repair import Repair
     from ccm.explain.rules import linearize
     from ccm.ilp.program import ILP
 
@@ -27,6 +28,7 @@ __all__ = [
     "Limits",
     "Model",
     "ModelError",
+    "Repair",
     "Result",
     "SolverError",
     "from_schema",
@@ -40,6 +42,7 @@ __all__ = [
 
 _LAZY = {
     "ILP": "ccm.ilp.program",
+    "Repair": "ccm.explain.repair",
     "linearize": "ccm.explain.rules",
     "load_ipython_extension": "ccm.cli.notebook",
 }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ccm.data.sets import Instance
@@ -16,6 +17,8 @@ from ccm.language.source import Source
 from ccm.result import Check, Result
 
 if TYPE_CHECKING:
+    from ccm.explain.repair import Repair
+    from ccm.schemas import listing
     from ccm.schemas.fields import Field
     from ccm.schemas.form import Form
 
@@ -49,6 +52,60 @@ class Contract(ABC):
         list is empty.
         """
         return allowed(self._context, {} if data is None else data, given)
+
+    def repair(
+        self,
+        values: Any,
+        data: Instance | None = None,
+        given: Values | None = None,
+        *,
+        strict: bool | None = None,
+    ) -> Repair:
+        """The answer that keeps the rules and changes the fewest fields, and why each changed.
+
+        It takes what `check` does. `given` fixes variables, and so can protect a field.
+        """
+        from ccm.explain.repair import repair
+
+        context, values = self._with_strict(strict)._context, _values_of(values)
+        if self._form is None:
+            return repair(context, values, {} if data is None else data, given)
+        from ccm.schemas.repair import repair as repair_fields
+
+        return repair_fields(self._form, context, values, data, given)
+
+    def schema(self) -> dict[str, Any]:
+        """The JSON Schema of an instance. Like `strict`, it refuses an unknown key."""
+        from ccm.schemas.instance import instance_schema
+
+        return instance_schema(self._listing, self._form)
+
+    @cached_property
+    def _listing(self) -> listing.Listing:
+        from ccm.schemas.listing import Listing
+
+        return Listing(self._context)
+
+    @property
+    def sets(self) -> tuple[listing.SetInfo, ...]:
+        return self._listing.sets
+
+    @property
+    def inputs(self) -> tuple[listing.InputInfo, ...]:
+        return self._listing.inputs
+
+    @property
+    def variables(self) -> tuple[listing.VariableInfo, ...]:
+        return self._listing.variables
+
+    @property
+    def scores(self) -> tuple[listing.ScoreInfo, ...]:
+        """With the mesos."""
+        return self._listing.scores
+
+    @property
+    def rules(self) -> tuple[listing.RuleInfo, ...]:
+        return self._listing.rules
 
     # From here on, only for a model from a schema.
 

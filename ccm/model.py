@@ -29,6 +29,7 @@ from ccm.language import removal
 from ccm.language.check.statements import check_program, read_source
 from ccm.language.source import Source
 from ccm.limits import Limits
+from ccm.render.writing import atomic
 from ccm.result import ArrayResults, Evaluation, Result
 
 if TYPE_CHECKING:
@@ -376,9 +377,7 @@ class Model(Contract):
 
     def extend(self, text: str) -> Model:
         """A new model with these statements added."""
-        source = self._form.rules(Source.of(text)) if self._form else Source.of(text)
-        extended = remake(self, sources=[*self._sources, source])
-        return with_warnings(extended, self)
+        return with_source(self, Source.of(text))
 
     def without(self, *names: str) -> Model:
         """A new model less these constraints, scores or mesos, and what they have learned.
@@ -416,6 +415,8 @@ class Model(Contract):
         def extended(text: str) -> Context:
             return context_of(self.extend(text))
 
+        if self._form and isinstance(formula, str):
+            formula = self._form.renamed(Source.of(formula)).text
         return why_not(self._context, extended, data, formula, common, given, time_limit)
 
     def fit(
@@ -444,9 +445,16 @@ class Model(Contract):
         return predict(self._context, data, common)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model, its imports and what it has learned, but no bound data, to one file."""
+        """Write the model, its imports and what it has learned, but no bound data, to one file.
+
+        That is a `.ccmz` file. A model from a schema can also be saved as its text, in `.ccm`.
+        """
         from ccm.learn.storage import saved
 
+        if self._form and not self._context.trained and os.fspath(path).lower().endswith(".ccm"):
+            with atomic(path) as draft:
+                draft.write_text(self.source, "utf-8")
+            return
         schema = self._form and self._form.entry()
         saved.save(os.fspath(path), self._sources, self._imports, self._context.trained, schema)
 
@@ -515,7 +523,7 @@ def with_warnings(model: Model, earlier: Model | None = None) -> Model:
 
     for message in messages(model):
         if earlier is None or message not in messages(earlier):
-            warnings.warn(message, CCMWarning, stacklevel=3)
+            warnings.warn(message, CCMWarning, stacklevel=3 if earlier is None else 4)
     return model
 
 
@@ -527,6 +535,16 @@ def context_of(model: Model) -> Context:
 def lenient(model: Model) -> Model:
     """The model as one that takes gold values, which a strict model from a schema refuses."""
     return model._with_strict(False)
+
+
+def has_schema(model: Model) -> bool:
+    return model._form is not None
+
+
+def with_source(model: Model, source: Source) -> Model:
+    """The model with these statements added."""
+    source = model._form.rules(source) if model._form else source
+    return with_warnings(remake(model, sources=[*model._sources, source]), model)
 
 
 def sources_of(model: Model) -> tuple[Source, ...]:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from ccm.cli import check, compile, editing, explain, learning, models, repl, rule, solve
+from ccm.cli import check, compile, editing, explain, learning, models, repl, rule, schemas, solve
 from ccm.cli.terminal import reopen_closed_streams, reporting_faults, say
 
 _COMMANDS: dict[str, Callable[..., None]] = {
@@ -16,6 +16,9 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "check": check.check,
     "compile": compile.compile_model,
     "explain": explain.explain,
+    "repair": schemas.repair,
+    "from-schema": schemas.from_schema,
+    "schema": schemas.schema,
     "rule": rule.rule,
     "repl": repl.repl,
     "train": learning.train,

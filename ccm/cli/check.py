@@ -19,6 +19,7 @@ from ccm.model import Model, context_of, ground_instance
 def check(
     model: shared.ModelArgument,
     data: shared.DataArgument = None,
+    rules: shared.RulesOption = None,
     common: shared.CommonOption = None,
     as_json: shared.JsonOption = False,
     columns: shared.ColumnsOption = None,
@@ -32,7 +33,7 @@ def check(
     """Check a model, its data and its gold values."""
     found: dict[str, Any] = {"model": model, "ok": False, "errors": []}
     try:
-        loaded = shared.load_model(model, plugin, limit)
+        loaded = shared.load_model(model, plugin, limit, rules, strict=False)
         found |= {f"{noun}s": count for noun, count in _contents(loaded).items()}
         if not as_json:
             counts = (counted(n, k) for k, n in _contents(loaded).items() if n or k == "variable")

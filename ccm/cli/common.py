@@ -18,12 +18,16 @@ from ccm.data.files import READERS
 from ccm.data.text import Record
 from ccm.errors import CCMError, CCMWarning, show, suggestion
 from ccm.language.check.program import Extern
+from ccm.language.check.statements import read_source
 from ccm.limits import Limits
-from ccm.model import Functions, Model, context_of, load, remake, sources_of
+from ccm.model import Functions, Model, context_of, load, remake, sources_of, with_source
 from ccm.render.writing import check_writable as check_writable
 
 ModelArgument = Annotated[
-    str, typer.Argument(metavar="MODEL", help="A .ccm file, a saved model or a ready model's name.")
+    str,
+    typer.Argument(
+        metavar="MODEL", help="A .ccm file, a saved model, a JSON Schema or a ready model's name."
+    ),
 ]
 DataArgument = Annotated[
     str | None,
@@ -79,17 +83,38 @@ RelaxOption = Annotated[
     bool,
     typer.Option("--relax", help="Where the hard rules cannot all hold, break as few as possible."),
 ]
+RulesOption = Annotated[
+    str | None, typer.Option("--rules", metavar="FILE", help="Statements to add to the model.")
+]
+StrictOption = Annotated[
+    bool | None,
+    typer.Option(
+        "--strict/--no-strict",
+        show_default=False,
+        help="Refuse keys that the model does not take. It is on for a model from a schema.",
+    ),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def load_model(
-    model: str, plugins: Sequence[str] | None = None, limits: Sequence[str] | None = None
+    model: str,
+    plugins: Sequence[str] | None = None,
+    limits: Sequence[str] | None = None,
+    rules: str | None = None,
+    strict: bool | None = None,
 ) -> Model:
-    """The model, with `--plugin` and `--limit` applied."""
-    loaded = load(model, limits=_limits(limits or ()))
+    """The model, with `--plugin`, `--limit`, `--rules` and `--strict` applied."""
+    loaded = with_rules(load(model, limits=_limits(limits or ())), rules)
+    if strict is not None and strict != (context_of(loaded).keys is not None):
+        loaded = remake(loaded, strict=strict)
     if os.path.isfile(model) and not any(source.text.strip() for source in sources_of(loaded)):
         warnings.warn(f"{model} is empty", CCMWarning, stacklevel=2)
     return with_functions(loaded, plugin_functions(plugins or ()))
+
+
+def with_rules(model: Model, path: str | None) -> Model:
+    return model if path is None else with_source(model, read_source(path))
 
 
 def plugin_functions(plugins: Sequence[str]) -> Functions:

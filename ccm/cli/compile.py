@@ -16,6 +16,7 @@ def compile_model(
     output: Annotated[
         str | None, typer.Option("--output", "-o", metavar="FILE", help="Write a .lp or .mps file.")
     ] = None,
+    rules: shared.RulesOption = None,
     common: shared.CommonOption = None,
     given: shared.GivenOption = None,
     relax: shared.RelaxOption = False,
@@ -30,7 +31,7 @@ def compile_model(
     """Show or write the integer linear program for one instance."""
     if output is not None and not output.lower().endswith((".lp", ".mps")):
         raise CCMError("the output's name must end in .lp or .mps", path=output)
-    loaded = shared.load_model(model, plugin, limit)
+    loaded = shared.load_model(model, plugin, limit, rules)
     inputs = Inputs(loaded, model, data, common, Options(columns, encoding, reader, rename, table))
     ilp = loaded.compile(inputs.instance(), inputs.common, inputs.values(given), relax=relax)
     if output is None:

@@ -41,6 +41,7 @@ def explain(
         str | None,
         typer.Option("--why-not", metavar="FORMULA", help="Ask what it costs for this to hold."),
     ] = None,
+    rules: shared.RulesOption = None,
     common: shared.CommonOption = None,
     given: shared.GivenOption = None,
     time_limit: shared.TimeLimitOption = None,
@@ -59,10 +60,10 @@ def explain(
 ) -> None:
     """Say why each answer is what it is, or why there is none."""
     shared.check_page(html)
-    loaded = shared.load_model(model, plugin, limit)
+    loaded = shared.load_model(model, plugin, limit, rules)
     inputs = Inputs(loaded, model, data, common, Options(columns, encoding, reader, rename, table))
     if html is not None:
-        paths = model, *imports_of(loaded), *inputs.paths, given, *(plugin or ())
+        paths = model, rules, *imports_of(loaded), *inputs.paths, given, *(plugin or ())
         shared.refuse_overwriting(html, *paths)
         check_writable(html)
     options = inputs.common, inputs.values(given), time_limit

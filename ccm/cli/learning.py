@@ -85,7 +85,7 @@ def train(
 
     check_destination(output)
     shared.check_writable(output)
-    loaded, options = shared.load_model(model, None, limit), _options(option or ())
+    loaded, options = shared.load_model(model, None, limit, strict=False), _options(option or ())
     functions = shared.plugin_functions(plugin or ())
     loaded = shared.with_functions(loaded, functions)
     inputs = Inputs(loaded, model, data, common, Options(columns, encoding, reader, rename, table))
@@ -166,7 +166,9 @@ def evaluate(
     if plot is not None:
         plots.check_plot(plot)
         shared.check_writable(plot)
-    models = [shared.load_model(each, None, limit) for each in (model, *(beside or ()))]
+    models = [
+        shared.load_model(each, None, limit, strict=False) for each in (model, *(beside or ()))
+    ]
     functions = shared.plugin_functions(plugin or ())
     contexts = [context_of(shared.with_functions(each, functions)) for each in models]
     inputs = Inputs(

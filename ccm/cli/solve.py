@@ -44,6 +44,8 @@ SolveMany = Callable[[Iterator[Any]], Iterator[Result]]
 def solve(
     model: shared.ModelArgument,
     data: shared.DataArgument = None,
+    rules: shared.RulesOption = None,
+    strict: shared.StrictOption = None,
     common: shared.CommonOption = None,
     given: shared.GivenOption = None,
     solver: shared.SolverOption = "auto",
@@ -122,7 +124,7 @@ def solve(
             "`--top` and `--marginals` go neither together nor with `--resume`, `--html`, "
             "`--jobs`, `--scheduler`, `--stats`, `--gap` or `--hint`"
         )
-    loaded = shared.load_model(model, plugin, limit)
+    loaded = shared.load_model(model, plugin, limit, rules, strict)
     if clusters and marginals:
         raise CCMError("`--clusters` needs an answer, so it does not go with `--marginals`")
     grouping = Grouping(loaded, clusters or ())
@@ -130,7 +132,7 @@ def solve(
         check_rows(context_of(loaded).program, rows)
     _warn_of_json(output, rows, as_json, is_query)
     inputs = Inputs(loaded, model, data, common, Options(columns, encoding, reader, rename, table))
-    paths = model, *imports_of(loaded), *inputs.paths, given, hint, *(plugin or ())
+    paths = model, rules, *imports_of(loaded), *inputs.paths, given, hint, *(plugin or ())
     for path in filter(outputs.is_file, (output, html)):
         shared.refuse_overwriting(path, *paths)
         check_writable(path or "")

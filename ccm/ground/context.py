@@ -17,6 +17,10 @@ _heard: ContextVar[list[str] | None] = ContextVar("heard", default=None)
 
 
 class Predictor(Protocol):
+    @property
+    def names(self) -> set[str]:
+        """The keys that it adds to an instance."""
+
     def complete(self, context: Context, instances: Sequence[Instance]) -> list[Instance]:
         """The instances with the learned sets, tables and penalties that they lack."""
 

@@ -11,7 +11,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from itertools import compress
+from itertools import accumulate, compress
 from typing import Any
 
 import numpy as np
@@ -31,8 +31,10 @@ from ccm.language.check.types import BOOL, REAL
 
 _NOISE = 1e-9
 """A marginal above this is no rounding error."""
-_ENTRIES_TO_COUNT = 200
-"""Counting the answers can be far harder than finding some, so it is tried only on so many."""
+_BITS_TO_COUNT = 40
+"""Counting the answers can be far harder than finding some, so it is for so few assignments."""
+_ENTRIES_TO_COUNT = 64
+"""And for so few entries, if one has more values than that, each of which would take a solve."""
 _REWARD = 2.0
 """A table of zeros and ones would draw the warning about probabilities."""
 
@@ -90,13 +92,19 @@ def _is_allowed(term: Expr, program: Program) -> Constraint:
     return Constraint(None, span, formula, (Clause(Loop(), formula),))
 
 
+def _is_worth_counting(arrays: list[Entries]) -> bool:
+    if sum(each.size * math.log2(each.width or 1) for each in arrays) <= _BITS_TO_COUNT:
+        return True
+    widest = max(each.width for each in arrays)
+    return sum(each.size for each in arrays) <= _ENTRIES_TO_COUNT < widest
+
+
 def _by_counting(
     context: Context, instance: Instance, given: Values | None, arrays: list[Entries], cells: int
 ) -> tuple[Array, bool]:
     """A flag for each value that is known to be allowed, and whether those are all."""
     engine = solving.engine_of(context).native
-    is_small = sum(each.size for each in arrays) <= _ENTRIES_TO_COUNT
-    found = engine.marginals(instance, given) if engine and is_small else None
+    found = engine.marginals(instance, given) if engine and _is_worth_counting(arrays) else None
     if found is None or found[0] == -math.inf:
         return np.zeros(cells, bool), found is not None and not context.program.has_priorities
     log_count, marginals = found
@@ -112,10 +120,10 @@ def _by_solving(
     arrays: list[Entries],
     is_seen: Array,
 ) -> None:
-    ends = np.cumsum([each.size * each.width for each in arrays], dtype=int)
+    starts = accumulate((each.size * each.width for each in arrays), initial=0)
     tables = [
-        (each, part.reshape(each.size, each.width))
-        for each, part in zip(arrays, np.split(is_seen, ends))
+        (each, is_seen[start : start + each.size * each.width].reshape(each.size, each.width))
+        for each, start in zip(arrays, starts)
     ]
     # Any answer with a new value will do. Only the last solve needs a proof.
     request = Request(given=given, gap=0.9)
@@ -130,4 +138,8 @@ def _by_solving(
                 raise SolverError("the solver could not prove that no other value is allowed")
             return
         for each, seen in tables:
-            seen[np.arange(each.size), each.positions(result[each.name])] = True
+            if each.is_scalar:  # Far quicker, and a schema has little else.
+                seen[0, each.members.index(result[each.name])] = True
+            else:
+                seen[np.arange(each.size), each.positions(result[each.name])] = True
+        tables = [(each, seen) for each, seen in tables if not seen.all()]

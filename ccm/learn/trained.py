@@ -32,6 +32,11 @@ class Trained:
         """The penalties and the weights."""
         return {**self.penalties, **self.weights}
 
+    @property
+    def names(self) -> set[str]:
+        """The keys that it adds to an instance."""
+        return {*self.sets, *self.tables, *self.scalars}
+
     def complete(self, context: Context, instances: Sequence[Instance]) -> list[Instance]:
         """The instances with whatever was learned and they lack."""
         defaults = {**self.sets, **self.scalars}

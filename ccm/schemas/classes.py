@@ -59,13 +59,22 @@ def plain(value: Any) -> Any:
     return to_jsonable_python(value, fallback=describe)
 
 
+def _version() -> tuple[int, ...]:
+    from pydantic import VERSION
+
+    return tuple(map(int, VERSION.split(".")[:2]))
+
+
 def instance_of(kind: type, answer: dict[str, Any]) -> Any:
     from pydantic import ValidationError
     from pydantic_core import to_json
 
+    adapter = _adapter(kind)
+    # A schema cannot show an `AliasPath`, so it has the attribute's name. Pydantic 2.11 takes that.
+    options = {"by_name": True} if _version() >= (2, 11) else {}
     try:
         # As JSON, since a strict class takes an enum's value only from there.
-        return _adapter(kind).validate_json(to_json(answer))
+        return adapter.validate_json(to_json(answer), **options)
     except ValidationError as error:
         faults = (
             f"`{'.'.join(map(str, each['loc']))}`: " * bool(each["loc"]) + each["msg"]

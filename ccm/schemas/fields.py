@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import enum
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,6 +10,7 @@ from typing import Any
 
 from ccm.data.containers import describe
 from ccm.errors import DataError, escaped, suggestion
+from ccm.explain.repair import shown
 
 
 class _Missing(enum.Enum):
@@ -100,9 +100,9 @@ class Field:
         or_null = " or null" * self.nullable
         if self.kind == "integer" and values:
             return f"an integer from {values[0]} to {values[-1]}{or_null}"
-        shown = [*map(as_json, values[:_OPTIONS_SHOWN]), *["…"] * (len(values) > _OPTIONS_SHOWN)]
+        listed = [*map(shown, values[:_OPTIONS_SHOWN]), *["…"] * (len(values) > _OPTIONS_SHOWN)]
         start = "a list drawn from" if self.kind == "list" else "one of"
-        return f"{start} {', '.join(shown)}{or_null}" if values else "null"
+        return f"{start} {', '.join(listed)}{or_null}" if values else "null"
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,8 +129,3 @@ class Group:
 
 def title_of(path: tuple[str, ...]) -> str:
     return escaped(".".join(path))
-
-
-def as_json(value: Any) -> str:
-    """For a message."""
-    return escaped(json.dumps(value, ensure_ascii=False, default=str))

@@ -12,6 +12,7 @@ from typing import Any
 
 from ccm.data import files
 from ccm.data.containers import describe, opened
+from ccm.data.formats import jsonfiles
 from ccm.data.sets import Instance
 from ccm.errors import CCMError, DataError, ModelError, escaped, suggestion
 from ccm.ground.context import Context
@@ -32,6 +33,8 @@ class Parts:
     values: dict[str, Any] = field(default_factory=dict)
     written: dict[str, Any] = field(default_factory=dict)
     """The JSON of each field that the answer has, by the model's names."""
+    objects: dict[str, Any] = field(default_factory=dict)
+    """Likewise, of each object that may be null and is not."""
     wrong: list[Field] = field(default_factory=list)
     """The variables that it gives something other than their options."""
 
@@ -46,7 +49,8 @@ class Parts:
 
 def form_of(schema: Any, inputs: Collection[str] = ()) -> Form:
     """From a class, a JSON Schema, or the path of one."""
-    if isinstance(inputs, str) or not all(isinstance(name, str) for name in inputs):
+    is_list = isinstance(inputs, Collection) and not isinstance(inputs, str)
+    if not (is_list and all(isinstance(name, str) for name in inputs)):
         raise ModelError("`inputs` takes a list of the fields' names")
     if isinstance(schema, type):
         return Form(classes.schema_of(schema), tuple(inputs), schema)
@@ -87,7 +91,7 @@ class Form:
         self.fields = self.root.fields
         self.variables = tuple(each for each in self.fields if each.is_variable)
         self.declarations = Declarations(self.fields)
-        self._named = {each.name: each for each in self.fields}
+        self.named = {each.name: each for each in self.fields}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Form, (self.schema, self.inputs, self.kind)
@@ -97,7 +101,11 @@ class Form:
         return {"schema": self.schema, "inputs": list(self.inputs)}
 
     def rules(self, source: Source) -> Source:
-        return rules.rewritten(source, self.declarations, self._spellings)
+        return rules.rewritten(self.renamed(source), self.declarations)
+
+    def renamed(self, source: Source) -> Source:
+        """With the model's names in place of the fields' paths."""
+        return rules.renamed(source, self._spellings)
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
@@ -113,12 +121,13 @@ class Form:
                     found[".".join(member.path)] = found[".".join(attributes)] = named.name
 
         add(self.root, ())
-        labels = {label for each in self.fields for label in each.labels}
-        return {k: found[k] for k in found.keys() - self._named.keys() - labels - UNUSABLE}
+        others = self.named.keys() | self.declarations.bare | UNUSABLE
+        return {path: name for path, name in found.items() if path not in others}
 
     def split(self, answer: Any, is_strict: bool) -> Parts:
-        """It also takes the model's own values."""
+        """It also takes the model's own values, and the text of JSON."""
         parts = Parts()
+        answer = jsonfiles.single_object("the answer", answer) if type(answer) is str else answer
         self._read(self.root, answer, parts, is_strict)
         return parts
 
@@ -154,6 +163,7 @@ class Form:
             each
             for each in self.variables
             if each.name not in parts.written
+            and each.kind != "object"
             and not (each.required or context.program.declarations[each.name] in read)
         ]
 
@@ -176,12 +186,13 @@ class Form:
             else:
                 _take(member.presence, True, parts)
                 self._read(member, value, parts, is_strict)
+                parts.objects[member.presence.name] = value
 
     def _other(self, group: Group, key: Any, is_strict: bool) -> Field | Group | None:
         if key in group.attributes:
             return group.members[group.attributes[key]]
-        if group is self.root and (key in self._named or key == "id"):
-            return self._named.get(key)
+        if group is self.root and (key in self.named or key == "id"):
+            return self.named.get(key)
         if is_strict:
             title, hint = title_of((*group.path, str(key))), suggestion(key, group.members)
             raise DataError(f"the answer has `{title}`, which is no field{escaped(hint)}")
@@ -218,9 +229,8 @@ class Form:
     ) -> dict[str, Any] | None:
         """The JSON of an answer. A list keeps the order in which it was `written`."""
         group, known = group or self.root, written or {}
-        if (presence := group.presence) and not (values if presence.is_variable else data).get(
-            presence.name
-        ):
+        presence = group.presence
+        if presence and not (values if presence.is_variable else data).get(presence.name):
             return None
         answer: dict[str, Any] = {}
         for key, member in group.members.items():
@@ -281,8 +291,8 @@ def _take(member: Field, value: Any, parts: Parts) -> None:
         value = list(map(_plain, value))
     parts.written[name] = value
     if member.kind == "list":
-        chosen, is_right = _chosen(member, value)
-        target[name] = {label: label in chosen for label in member.labels}
+        chosen, is_right = chosen_in(member, value)
+        target[name] = _flags(member, chosen)
     elif not member.is_variable and (not member.options or (value is None and member.nullable)):
         if value is None and not member.nullable and member.kind != "other":
             raise DataError(f"`{member.title}` is null, which its schema does not allow")
@@ -302,14 +312,20 @@ def _take_null(group: Group, parts: Parts) -> None:
         target = parts.values if each.is_variable else parts.data
         parts.written[each.name] = None
         if each.kind == "list":
-            target[each.name] = dict.fromkeys(each.labels, False)
+            target[each.name] = _flags(each, [])
         elif each.kind == "object":
             target[each.name] = False
         elif each.is_variable:
             target[each.name] = each.labels[-1]
 
 
-def _chosen(member: Field, value: Any) -> tuple[list[Any], bool]:
+def _flags(member: Field, chosen: list[Any]) -> Any:
+    """A list in the form of a result's values."""
+    flags = {label: label in chosen for label in member.labels}
+    return flags if set(map(type, flags)) == {str} else list(flags.values())
+
+
+def chosen_in(member: Field, value: Any) -> tuple[list[Any], bool]:
     """The labels in a list, or in the model's form of one, and whether it holds nothing else."""
     if isinstance(value, Mapping) and set(map(type, value.values())) <= {bool}:
         value = [label for label, is_in in value.items() if is_in]
@@ -324,10 +340,10 @@ def _chosen(member: Field, value: Any) -> tuple[list[Any], bool]:
 
 
 def _listed(member: Field, value: Any, written: Any) -> list[Any] | None:
-    chosen, is_right = _chosen(member, value)
+    chosen, is_right = chosen_in(member, value)
     if not is_right:
         Parts(written={member.name: value}, wrong=[member]).require_options()
-    kept = [label for label in _chosen(member, written)[0] if label in chosen]
+    kept = [label for label in chosen_in(member, written)[0] if label in chosen]
     is_null = written is None or member.schema.get("minItems", 0) > 0
     if not chosen and member.nullable and is_null:
         return None

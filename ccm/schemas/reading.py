@@ -64,8 +64,9 @@ def read_schema(schema: Schema, inputs: Collection[str]) -> Group:
     """`inputs` names the fields that are facts, whatever their type."""
     reader = _Reader(schema, inputs)
     try:
-        shape = shape_of(schema, schema, ("#",))
-        if shape.kind != "object" or shape.nullable:
+        is_schema = not {"type", "properties", "$ref", "allOf", "anyOf", "oneOf"}.isdisjoint(schema)
+        shape = shape_of(schema, schema, ("#",)) if is_schema else None
+        if shape is None or shape.kind != "object" or shape.nullable:
             raise Inexpressible("it must describe an object with `properties`")
     except Inexpressible as reason:
         raise ModelError(f"this schema cannot become a model: {reason}") from None

@@ -15,7 +15,7 @@ import re
 from collections.abc import Mapping
 
 from ccm.errors import ModelError, show, suggestion
-from ccm.language.source import Source
+from ccm.language.source import Source, Span
 from ccm.language.syntax.parser import parse_model
 from ccm.language.syntax.tree import Node
 from ccm.schemas.fields import MISSING, Field
@@ -34,10 +34,21 @@ Guards = dict[str, None]
 """The formulas that say that no field of a comparison is null."""
 
 
-def rewritten(source: Source, declarations: Declarations, names: Mapping[str, str]) -> Source:
+def renamed(source: Source, names: Mapping[str, str]) -> Source:
     """`names` has the model's name for each other spelling of a field."""
-    text = _TOKEN.sub(lambda token: names.get(token[0], token[0]), source.text)
-    source = Source(text, source.path)
+
+    def name_for(token: re.Match[str]) -> str:
+        start, dot, _ = token[0].partition(".")
+        if token[0] not in names and dot and any(name.startswith(f"{start}.") for name in names):
+            message = f"there is no field `{token[0]}`{suggestion(token[0], names)}"
+            raise ModelError(message, Span(source, *token.span()))
+        return names.get(token[0], token[0])
+
+    return Source(_TOKEN.sub(name_for, source.text), source.path)
+
+
+def rewritten(source: Source, declarations: Declarations) -> Source:
+    text = source.text
     rewriter = _Rewriter(text, declarations)
     statements = [(each, rewriter.text(each, {})) for each in parse_model(source)]
     return Source(rewriter.spliced(0, len(text), statements), source.path)

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ccm.explain.repair import shown
 from ccm.schemas.fields import MISSING, Field
 from ccm.schemas.reading import UNUSABLE, can_be_quoted, fresh
 
@@ -35,7 +36,8 @@ class Declarations:
         self.fields = fields
         taken = {field.name for field in fields} | {field.score or "" for field in fields}
         labels = {each for field in fields for each in field.labels if isinstance(each, str)}
-        self._bare = {each for each in labels if each.isidentifier()} - taken - UNUSABLE
+        self.bare = {each for each in labels if each.isidentifier()} - taken - UNUSABLE
+        """The labels that need no quotes."""
         taken |= labels
         self.sets = {
             field: fresh("".join(map(str.capitalize, field.name.split("_"))), taken)
@@ -55,7 +57,7 @@ class Declarations:
         self.text = "\n\n".join("\n".join(self._statements(field)) for field in fields) + "\n"
 
     def label(self, label: Any) -> str:
-        return label if label in self._bare else spelt(label) or repr(label)
+        return label if label in self.bare else spelt(label) or repr(label)
 
     def size(self, field: Field) -> str:
         """Of a list."""
@@ -86,6 +88,8 @@ class Declarations:
         head = f"{name}[{own}]: bool" if field.kind == "list" else head
         if not field.is_variable:
             yield f"input {head}{self._default(field)}"
+            if name in self.defaults:
+                yield f"# Its default, {shown(field.default)}, is not in this text: `bind` it."
             return
         yield f"var {head}"
         scored = f"[{self.item} in {own}] on {name}[{self.item}]"

@@ -46,8 +46,8 @@ def compare_allowed(seed, monkeypatch):
     text, data = (generator.overconstrained if seed % 7 == 6 else generator.case)(seed)
     model, solutions = ccm.parse(text), judge.solutions(text, data)
     name = next(iter(solutions[0].values)) if solutions else None
-    for most in (200, -1):  # By counting, and by solving.
-        monkeypatch.setattr(allowed, "_ENTRIES_TO_COUNT", most)
+    for counts in (True, False):
+        monkeypatch.setattr(allowed, "_is_worth_counting", lambda arrays, counts=counts: counts)
         assert_taken(model, model.allowed(data), solutions)
         if solutions:
             given = {name: random.Random(seed).choice(solutions).values[name]}
@@ -98,7 +98,7 @@ def test_only_an_infinite_score_or_penalty_forbids():
 
 
 def test_a_value_that_one_answer_in_very_many_takes():
-    text = "var a: bool var b[1..150]: bool constraint: a -> forall i in 1..150: b[i]"
+    text = "var a: bool var b[1..35]: bool constraint: a -> forall i in 1..35: b[i]"
     assert ccm.parse(text).allowed()["a"] == [False, True]
 
 

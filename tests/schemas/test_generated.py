@@ -1,5 +1,6 @@
 """Generated schemas and rules, against a search over their JSON answers."""
 
+import copy
 import itertools
 import random
 
@@ -125,3 +126,31 @@ def test_allowed_check_and_solve(seed):
     if coherent:
         assert model.answer(result) in coherent
         jsonschema.validate(model.answer(result), model.json_schema)
+
+
+def distance(old, new):
+    """A list is one field, and so is an object that is null in one of the two."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return sum(distance(old[key], new[key]) for key in old)
+    return int(old != new)
+
+
+@pytest.mark.parametrize("seed", range(100, 140))
+def test_repair_changes_the_fewest_fields(seed):
+    rng, model, meanings, answers, coherent = case(seed)
+    broken = [each for each in answers if each not in coherent]
+    for answer in rng.sample(broken, min(6, len(broken))) + coherent[:1]:
+        repair = model.repair(answer)
+        assert repair.feasible == bool(coherent)
+        if not coherent:
+            continue
+        assert repair.answer in coherent
+        fewest = min(distance(answer, each) for each in coherent)
+        assert len(repair.changes) == distance(answer, repair.answer) == fewest
+        for change in repair.changes:
+            *start, last = change.field.split(".")
+            undone = copy.deepcopy(repair.answer)
+            assert (change.old, change.new) == (at(answer, start)[last], at(undone, start)[last])
+            at(undone, start)[last] = change.old
+            assert change.rules == tuple(name for name in meanings if not meanings[name](undone))
+            assert change.rules

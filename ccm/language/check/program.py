@@ -349,7 +349,7 @@ class Program:
             if isinstance(each, Input | Var | Score | Meso)
             or (isinstance(each, Set) and each.definition is None)
         )
-        return frozenset(["id", *declared, *(c.title for c in self.constraints if c.learned)])
+        return frozenset(["id", *declared, *self.scalars])
 
     @cached_property
     def scores(self) -> tuple[Score, ...]:
