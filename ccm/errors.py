@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 import difflib
+import re
 import unicodedata
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ccm.language.source import Span
+
+RESERVED = (
+    *("and", "or", "xor", "not", "in", "for", "where", "if", "then", "else"),
+    *("forall", "exists", "true", "false", "none", "inf"),
+)
 
 
 class CCMError(Exception):
@@ -91,9 +97,18 @@ def show(value: object) -> str:
         return str(value).lower()
     if isinstance(value, tuple):
         return f"({', '.join(map(show, value))})"
-    if isinstance(value, str) and not value.isidentifier():
-        return '"' + escaped(value) + '"'
+    if isinstance(value, str) and (value in RESERVED or not value.isidentifier()):
+        return quoted(value)
     return str(value)
+
+
+def quoted(text: str) -> str:
+    """A string in quotes. The language has no escapes, so one with both kinds is a sum."""
+    if '"' not in text:
+        return f'"{escaped(text)}"'
+    if "'" not in text:
+        return f"'{escaped(text)}'"
+    return " + ".join(quoted(part) for part in re.split('("+)', text) if part)
 
 
 def escaped(text: str) -> str:

@@ -401,6 +401,18 @@ class Model(Contract):
 
         return explain(self._context, data, Request(common, "auto", time_limit, given, relax=relax))
 
+    def show(
+        self, result: Result, data: Instance | None = None, common: Instance | None = None
+    ) -> dict[str, list[str]]:
+        """The lines of each `show` statement, for the result of this instance."""
+        from ccm.explain.shows import shown
+
+        if not isinstance(result, Result):
+            raise DataError(f"`show` takes a result and then its data, not {describe(result)}")
+        with batch.as_errors():
+            [instance] = batch.prepare(self._context, [{} if data is None else data], common)
+            return shown(self._context, instance, result)
+
     def why_not(
         self,
         data: Instance | None,

@@ -1,7 +1,7 @@
 """`ccm check`."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import typer
@@ -36,8 +36,7 @@ def check(
         loaded = shared.load_model(model, plugin, limit, rules, strict=False)
         found |= {f"{noun}s": count for noun, count in _contents(loaded).items()}
         if not as_json:
-            counts = (counted(n, k) for k, n in _contents(loaded).items() if n or k == "variable")
-            say(f"{model}: ok, with {', '.join(counts)}")
+            say(f"{model}: {_verdict(loaded)}")
         inputs = Inputs(
             loaded, model, data, common, Options(columns, encoding, reader, rename, table)
         )
@@ -51,6 +50,24 @@ def check(
             sys.stdout.buffer.write(json_line(found))
             sys.stdout.buffer.flush()
     raise typer.Exit(status)
+
+
+def checked(model: Model, instances: Sequence[Instance]) -> str:
+    """What `ccm check` says of a model and of instances that are read already."""
+    lines, sound = [_verdict(model)], []
+    for number, instance in enumerate(instances, 1):
+        if fault := _fault(model, instance, None):
+            lines.append(f"error: instance {number}: {fault}")
+        else:
+            # The report numbers only the instances that it sees.
+            sound.append({"id": f"instance {number}", **instance} if lines[1:] else instance)
+    report = check_gold(model, sound)
+    return "\n".join([*lines, str(report)] if report.instances else lines)
+
+
+def _verdict(model: Model) -> str:
+    counts = (counted(n, kind) for kind, n in _contents(model).items() if n or kind == "variable")
+    return f"ok, with {', '.join(counts)}"
 
 
 def _check_data(inputs: Inputs, found: dict[str, Any], as_json: bool) -> int:

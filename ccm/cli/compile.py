@@ -1,6 +1,6 @@
 """`ccm compile`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -8,6 +8,9 @@ from ccm.cli import common as shared
 from ccm.cli.inputs import Inputs, Options
 from ccm.cli.terminal import say
 from ccm.errors import CCMError, counted
+
+if TYPE_CHECKING:
+    from ccm.ilp.program import ILP
 
 
 def compile_model(
@@ -29,14 +32,25 @@ def compile_model(
     limit: shared.LimitOption = None,
 ) -> None:
     """Show or write the integer linear program for one instance."""
-    if output is not None and not output.lower().endswith((".lp", ".mps")):
-        raise CCMError("the output's name must end in .lp or .mps", path=output)
+    if output is not None:
+        check_name(output)
     loaded = shared.load_model(model, plugin, limit, rules)
     inputs = Inputs(loaded, model, data, common, Options(columns, encoding, reader, rename, table))
     ilp = loaded.compile(inputs.instance(), inputs.common, inputs.values(given), relax=relax)
     if output is None:
         say(str(ilp))
         return
-    ilp.write(output)
+    say(written(ilp, output), err=True)
+
+
+def check_name(path: str) -> None:
+    """Raise unless a program can be written under this name."""
+    if not path.lower().endswith((".lp", ".mps")):
+        raise CCMError("the output's name must end in .lp or .mps", path=path)
+
+
+def written(ilp: "ILP", path: str) -> str:
+    """Write the program, and give a line that says so."""
+    ilp.write(path)
     sizes = counted(ilp.num_variables, "variable"), counted(ilp.num_constraints, "constraint")
-    say(f"{' and '.join(sizes)}; wrote {output}", err=True)
+    return f"{' and '.join(sizes)}; wrote {path}"

@@ -22,6 +22,8 @@ from ccm.errors import CCMError
 from ccm.ground.build import Values
 from ccm.inference.batch import as_errors
 from ccm.inference.request import Request
+from ccm.language.source import Source
+from ccm.language.syntax.parser import parse_formula
 from ccm.model import Model, context_of, imports_of
 from ccm.render.writing import atomic, check_writable
 from ccm.result import Result
@@ -72,9 +74,13 @@ def explain(
         raise CCMError("`--relax` could break the very formula of `--why-not`; leave one out")
     if why_not is not None:
         from ccm.explain.rules.reading import read_formula
+        from ccm.explain.typing_back import bare_names
 
         with as_errors():
-            read_formula(context_of(loaded).program, why_not)
+            program, question = context_of(loaded).program, parse_formula(Source.of(why_not))
+            # Only an instance can tell whether such a name is one of its members.
+            if not bare_names(program, question):
+                read_formula(program, why_not)
     status, drawn = 0, []
     records = inputs.records()
     with prompt_interrupts():

@@ -13,13 +13,15 @@ import numpy as np
 from ccm import clock
 from ccm.data.containers import describe
 from ccm.data.sets import Instance
-from ccm.errors import CCMError, ModelError, place, show
-from ccm.explain import findings
+from ccm.errors import CCMError, ModelError
+from ccm.explain import findings, shows
 from ccm.explain.case import Case, ground_case
 from ccm.explain.changes import find_broken, find_changes, find_penalties
 from ccm.explain.conflicts import find_conflict
 from ccm.explain.findings import Change, Difference, GroundRule
 from ccm.explain.panels import panels_of
+from ccm.explain.shows import Shown
+from ccm.explain.typing_back import quote_members
 from ccm.ground.build import Values
 from ccm.ground.context import Context
 from ccm.inference import batch
@@ -49,6 +51,7 @@ class Explanation:
     penalties: list[GroundRule] = field(default_factory=list)
     is_minimal: bool = True
     broken: list[GroundRule] = field(default_factory=list)
+    shown: Shown = field(default_factory=dict, repr=False, compare=False)
     _panels: list[Panel] = field(default_factory=list, repr=False, compare=False)
 
     def __str__(self) -> str:
@@ -63,11 +66,10 @@ class Explanation:
             yield from _without_answer(result.status, self.conflict, self.is_minimal)
             return
         yield f"{result.status}, objective {result.objective:.10g}"
+        yield from shows.as_lines(self.shown)
         yield findings.changes_heading(self.changes)
         for change in self.changes:
-            local, final = show(change.local), show(change.final)
-            where = place(change.variable, change.index)
-            yield f"  {where} is {final}, not {local}, which costs {change.cost:.6g}"
+            yield f"  {change.worded}, which costs {change.cost:.6g}"
             yield from (f"      {reason}" for reason in findings.reasons(change))
         yield from _violation_lines(self)
 
@@ -106,17 +108,15 @@ class Alternative:
     conflict: list[GroundRule] = field(default_factory=list)
     is_minimal: bool = True
     broken: list[GroundRule] = field(default_factory=list)
+    shown: Shown = field(default_factory=dict, repr=False, compare=False)
     _panels: list[Panel] = field(default_factory=list, repr=False, compare=False)
 
     def __str__(self) -> str:
         if self.result is None:
             return "\n".join(_without_answer(self.status, self.conflict, self.is_minimal))
-        lines = [
-            f"  {place(each.variable, each.index)} is {show(each.instead)}, not {show(each.best)}"
-            for each in self.differences
-        ]
+        lines = [f"  {each.worded}" for each in self.differences]
         verdict = self._verdict(f"`{self.formula}`")
-        return "\n".join([verdict, *lines, *_violation_lines(self)])
+        return "\n".join([verdict, *shows.as_lines(self.shown), *lines, *_violation_lines(self)])
 
     def _verdict(self, subject: str) -> str:
         assert self.result
@@ -175,7 +175,8 @@ def account(
         choice = case.choice_of(result.values)
         changes, penalties = find_changes(case, choice), find_penalties(case, choice)
         broken, panels = find_broken(case, choice), panels_of(case, choice)
-        return Explanation(result, [], changes, penalties, broken=broken, _panels=panels)
+        shown = _shown(case, result)
+        return Explanation(result, [], changes, penalties, True, broken, shown, panels)
 
 
 def why_not(
@@ -193,8 +194,11 @@ def why_not(
     request = Request(common, "auto", time_limit, given)
     deadline, question = clock.after(request.seconds), Source.of(formula)
     text = findings.one_line(Span(question, 0, len(question.text)))
+    with batch.as_errors():
+        node = parse_formula(question)  # Parsed alone first, so that it holds no second statement.
+        instance = {} if data is None else data
+        question = Source(quote_members(context, question.text, [node], instance, common))
     with _errors_placed_in(question), batch.as_errors():
-        parse_formula(question)  # Parsed alone first, so that it can hold no second statement.
         asked = extended(_QUESTION + question.text)
         asked.warned.update(context.warned)
         result = _solve(asked, data, replace(request, time_limit=request.seconds / 2))
@@ -219,7 +223,12 @@ def _compared(found: Alternative, result: Result, case: Case) -> Alternative:
             # Among equally good answers, keep the one that the user already has.
             found, result, choice = replace(found, status=best.status), best, usual
         differences = [
-            Difference(*case.locate(v), case.value(v, usual[v]), case.value(v, choice[v]))
+            Difference(
+                *case.locate(v),
+                case.value(v, usual[v]),
+                case.value(v, choice[v]),
+                case.worded(v, choice[v], usual[v]),
+            )
             for v in np.flatnonzero(usual != choice).tolist()
         ]
         sign = -1.0 if case.problem.program.minimize else 1.0
@@ -229,9 +238,15 @@ def _compared(found: Alternative, result: Result, case: Case) -> Alternative:
         cost = max(cost, 0.0) if is_best else cost
         found = replace(found, cost=cost, differences=differences)
     penalties, panels = find_penalties(case, choice), panels_of(case, choice)
+    found = replace(found, shown=_shown(case, result))
     return replace(
         found, result=result, penalties=penalties, broken=find_broken(case, choice), _panels=panels
     )
+
+
+def _shown(case: Case, result: Result) -> Shown:
+    grounder = case.template.grounder
+    return shows.shown(grounder.context, grounder.instances[0], result)
 
 
 def _solve(context: Context, data: Instance | None, request: Request) -> Result:

@@ -12,8 +12,9 @@ import numpy as np
 from ccm.constraints import GlobalConstraint
 from ccm.data.ragged import Array
 from ccm.data.sets import Instance
-from ccm.errors import CCMError, place, show
-from ccm.explain.findings import GroundRule, one_line
+from ccm.errors import CCMError
+from ccm.explain.findings import GroundRule, Worded, one_line
+from ccm.explain.wording import Wording
 from ccm.ground.blocks import Block, Origin
 from ccm.ground.build import GroundTemplate, Values, read_values, start_template
 from ccm.ground.context import Context
@@ -47,6 +48,23 @@ class Case:
         ]
         return fold(scores, list(problem.variables.values()), problem.domains)
 
+    @cached_property
+    def wording(self) -> Wording:
+        """The instance's words."""
+        return Wording(self.template.grounder)
+
+    def worded(self, variable: int, chosen: int, other: int) -> Worded:
+        """A ground variable with two of its options."""
+        declared = self.problem.array_of(variable).declared
+        values = (self.value(variable, option) for option in (chosen, other))
+        entry = self.wording.entry(declared, self.locate(variable)[1])
+        return Worded(entry, *(self.wording.value(declared.values, value) for value in values))
+
+    def _place(self, variable: int) -> str:
+        return self.wording.place(
+            self.problem.array_of(variable).declared, self.locate(variable)[1]
+        )
+
     def choice_of(self, values: Values) -> Array:
         """The option that a result's values take of each variable."""
         domains = self.problem.domains
@@ -75,12 +93,15 @@ class Case:
         """One row of a block, as the user would name it."""
         if block.origin.kind == "given":
             variable, (value,) = self._compared(block.node.take(np.array([row])))
-            return GroundRule("given", "given", f"{place(*self.locate(variable))} == {show(value)}")
+            return GroundRule(
+                "given", "given", f"{self._place(variable)} == {self.wording.typed(value)}"
+            )
         if block.origin.kind == "domain":
             return self._domain(block, row)
         bindings = block.bindings(row, self.problem.domains.symbols)
         rule = statement_rule(block.origin, bindings, cost, self._clause_text(block))
-        return self._marked(block.origin, rule)
+        worded = self.wording.bindings(block.frame, bindings)
+        return self._marked(block.origin, replace(rule, worded=worded))
 
     def _clause_text(self, block: Block) -> str | None:
         """Where a rule has several parts, the bound values alone do not say which is meant."""
@@ -107,7 +128,7 @@ class Case:
             text = f"the set of `{block.origin.name}` is empty"
             return statement_rule(block.origin, text=text)
         variable, values = self._compared(block.node.take(np.array([row])))
-        text = f"{place(*self.locate(variable))} in {{{', '.join(map(show, values))}}}"
+        text = f"{self._place(variable)} in {{{', '.join(map(self.wording.typed, values))}}}"
         origin = self._shrinking_meso(self.problem.array_of(variable))
         return statement_rule(origin, text=text)
 

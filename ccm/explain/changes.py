@@ -37,6 +37,7 @@ def find_changes(case: Case, choice: Array) -> list[Change]:
             final=case.value(variable, choice[variable]),
             cost=float(lost[variable]),
             rules=sorted(obstacles[variable], key=lambda rule: rule.cost is not None),
+            worded=case.worded(variable, choice[variable], local[variable]),
         )
         for variable in _rows(local != choice)
     ]

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 from ccm.errors import counted, escaped, show
 from ccm.language.source import Span
@@ -33,6 +33,8 @@ class GroundRule:
     line: int | None = None
     bindings: dict[str, Any] = field(default_factory=dict)
     cost: float | None = None
+    worded: str = field(default="", repr=False, compare=False)
+    """The bindings as a person reads them."""
 
     @property
     def title(self) -> str:
@@ -45,12 +47,23 @@ class GroundRule:
 
     def __str__(self) -> str:
         if self.bindings:
-            return f"{self.title} for {spell(self.bindings)}"
+            return f"{self.title} for {self.worded or spell(self.bindings)}"
         return self.title if self.text == self.name else f"{self.title}: {self.text}"
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON form, without the fields that do not apply."""
-        return present(vars(self))
+        return present(_data(self))
+
+
+class Worded(NamedTuple):
+    """A decision as a person reads it: its entry, its value, and the one passed over."""
+
+    entry: str
+    chosen: str
+    other: str
+
+    def __str__(self) -> str:
+        return f"{self.entry} is {self.chosen}, not {self.other}"
 
 
 @dataclass(frozen=True)
@@ -67,11 +80,12 @@ class Change:
     final: Any
     cost: float
     rules: list[GroundRule]
+    worded: Worded = field(default=Worded("", "", ""), repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON form."""
         rules = [rule.to_dict() for rule in self.rules]
-        return vars(self) | {"index": list(self.index), "rules": rules}
+        return _data(self) | {"index": list(self.index), "rules": rules}
 
 
 @dataclass(frozen=True)
@@ -82,10 +96,15 @@ class Difference:
     index: tuple[Any, ...]
     best: Any
     instead: Any
+    worded: Worded = field(default=Worded("", "", ""), repr=False, compare=False)
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON form."""
-        return vars(self) | {"index": list(self.index)}
+        return _data(self) | {"index": list(self.index)}
+
+
+def _data(finding: object) -> dict[str, Any]:
+    return {name: value for name, value in vars(finding).items() if name != "worded"}
 
 
 def present(fields: Mapping[str, Any]) -> dict[str, Any]:
@@ -129,7 +148,7 @@ def listing(rules: Iterable[GroundRule]) -> Iterator[str]:
 
 def grounding(rule: GroundRule) -> str:
     """Its bound values and its cost, as far as it has any."""
-    bound = f"for {spell(rule.bindings)}" if rule.bindings else ""
+    bound = f"for {rule.worded or spell(rule.bindings)}" if rule.bindings else ""
     cost = "" if rule.cost is None else f"costs {rule.cost:.6g}"
     return ": ".join(filter(None, (bound, cost)))
 
@@ -138,9 +157,20 @@ def reasons(change: Change) -> list[str]:
     """What going back to the local choice would do."""
     lines = []
     for run in by_statement(change.rules):
-        effects = [f"{show(change.local)} {_effect(rule)} {rule}" for rule in run]
+        effects = [f"{change.worded.other} {_effect(rule)} {rule}" for rule in _summed(run)]
         lines += abridged(effects, _REASONS_SHOWN)
     return lines
+
+
+def _summed(run: Sequence[GroundRule]) -> list[GroundRule]:
+    """One for those that read alike, as the parts of one meso's prediction do."""
+    merged: dict[tuple[str, bool], GroundRule] = {}
+    for rule in run:
+        key = str(rule), rule.cost is None
+        if key in merged and rule.cost is not None:
+            rule = replace(rule, cost=rule.cost + (merged[key].cost or 0))
+        merged[key] = rule
+    return list(merged.values())
 
 
 def _effect(rule: GroundRule) -> str:

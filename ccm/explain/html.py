@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from os.path import basename
 
-from ccm.errors import place
 from ccm.explain import findings
 from ccm.explain.answers import Alternative, Explanation
 from ccm.explain.findings import GroundRule
+from ccm.explain.shows import Shown
 from ccm.language.check.program import Program
 from ccm.language.syntax.highlight import CCMLexer
 from ccm.render import code, figures, markup
@@ -63,12 +63,13 @@ def _explanation(explanation: Explanation) -> Iterator[Html]:
         yield _conflict(explanation.conflict, explanation.is_minimal)
     if result.objective is None:
         return
+    yield _shown(explanation.shown)
     yield tag("h3", findings.changes_heading(changes))
     rows = [
         cells(
-            tag("code", place(change.variable, change.index)),
-            label(change.local),
-            label(change.final),
+            tag("code", change.worded.entry),
+            change.worded.other,
+            change.worded.chosen,
             f"{change.cost:.6g}",
             _lines(findings.reasons(change)),
         )
@@ -88,13 +89,19 @@ def _alternative(alternative: Alternative) -> Iterator[Html]:
     if result is None:
         return
     yield tag("p", alternative._verdict("It"))
+    yield _shown(alternative.shown)
     rows = [
-        cells(tag("code", place(each.variable, each.index)), label(each.best), label(each.instead))
+        cells(tag("code", each.worded.entry), each.worded.other, each.worded.chosen)
         for each in alternative.differences
     ]
     if rows:
         yield table(["decision", "best", "instead"], rows)
     yield from _answer(alternative)
+
+
+def _shown(shown: Shown) -> Html:
+    rows = [join(tag("th", name), cells(_lines(lines))) for name, lines in shown.items()]
+    return table([], rows) if rows else join()
 
 
 def _conflict(conflict: Sequence[GroundRule], is_minimal: bool) -> Html:

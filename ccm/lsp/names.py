@@ -46,6 +46,8 @@ def reference_at(analysis: Analysis, offset: int) -> Reference | None:
     role = kinds[-2] if len(path) > 1 and path[-2].parts[0] is path[-1] else None
     if role == "constraint":
         return Reference(span, Symbol(word, "constraint", span, statement.span))
+    if role == "show":
+        return None
     if role == "learner":
         return Reference(span, entry=glossary.LEARNERS.get(word))
     if role == "setting":
@@ -99,6 +101,9 @@ def _bound_by(node: Node, offset: int, analysis: Analysis) -> Iterator[Symbol]:
         while body.kind == "forall":
             yield from _loop_names(body.parts[0], offset)
             body = body.parts[1]
+    if node.kind == "show_members":
+        name, values = node.parts[:2]
+        yield Symbol(name.value, "bound name", name.span, name.span.to(values.span))
     for child in node.children():
         if child.kind == "loop":
             yield from _loop_names(child, offset)

@@ -35,6 +35,8 @@ class Panel:
     rows: list[Row]
     is_graph: bool
     """Whether a global constraint says that its values point to its indices."""
+    words: dict[Any, str]
+    """For the values that are numbers of words."""
 
 
 def draw(panels: Sequence[Panel]) -> Iterator[Html]:
@@ -77,13 +79,17 @@ def _heat_map(panel: Panel) -> Html:
     if all(type(value) is int for value in columns):
         columns.sort()
     rows = [join(_row_title(panel.name, row), _heat_cells(row, columns)) for row in panel.rows]
-    return table(["", *map(label, columns)] if columns else [], rows, "heat")
+    titles = [join(label(value), _quietly(panel.words.get(value))) for value in columns]
+    return table(["", *titles] if columns else [], rows, "heat")
 
 
 def _row_title(name: str, row: Row) -> Html:
-    word = None if row.word is None else tag("span", " ", row.word, class_="quiet")
     kind = None if row.local == row.final else "changed"
-    return tag("th", place(name, row.index), word, class_=kind)
+    return tag("th", place(name, row.index), _quietly(row.word), class_=kind)
+
+
+def _quietly(word: str | None) -> Html | None:
+    return None if word is None else tag("span", " ", word, class_="quiet")
 
 
 def _heat_cells(row: Row, columns: Sequence[Any]) -> Iterator[Html]:

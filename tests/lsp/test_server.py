@@ -12,6 +12,7 @@ from ccm.cli import editing
 from ccm.errors import CCMError
 from ccm.language.check.expressions import BUILT_INS
 from ccm.language.check.scores import LEARNERS, MESO_OPTIONS, SCORE_OPTIONS
+from ccm.language.check.shows import SHOW_OPTIONS
 from ccm.lsp import glossary
 
 SERVER = "import typer; from ccm.cli.editing import lsp; typer.run(lsp)"
@@ -316,7 +317,7 @@ def test_formatting(editor):
 
 def test_the_glossary_covers_the_language():
     assert set(glossary.FUNCTIONS) == set(BUILT_INS)
-    assert set(glossary.OPTIONS) == {*SCORE_OPTIONS, *MESO_OPTIONS}
+    assert set(glossary.OPTIONS) == {*SCORE_OPTIONS, *MESO_OPTIONS, *SHOW_OPTIONS}
     assert set(glossary.LEARNERS) == set(LEARNERS)
 
 

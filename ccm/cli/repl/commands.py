@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
+from ccm.cli.check import checked
+from ccm.cli.compile import check_name, written
 from ccm.cli.repl import entries, fixes
 from ccm.cli.repl.rows import rows_of
 from ccm.cli.repl.session import TYPED, Data, Session, State, rule_key
@@ -18,6 +20,7 @@ from ccm.data.formats import jsonfiles
 from ccm.errors import CCMError, CCMWarning, place, show, suggestion
 from ccm.explain import answers
 from ccm.explain.findings import one_line
+from ccm.explain.typing_back import quote_members
 from ccm.language.check.program import Constraint
 from ccm.language.source import Source
 from ccm.language.syntax.parser import parse_model
@@ -39,6 +42,7 @@ class Command:
 
 COMMANDS: dict[str, Command] = {}
 _ALIASES = {"exit": "quit"}
+_RULES = ("constraint", "maximize", "minimize", "gold")
 
 
 class _Quit(Exception):
@@ -100,7 +104,10 @@ def _lacks_colon(state: State, entry: str) -> bool:
 
 def _extend(state: State, statements: str) -> tuple[State, str]:
     # Parse it alone first: joined to the earlier statements, a stray word could extend the last.
-    parse_model(Source(statements))
+    nodes = parse_model(Source(statements))
+    if all(node.kind in _RULES for node in nodes):
+        # With their quotes, they still hold in the file that `:save` writes.
+        statements = quote_members(context_of(state.whole), statements, nodes, state.instance, None)
     extended = replace(state, statements=(*state.statements, statements))
     with_warnings(extended.whole, state.whole)
     return extended, ""
@@ -220,6 +227,23 @@ def _explain(session: Session, _: str) -> str:
 def _why_not(session: Session, formula: str) -> str:
     state = session.state
     return str(state.model.why_not(state.instance, formula, given=state.given))
+
+
+@_command("check", "Check the model, the instances and their gold values.")
+def _check(session: Session, _: str) -> str:
+    state = session.state
+    instances = [{**state.common, **each} for each in state.data.instances]
+    instances[state.position] = dict(state.instance)
+    return checked(state.model, instances if any(instances) else [])
+
+
+@_command("compile [FILE]", "Show the integer linear program, or write it as .lp or .mps.")
+def _compile(session: Session, argument: str) -> str:
+    state, path = session.state, _path(argument)
+    if path:
+        check_name(path)
+    ilp = state.model.compile(state.instance, given=state.given)
+    return written(ilp, path) if path else str(ilp)
 
 
 @_command("fix VARIABLE = VALUE", "Fix a variable, as in `:fix tag[2] = O`.")

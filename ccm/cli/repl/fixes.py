@@ -51,6 +51,10 @@ def parse_place(context: Context, text: str) -> Place:
 def _constant(node: Node) -> Any:
     if node.kind == "tuple":
         return tuple(map(_constant, node.parts))
+    if node.kind == "sum" and all(sign.value == "+" for sign in node.parts[1::2]):
+        parts = [part.value for part in node.parts[::2] if part.kind == "literal"]
+        if len(parts) == len(node.parts[::2]) and all(isinstance(part, str) for part in parts):
+            return "".join(parts)  # A string with both kinds of quotes.
     if node.kind == "negative" and isinstance(number := _constant(node.value), int | float):
         return -number
     if node.kind in ("name", "literal") and node.value is not None:
@@ -80,7 +84,7 @@ def _literal(value: Any) -> str:
     """A label from the data has no bare name, so every string gets quotes."""
     if isinstance(value, tuple):
         return f"({', '.join(map(_literal, value))})"
-    if isinstance(value, str):
+    if isinstance(value, str) and not ('"' in value and "'" in value):
         return f"'{value}'" if '"' in value else f'"{value}"'
     return show(value)
 

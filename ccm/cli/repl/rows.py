@@ -7,6 +7,7 @@ from dataclasses import replace
 from ccm.cli.repl.session import State
 from ccm.explain.rules import formula_rows
 from ccm.explain.rules.reading import declare_booleans, read_formula
+from ccm.explain.typing_back import quote_members
 from ccm.inference.batch import as_errors
 from ccm.language.check.program import Var
 from ccm.language.check.scope import Scope
@@ -22,6 +23,8 @@ def rows_of(state: State, formula: str) -> str:
     program, checker = context.program, Checker(context.program.limits)
     checker.scope = Scope(program.limits, program.declarations)
     with as_errors():
+        node = parse_formula(source := Source.of(formula))
+        formula = quote_members(context, source.text, [node], state.instance, None)
         declare_booleans(checker, parse_formula(Source.of(formula)))
         declared = checker.scope.declared
         used = read_formula(replace(program, declarations=declared), formula).formula.uses

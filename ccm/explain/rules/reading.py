@@ -18,6 +18,9 @@ from ccm.limits import Limits
 
 _QUOTED = r"""("[^"\n]*"|'[^'\n]*'|#[^\n]*)"""
 _COEFFICIENT = r"\b\d+(?!\d|[eE][+-]?\d)(?=[\w(])"
+_NEGATED = (
+    r"(?:\bnot\b|¬)\s*(?:(?:not\b|¬)\s*)*(?:(?!in\b)\w++(?:\[[^][]*\])?+(?![(\[])|\([^()]*\))"
+)
 _STATEMENT = re.compile(
     r"(?:\s|#[^\n]*\n)*(?:(?:set|input|var|def|extern|score|meso)\s+(?!(?:and|x?or|in|not)\b)\w"
     r"|import\s*[\"']|(?:constraint|gold)\b\s*\w*\s*:|(?:maximize|minimize)\b)"
@@ -50,7 +53,8 @@ def read_formula(program: Program, text: str) -> Constraint:
 
 
 def read_inequality(checker: Checker, text: str) -> Constraint:
-    """A user's own row, where `a = b` and `2a` may stand as they do on paper."""
+    """A user's own row, where `a = b`, `2a` and `not b` may stand as they do on paper."""
+    text = re.sub(rf"{_QUOTED}|{_NEGATED}", lambda found: found[1] or f"({found[0]})", text)
     text = re.sub(rf"{_QUOTED}|(?<![<>=!])=(?![=>])", lambda found: found[1] or "==", text)
     text = re.sub(rf"{_QUOTED}|{_COEFFICIENT}", lambda found: found[1] or f"{found[0]} * ", text)
     node = parse_formula(Source.of(text))

@@ -310,6 +310,21 @@ class Constraint:
 
 
 @dataclass(frozen=True, eq=False)
+class Show:
+    """A line of text for each round of the loop. It reads variables as inputs of the same name."""
+
+    name: str
+    span: Span = field(repr=False)
+    loop: Loop
+    pieces: tuple[Expr, ...]
+    separator: str
+    along: Input | None
+    """The successors in whose order lists run."""
+    members: Set | None
+    """The set whose members the lines name, if they are no part of the answer."""
+
+
+@dataclass(frozen=True, eq=False)
 class Program:
     """A whole model. Under `minimize`, `terms` are as written, and lowest is best."""
 
@@ -321,6 +336,7 @@ class Program:
     minimize: bool
     gold: tuple[Constraint, ...]
     warnings: Mapping[Span, str]
+    shows: tuple[Show, ...] = ()
     is_relaxed: bool = False
     """Whether its hard rules, global constraints aside, only have the highest priority."""
 

@@ -37,7 +37,7 @@ def check_score(node: Node, scope: Scope) -> Score:
     name, index_node, axes, repeat_node, settings, learn = node.parts
     index, indexed = check_index(index_node, scope)
     repeat, inner = check_constant_loop(repeat_node, indexed) if repeat_node else (Loop(), indexed)
-    options = _options(settings, SCORE_OPTIONS)
+    options = read_options(settings, SCORE_OPTIONS)
     return Score(
         name.value,
         name.span,
@@ -67,7 +67,7 @@ def _axis(node: Node, inner: Scope, outer: Scope) -> Axis:
 def check_meso(node: Node, scope: Scope) -> Meso:
     name, index_node, members, settings, learn = node.parts
     index, inner = check_index(index_node, scope)
-    options = _options(settings, MESO_OPTIONS)
+    options = read_options(settings, MESO_OPTIONS)
     return Meso(
         name.value,
         name.span,
@@ -95,7 +95,7 @@ def _meso_member(node: Node, scope: Scope) -> Expr:
     return Aggregate(node.span, LIST, "list", loop, _member(node.parts[0], inner))
 
 
-def _options(settings: Node | None, known: Collection[str] | None = None) -> dict[str, Node]:
+def read_options(settings: Node | None, known: Collection[str] | None = None) -> dict[str, Node]:
     options = {}
     for name, value in (setting.parts for setting in settings.parts) if settings else ():
         if known is not None and name.value not in known:
@@ -172,7 +172,7 @@ def _learn(node: Node, scope: Scope) -> Learn:
     return Learn(
         node.span,
         name.value if name else None,
-        {option: _literal(value, scope) for option, value in _options(settings).items()},
+        {option: _literal(value, scope) for option, value in read_options(settings).items()},
         tuple(check_expr(index_name, scope) for index_name in per.parts) if per else (),
         tuple(_feature(feature, scope) for feature in features.parts) if features else (),
         without_globals(expect(check_expr(sample, scope), REAL)) if sample else None,

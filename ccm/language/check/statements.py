@@ -24,12 +24,14 @@ from ccm.language.check.program import (
     Program,
     Score,
     Set,
+    Show,
     Var,
     Weight,
     spelled_out,
 )
 from ccm.language.check.scope import Def, Label, Scope
 from ccm.language.check.scores import check_meso, check_score
+from ccm.language.check.shows import check_show
 from ccm.language.source import Source, Span
 from ccm.language.syntax.parser import parse_model
 from ccm.language.syntax.tree import Node
@@ -71,6 +73,7 @@ class Checker:
         self.constraints: list[Constraint] = []
         self.weights: dict[str, Weight] = {}
         self.gold: list[Constraint] = []
+        self.shows: list[Show] = []
         self.terms: list[Expr] = []
         self.senses: dict[str, Node] = {}
         """The first statement that maximises, and the first that minimises."""
@@ -86,6 +89,7 @@ class Checker:
             "minimize" in self.senses,
             tuple(self.gold),
             self.scope.warnings,
+            tuple(self.shows),
         )
 
     def include(self, source: Source) -> None:
@@ -120,6 +124,8 @@ class Checker:
                 self.constraint(node)
             case "gold":
                 self.gold.append(check_constraint("gold", node.value, node.span, self.scope))
+            case "show" | "show_members":
+                self.shows.append(check_show(node, self.scope))
 
     def declare(self, declaration: Declaration) -> None:
         if declaration.name in self.weights:

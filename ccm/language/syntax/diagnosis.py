@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from typing import Any
 
 from lark import Token, UnexpectedInput, UnexpectedToken
 
-from ccm.errors import ModelError, closest
+from ccm.errors import RESERVED, ModelError, closest
 from ccm.language.source import Source, Span
 
-RESERVED = (
-    *("and", "or", "xor", "not", "in", "for", "where", "if", "then", "else"),
-    *("forall", "exists", "true", "false", "none", "inf"),
-)
 STATEMENTS = (
     *("set", "input", "var", "def", "extern", "import", "score", "meso"),
-    *("constraint", "maximize", "minimize", "gold"),
+    *("constraint", "maximize", "minimize", "gold", "show"),
 )
 
 _CLOSERS = {"LPAR": ")", "LSQB": "]", "LBRACE": "}"}
@@ -31,6 +28,7 @@ _OTHER_LANGUAGES = {
     ";": "statements need no separator",
 }
 _WORDS_FOR_OPERATORS = {"implies": "->", "iff": "<->"}
+_NEEDS_PARENTHESES = re.compile(r"\s*((?:not|forall|exists|if)\b|[¬∀∃])")
 _TYPOGRAPHIC_QUOTES = "“”„‘’«»"
 
 
@@ -51,8 +49,10 @@ def diagnose(error: UnexpectedInput, source: Source, last_tokens: list[Token]) -
     accepted = set(error.accepts or error.expected)
     found = "the end of the text" if at_end else f"`{token}`"
     if token == "=" and not accepted & {"COLON", "NAME"}:
-        return ModelError("`=` only defines; compare with `==`", span)
-    if token in ("forall", "exists", "if", "not") and "NUMBER" in accepted:
+        opener = _NEEDS_PARENTHESES.match(source.text, span.end)
+        more = f", and put `{opener[1]} …` in parentheses" if opener else ""
+        return ModelError(f"`=` only defines; compare with `==`{more}", span)
+    if _NEEDS_PARENTHESES.fullmatch(token) and "NUMBER" in accepted:
         return ModelError(f"inside arithmetic or a comparison, `{token}` needs parentheses", span)
     if token in RESERVED and "NAME" in accepted:
         return ModelError(f'`{token}` is a reserved word; as a label, write "{token}"', span)

@@ -132,7 +132,7 @@ def _gap(tree: Tree[Token], position: int, left: Item, right: Item) -> tuple[Gap
         return Gap(wrap=wrap, indent=indent + INDENT * (_kind(right) == "THEN")), True
     if kind in ("maximize", "minimize") or (kind, left) == ("def", "="):
         return Gap(wrap=Wrap.TOGETHER), True
-    if left == ":" and kind in ("constraint", "gold", "forall", "exists"):
+    if left == ":" and kind in ("constraint", "gold", "show", "show_members", "forall", "exists"):
         return Gap(wrap=Wrap.TOGETHER), True
     return Gap(), left == "=" and kind != "setting"
 
