@@ -559,6 +559,11 @@ def with_source(model: Model, source: Source) -> Model:
     return with_warnings(remake(model, sources=[*model._sources, source]), model)
 
 
+def form_in(model: Model) -> Form:
+    """The schema of a model that `from_schema` made."""
+    return model._schema("fields")
+
+
 def sources_of(model: Model) -> tuple[Source, ...]:
     """The model's own texts: what was loaded, then each extension."""
     return model._sources
