@@ -7,18 +7,14 @@ words and those that training has five times or fewer. It counts if it has one o
 """
 
 import argparse
-import gzip
-import re
-import tarfile
-from collections import Counter
 from itertools import combinations
 from pathlib import Path
 
 from csi_sequences import scored, show, variant, with_tables
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from sklearn.metrics import mutual_info_score
 
 import ccm
+from ccm.tasks import reuters
 
 DECLARATIONS = """
 set Topics
@@ -32,34 +28,6 @@ SIMPLER = {
     "macro-label": "meso every on (topic[t] for t in Topics) learn {}",
     "meso-label": "meso pair[(a, b) in Pairs] on topic[a], topic[b] learn {} per a, b",
 }
-
-
-def read_documents(folder):
-    """For `training` and `test`, each document's words and topics."""
-    with gzip.open(folder / "cats.txt.gz", "rt", encoding="utf-8-sig") as file:
-        topics = {name: rest for name, *rest in map(str.split, file)}
-    parts = {"training": [], "test": []}
-    with tarfile.open(folder / "documents.tar.gz") as archive:
-        for member in archive:
-            if member.name in topics:
-                text = archive.extractfile(member).read().decode("latin-1").lower()
-                document = re.findall("[a-z]+", text), topics[member.name]
-                parts[member.name.partition("/")[0]].append(document)
-    return parts["training"], parts["test"]
-
-
-def examples(train, test):
-    topics = sorted(t for t, _ in Counter(t for _, own in train for t in own).most_common(10))
-    counts = Counter(word for words, _ in train for word in words)
-    vocabulary = {word for word, count in counts.items() if count > 5} - ENGLISH_STOP_WORDS
-    return [
-        [
-            {"Topics": topics, "word": sorted(vocabulary.intersection(words)), "topic": labels}
-            for words, own in part
-            if any((labels := {t: t in own for t in topics}).values())
-        ]
-        for part in (train, test)
-    ]
 
 
 def disjoint_pairs(train):
@@ -105,10 +73,10 @@ def main():
     parser.add_argument("--learner", default="knn(k = 15)", help="as it stands after `learn`")
     parser.add_argument("--dev", action="store_true", help="test on a fifth of the training part")
     arguments = parser.parse_args()
-    train, test = read_documents(arguments.folder)
+    train, test = reuters.read(arguments.folder)
     if arguments.dev:
         train, test = train[: len(train) * 4 // 5], train[len(train) * 4 // 5 :]
-    run(*examples(train, test), arguments.learner)
+    run(*reuters.examples(train, test), arguments.learner)
 
 
 if __name__ == "__main__":

@@ -8,8 +8,6 @@ none. All systems have the features of the task's ready model.
 """
 
 import argparse
-import gzip
-import random
 import re
 import tempfile
 import time
@@ -18,6 +16,7 @@ from pathlib import Path
 
 import ccm
 from ccm import library, metrics
+from ccm.corpora.parts import shuffled
 from ccm.ground.expressions import Grounder
 from ccm.ground.indexes import ground_index
 from ccm.inference import batch
@@ -48,38 +47,10 @@ def pronunciations(_):
     return words[5000:][::-1], None, words[:5000]
 
 
-def sigmorphon(folder):
-    """The set has no training part here, so its development part is used for training."""
-
-    def read(name):
-        with gzip.open(folder / f"eng.word.{name}.tsv.gz", "rt", encoding="utf-8-sig") as file:
-            rows = [line.split("\t") for line in file if line.strip()]
-        return segmented((word, pieces.split(" @@")) for word, pieces, *_ in rows)
-
-    return read("dev"), None, read("test.gold")
-
-
-def morphochallenge(folder):
-    rows = (
-        line.partition(":") for line in (folder / "gold.eng.txt").read_text("utf-8-sig").split("\n")
-    )
-    words = segmented((word, ways.split()[0].split("-")) for word, _, ways in rows if ways.strip())
-    return words[len(words) // 5 :], None, words[: len(words) // 5]
-
-
-def segmented(words):
-    """Examples from the words whose morphemes, joined, spell them."""
-    return shuffled(
-        {"letter": list(word), "tag": ["I" if k else "B" for p in pieces for k in range(len(p))]}
-        for word, pieces in words
-        if "".join(pieces) == word
-    )
-
-
-def shuffled(examples):
-    examples = list(examples)
-    random.Random(0).shuffle(examples)
-    return examples
+def segmented(folder):
+    """SIGMORPHON's set has no training part here, so its development part is used for training."""
+    train, test = (ccm.corpora.read(folder, "morphemes", part) for part in ("train", "test"))
+    return train, None, test
 
 
 TASKS = {
@@ -87,8 +58,8 @@ TASKS = {
     "dutch": ("csi_ner", entities("ned")),
     "spanish": ("csi_ner", entities("esp")),
     "phonemes": ("letter_to_phoneme", pronunciations),
-    "sigmorphon": ("morphemes", sigmorphon),
-    "morphochallenge": ("morphemes", morphochallenge),
+    "sigmorphon": ("morphemes", segmented),
+    "morphochallenge": ("morphemes", segmented),
 }
 
 

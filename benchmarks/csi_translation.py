@@ -8,9 +8,6 @@ is 1 if BLEU is less than 3 above that of word-for-word translation from the sam
 """
 
 import argparse
-import gzip
-import random
-import re
 import sys
 import time
 from pathlib import Path
@@ -22,25 +19,6 @@ from ccm.tasks.translation import Translator, sentence
 
 TARGET_GAIN = 3
 Pairs = list[tuple[str, str]]
-
-
-def lines(path: Path) -> list[str]:
-    content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-    return content.decode("utf-8-sig").strip().splitlines()
-
-
-def tatoeba(folder: Path) -> list[Pairs]:
-    """The file is sorted by length, so it is shuffled before it is split."""
-    rows = [line.lower().split("\t") for line in lines(folder / "eng-nld.txt.gz")]
-    texts = [[" ".join(re.findall(r"'?\w+|\S", text)) for text in row] for row in rows]
-    pairs = [(dutch, english) for english, dutch in texts]
-    random.Random(0).shuffle(pairs)
-    return [pairs[2000:], pairs[1000:2000], pairs[:1000]]
-
-
-def multi30k(folder: Path) -> list[Pairs]:
-    names = "train.lc.norm.tok.{}.gz", "val.lc.norm.tok.{}", "test_2016_flickr.lc.norm.tok.{}"
-    return [list(zip(*(lines(folder / n.format(side)) for side in ("de", "en")))) for n in names]
 
 
 def bleu(outputs: list[str], pairs: Pairs) -> float:
@@ -79,7 +57,10 @@ def main() -> int:
     parser.add_argument("--short", type=int, default=5, help="the most tokens that those have")
     parser.add_argument("--seconds", type=float, default=20, help="the time limit for each")
     options = parser.parse_args()
-    train, dev, test = {"tatoeba": tatoeba, "multi30k": multi30k}[options.corpus](options.folder)
+    train, dev, test = (
+        [(e["source"], e["target"]) for e in ccm.corpora.read(options.folder, "translation", part)]
+        for part in ("train", "dev", "test")
+    )
     train, test = train[: options.train], test[: options.test]
     translator = Translator(train)
     translator.tune(dev[: options.dev])

@@ -122,13 +122,13 @@ FORMS: dict[str, Callable[[Corpus], str | bytes]] = {
 
 
 def span_f1(form: str, train: Corpus, test: Corpus, folder: Path) -> float:
-    """That of `ccm train ner TRAIN -o MODEL`, and then `ccm eval MODEL TEST`."""
+    """That of `ccm train ner TRAIN --method local -o MODEL`, and then `ccm eval MODEL TEST`."""
     for part, corpus in {"train": train, "test": test}.items():
         content = FORMS[form](corpus)
         path = folder / f"{part}-{form}"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
     model = folder / "model.ccmz"
-    run("train", "ner", folder / f"train-{form}", "-o", model)
+    run("train", "ner", "--method=local", folder / f"train-{form}", "-o", model)
     report = json.loads(run("eval", model, folder / f"test-{form}", "--json"))
     return report["metrics"]["tag"]["span_f1"]["constrained"]
 

@@ -1,25 +1,13 @@
 """The corpora of `latent.py`, as instances of the ready models."""
 
-import csv
-import gzip
 import random
-import re
-from difflib import SequenceMatcher
 from functools import cache
 
 import ccm
-from ccm.tasks import cora
+from ccm.tasks import cora, transliteration
 from ccm.tasks.geoquery import Geography
 
 PARTS = {"train": 64, "dev": 16, "test": 20}
-# One Latin letter for each letter that has an obvious one.
-SOUNDS = dict(zip("абвгдезийклмнопрстуфхцыэ", "abvgdeziiklmnoprstufhcye")) | dict(
-    zip("אבגדהוזחטיכךלמםנןספףקרשת", "abgdhvzhtikklmmnnspfkrst")
-)
-FUNCTION_WORDS = set(
-    "a an the of to in on at for with by from as and or but that which who it its he she his her "  # noqa: SIM905
-    "they their is are was were be been has have had will would s said not no".split()
-)
 
 # The ready model's chain, with features for a discriminative learner and two of its rules.
 CITATIONS = r"""
@@ -38,34 +26,18 @@ constraint punctuation:
 """
 
 
-def lines(path):
-    """Of a file, or of its gzipped form."""
-    if path.exists():
-        return path.read_text("utf-8-sig").splitlines()
-    return (
-        gzip.decompress(path.with_name(f"{path.name}.gz").read_bytes())
-        .decode("utf-8-sig")
-        .split("\n")
-    )
-
-
 @cache
 def names(folder, language, part):
     """Pairs of an English name and its transliteration; no name occurs twice."""
-    path = folder / "transliteration" / f"wd_{language}_{PARTS[part]}"
-    rows = [line.split("\t") for line in lines(path) if line]
-    sources = {target.replace(" ", ""): source for source, target, _ in rows}
-    return list({source: target for target, source in sources.items()}.items())
+    return transliteration.read(next(folder.glob(f"transliteration/wd_{language}_{PARTS[part]}*")))
 
 
 def name_pair(source, target, **more):
-    sound = [SOUNDS.get(letter, "") for letter in target]
-    return {"source": list(source), "target": list(target), "sound": sound, **more}
+    return transliteration.instance(source, target) | more
 
 
 def sentence_pairs(folder, part):
-    rows = [line.split("\t") for line in lines(folder / "mrpc" / f"msr_paraphrase_{part}.txt")]
-    return [_sentence_pair(row[3], row[4], row[0] == "1") for row in rows[1:] if len(row) == 5]
+    return ccm.corpora.read(folder / "mrpc", "paraphrase", part)
 
 
 @cache
@@ -86,29 +58,6 @@ def aligned_sentences(folder, dev, full):
     return train, held
 
 
-def _sentence_pair(first, second, positive):
-    """MRPC has no parses, so edges join neighbouring words."""
-    data = {"positive": positive}
-    for side, text in ("left", first), ("right", second):
-        words = re.findall(r"\d[\d.,]*\d|\w+", text)
-        data[side] = [word.lower() for word in words]
-        data[f"{side}_kind"] = list(map(_kind, words))
-        data[f"{side.title()}Edges"] = [[i, i + 1] for i in range(len(words) - 1)]
-    pairs = {
-        (i, j): 1.0 if a == b else SequenceMatcher(None, a, b).ratio()
-        for i, a in enumerate(data["left"])
-        for j, b in enumerate(data["right"])
-        if a[:3] == b[:3]
-    }
-    return data | {"Pairs": list(map(list, pairs)), "similarity": list(pairs.values())}
-
-
-def _kind(word):
-    if word.lower() in FUNCTION_WORDS:
-        return "function"
-    return "number" if word[0].isdigit() else "name" if word[0].isupper() else "word"
-
-
 @cache
 def references(folder):
     """Cora's distinct references, in a fixed random order."""
@@ -119,12 +68,5 @@ def references(folder):
 @cache
 def questions(folder):
     """The world, and the training and test questions. A gold parse only gives the answer."""
-    folder = folder / "geoquery"
-    world, parts = Geography(folder / "geobase.pl"), ([], [])
-    test = {line.strip() for line in lines(folder / "splits/question/test.txt")}
-    for row in csv.DictReader(lines(folder / "EN.csv")):
-        # A few of the corpus's parses have a closing parenthesis too many or too few.
-        query = row["MR"].strip().rstrip(")")
-        answer = world.execute(query + ")" * (query.count("(") - query.count(")")))
-        parts[row["ID"] in test].append(world.instance(row["NL"]) | {"answer": answer})
-    return world, *parts
+    parts = (ccm.corpora.read(folder / "geoquery", "geoquery", part) for part in ("train", "test"))
+    return Geography(folder / "geoquery" / "geobase.pl"), *parts

@@ -10,8 +10,6 @@ The exit status is 1 if a target is missed.
 """
 
 import argparse
-import gzip
-import json
 import random
 import resource
 import sys
@@ -32,7 +30,7 @@ from ccm.ground.expressions import Grounder
 from ccm.ground.indexes import ground_index
 from ccm.inference import batch
 from ccm.model import context_of
-from ccm.tasks import cora
+from ccm.tasks import conll04, cora
 
 CHUNKING_F1 = 0.937
 MOST_MEGABYTES = 2000
@@ -41,14 +39,6 @@ SEEDS = 5
 CRFSUITE = {
     "ap": {"max_iterations": 10},
     "lbfgs": {"max_iterations": 100, "c2": 0.1},
-}
-ENTITIES = {"Peop": "person", "Loc": "location", "Org": "organization", "Other": "other"}
-RELATIONS = {
-    "Live_In": "lives_in",
-    "Work_For": "works_for",
-    "OrgBased_In": "based_in",
-    "Located_In": "located_in",
-    "Kill": "kills",
 }
 
 
@@ -170,30 +160,9 @@ def wnut(folder, dev, full):
     return entities([folder / "wnut17" / name for name in names], "word,tag", full)
 
 
-def read_conll04(path):
-    """The sentences as examples of `entity_relation`, with the gold boundaries of mentions."""
-    opener = gzip.open if path.suffix == ".gz" else open
-    with opener(path, "rt", encoding="utf-8") as file:
-        sentences = json.load(file)
-    for sentence in sentences:
-        spans = schemes.spans(sentence["tags"])
-        numbers = range(len(spans))
-        gold = {(r["head"], r["tail"]): RELATIONS[r["type"]] for r in sentence["relations"]}
-        yield {
-            "word": sentence["tokens"],
-            "first": [span.start for span in spans],
-            "last": [span.stop - 1 for span in spans],
-            "ent": [ENTITIES[span.type] for span in spans],
-            "rel": [
-                [None if i == j else gold.get((i, j), "irrelevant") for j in numbers]
-                for i in numbers
-            ],
-        }
-
-
 def relations(folder, dev, full):
     paths = (folder / "conll04" / f"conll04_{n}.json" for n in ("train", "dev" if dev else "test"))
-    train, test = (list(read_conll04(find(path))) for path in paths)
+    train, test = (list(conll04.read(find(path))) for path in paths)
     model = ccm.load("entity_relation")
     runs = {
         "local": {},

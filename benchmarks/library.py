@@ -18,7 +18,7 @@ from typing import Any
 
 import ccm
 from ccm import library, metrics
-from ccm.data.schemes import spans
+from ccm.corpora.judges import linked_spans
 from ccm.inference import batch, pipeline
 from ccm.learn import problems
 from ccm.model import context_of
@@ -127,20 +127,9 @@ def opinion(data: Path, dev: bool) -> Iterator[Experiment]:
         for part in ("train", "dev" if dev else "test")
     )
 
-    def pairs(sentences: Instances) -> set[Any]:
-        """The linked holders and expressions. A link between anything else is dropped."""
-        return {
-            (k, holder, expression)
-            for k, each in enumerate(sentences)
-            for holder in spans(each["tag"])
-            for expression in spans(each["tag"])
-            if (holder.type, expression.type) == ("holder", "expression")
-            and each["link"][holder.start][expression.start]
-        }
-
     def measure(gold: Instances, found: Instances) -> dict[str, float]:
         by_type = metrics.span_f1_by_type(column(gold, "tag"), column(found, "tag"))
-        truth, guess = pairs(gold), pairs(found)
+        truth, guess = linked_spans(gold), linked_spans(found)
         linked = 2 * len(truth & guess) / (len(truth) + len(guess))
         return {f"{kind} F1": score.f1 for kind, score in by_type.items()} | {"link F1": linked}
 

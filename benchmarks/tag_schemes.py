@@ -112,7 +112,14 @@ def main():
         folder = Path(name)
         for scheme, spelling, form in CASES:
             train, test = (rewritten(part, scheme, spelling) for part in corpus)
-            run("train", "ner", *FORMS[form](train, folder / "train"), "-o", folder / "m.ccmz")
+            run(
+                "train",
+                "ner",
+                "--method=local",
+                *FORMS[form](train, folder / "train"),
+                "-o",
+                folder / "m.ccmz",
+            )
             report = run("eval", folder / "m.ccmz", *FORMS[form](test, folder / "test"), "--json")
             found = json.loads(report)["metrics"]["tag"]
             scores = *found["span_f1"].values(), found["strict_span_f1"]["constrained"]

@@ -7,8 +7,6 @@ F1 is micro-averaged over the relations other than `vague`.
 """
 
 import argparse
-import tarfile
-import tempfile
 import time
 import warnings
 from collections import Counter
@@ -19,16 +17,6 @@ from ccm import metrics
 from ccm.tasks import timeml
 
 RELATIONS = ("before", "after", "includes", "is_included", "simultaneous", "vague")
-
-
-def matres(folder):
-    with tempfile.TemporaryDirectory() as texts, tarfile.open(folder / "tempeval3.tar.gz") as tar:
-        tar.extractall(texts, filter="data")
-        timebank, aquaint, platinum = (
-            list(timeml.read_matres(next(folder.glob(f"{name}.txt*")), texts))
-            for name in ("timebank", "aquaint", "platinum")
-        )
-    return timebank + aquaint, platinum
 
 
 def local_answer(tables):
@@ -78,7 +66,8 @@ def main():
     dense = [list(timeml.read(folder / "timebank-dense" / part)) for part in ("train", "test")]
     report("TimeBank-Dense", "temporal", *dense)
     report("TimeBank-Dense", "timeline", *dense)
-    report("MATRES", "temporal", *matres(folder / "matres"))
+    matres = [ccm.corpora.read(folder / "matres", "temporal", part) for part in ("train", "test")]
+    report("MATRES", "temporal", *matres)
 
 
 if __name__ == "__main__":

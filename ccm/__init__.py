@@ -10,7 +10,7 @@ from ccm.model import Model, from_schema, load, measure, parse
 from ccm.result import ArrayResults, Check, Evaluation, Result
 
 if TYPE_CHECKING:
-    from ccm import metrics
+    from ccm import corpora, metrics
     from ccm.cli.notebook import load_ipython_extension as load_ipython_extension
     from ccm.explain.repair import Repair
     from ccm.explain.rules import linearize
@@ -31,6 +31,7 @@ __all__ = [
     "Repair",
     "Result",
     "SolverError",
+    "corpora",
     "from_schema",
     "linearize",
     "load",
@@ -50,8 +51,8 @@ _LAZY = {
 
 def __getattr__(name: str) -> Any:
     """Loads on first use what a plain solve does not need."""
-    if name == "metrics":
-        return importlib.import_module("ccm.metrics")
+    if name in ("corpora", "metrics"):
+        return importlib.import_module(f"ccm.{name}")
     if name in _LAZY:
         return getattr(importlib.import_module(_LAZY[name]), name)
     raise AttributeError(f"module 'ccm' has no attribute {name!r}")

@@ -23,6 +23,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "repl": repl.repl,
     "train": learning.train,
     "eval": learning.evaluate,
+    "translate": learning.translate,
     "models": models.models,
     "fmt": editing.fmt,
     "lsp": editing.lsp,

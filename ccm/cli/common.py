@@ -13,8 +13,8 @@ from typing import Annotated, Any
 
 import typer
 
+from ccm.corpora.reading import READERS
 from ccm.data.files import ENCODING as ENCODING
-from ccm.data.files import READERS
 from ccm.data.text import Record
 from ccm.errors import CCMError, CCMWarning, show, suggestion
 from ccm.language.check.program import Extern
@@ -43,6 +43,13 @@ ColumnsOption = Annotated[
 ReaderOption = Annotated[
     str | None,
     typer.Option("--reader", metavar="NAME", help=f"The format of DATA: {', '.join(READERS)}."),
+]
+PartOption = Annotated[
+    str | None,
+    typer.Option("--part", metavar="NAME", help="The corpus's part: train, dev, test or all."),
+]
+FirstOption = Annotated[
+    int | None, typer.Option("--first", min=1, metavar="N", help="Use only the first N examples.")
 ]
 RenameOption = Annotated[
     list[str] | None,

@@ -12,6 +12,9 @@ from itertools import chain
 from typing import Any
 
 from ccm import library
+from ccm.corpora import reading as corpora
+from ccm.corpora.parts import Corpus
+from ccm.corpora.recipes import recipe_of
 from ccm.data import files
 from ccm.data.files import ENCODING, Reading
 from ccm.data.formats import fillings, jsonfiles
@@ -26,18 +29,20 @@ from ccm.model import Model, context_of
 
 @dataclass(frozen=True)
 class Options:
-    """`--columns`, `--encoding`, `--reader`, `--rename` and `--table`, as they were typed."""
+    """`--columns`, `--encoding`, `--reader`, `--rename`, `--table` and `--part`, as typed."""
 
     columns: str | None = None
     encoding: str = ENCODING
     reader: str | None = None
     rename: Sequence[str] | None = None
     tables: Sequence[str] | None = None
+    part: str | None = None
 
     def reading(self, model: Model) -> Reading:
         program = context_of(model).program
         names = Names(_renamings(self.rename or ()), program)
-        return Reading(self.columns, self.encoding, self.reader, names, program.limits)
+        reader = None if corpora.checked(self.reader) in corpora.CORPUS_READERS else self.reader
+        return Reading(self.columns, self.encoding, reader, names, program.limits)
 
 
 class Inputs:
@@ -48,6 +53,8 @@ class Inputs:
     ) -> None:
         self.model, self.name, self.data, self.common_path = model, name, data, common
         self.options, self.reading = options, options.reading(model)
+        self.corpus: Corpus | None = None
+        """DATA, once it is read."""
         self.tables = list(map(_table, options.tables or ()))
         if self.paths.count("-") > 1:
             raise CCMError("standard input can be only one of the files")
@@ -68,22 +75,36 @@ class Inputs:
             return jsonfiles.single_object(option, given)
         return None if given is None else files.read_object(given, self.reading)
 
-    def records(self) -> Iterator[Record]:
-        """At least one. With no DATA and no table: a ready model's example, or no data."""
+    def records(self, usual: str = "test") -> Iterator[Record]:
+        """At least one. With no DATA and no table: a ready model's example, or no data.
+
+        `usual` is the part that a folder stands for.
+        """
         if self.data is not None:
-            return self.records_of(self.data, self.options.columns)
+            self.corpus = Corpus.at(self.data, self.options.part, usual, self.options.encoding)
+            return self._records(self.corpus, self.options.columns)
         if self.tables:
             return iter([TableRecord(self.tables[0][1], None, self._filled)])
-        self._warn_of_unused("there is no DATA", "columns", "reader", "rename")
+        self._warn_of_unused("there is no DATA", "columns", "reader", "rename", "part")
         is_ready = self.name in library.names() and not os.path.isfile(self.name)
         if is_ready and library.example_path(self.name).is_file():
             return files.records(library.example_path(self.name))
         return iter([Record(self.name, None, {})])
 
-    def records_of(self, path: str, columns: str | None) -> Iterator[Record]:
-        """Those of a file of the same form as DATA."""
+    def records_of(self, path: str, columns: str | None, usual: str = "all") -> Iterator[Record]:
+        """Those of a file or a folder of the same form as DATA."""
+        return self._records(Corpus.at(path, None, usual, self.options.encoding), columns)
+
+    def development(self, first: int | None) -> list[dict[str, Any]] | None:
+        """The development part beside DATA's training part, if there is one."""
+        how = corpora.checked(self.options.reader), recipe_of(self.model), self.reading
+        return corpora.development(self.corpus, *how, first) if self.corpus else None
+
+    def _records(self, corpus: Corpus, columns: str | None) -> Iterator[Record]:
         self.reading.names.known = self.common or {}
-        records = files.records(path, replace(self.reading, columns=columns))
+        path, reading = corpus.name, replace(self.reading, columns=columns)
+        reader = corpora.checked(self.options.reader)
+        records = corpora.records(corpus, reader, recipe_of(self.model), reading)
         if (first := next(records, None)) is None:
             raise DataError("there are no instances in it", path=STDIN if path == "-" else path)
         records = chain([first], records)

@@ -1,10 +1,12 @@
-"""The commands for learning: `ccm train` and `ccm eval`."""
+"""The commands for learning: `ccm train`, `ccm eval` and `ccm translate`."""
 
 import json
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
+from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -13,9 +15,9 @@ from ccm.cli import common as shared
 from ccm.cli.inputs import Inputs, Options
 from ccm.cli.report_tables import report_tables
 from ccm.cli.terminal import plain, say
-from ccm.data.text import Record
+from ccm.data.text import Record, decoded_lines
 from ccm.errors import DataError, counted, suggestion
-from ccm.model import Model, context_of
+from ccm.model import Functions, Model, context_of
 
 if TYPE_CHECKING:
     from ccm.learn.broken_gold import BrokenGold
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
 
 ExamplesArgument = Annotated[
     str | None,
-    typer.Argument(metavar="DATA", help="Examples with gold values, in any data file."),
+    typer.Argument(metavar="DATA", help="Examples with gold values: a file, or a corpus's folder."),
 ]
 
 
@@ -35,13 +37,14 @@ def train(
         str, typer.Option("--output", "-o", metavar="FILE", help="The .ccmz file to write.")
     ],
     method: Annotated[
-        str,
+        str | None,
         typer.Option(
             "--method",
             metavar="NAME",
-            help="local, perceptron, ssvm, crf, codl, pr, uem, lclr, indirect or response.",
+            help="local, perceptron, ssvm, crf, codl, pr, uem, lclr, indirect or response. "
+            "By default the recipe's, or local.",
         ),
-    ] = "local",
+    ] = None,
     unlabeled: Annotated[
         str | None,
         typer.Option("--unlabeled", metavar="FILE", help="Instances for codl, pr or uem to label."),
@@ -79,8 +82,11 @@ def train(
     table: shared.TableOption = None,
     plugin: shared.PluginOption = None,
     limit: shared.LimitOption = None,
+    part: shared.PartOption = None,
+    first: shared.FirstOption = None,
 ) -> None:
     """Train a model's learned tables and penalties, and save it."""
+    from ccm.corpora import systems
     from ccm.learn.storage.saved import check_destination
 
     check_destination(output)
@@ -88,26 +94,34 @@ def train(
     loaded, options = shared.load_model(model, None, limit, strict=False), _options(option or ())
     functions = shared.plugin_functions(plugin or ())
     loaded = shared.with_functions(loaded, functions)
-    inputs = Inputs(loaded, model, data, common, Options(columns, encoding, reader, rename, table))
+    reading = Options(columns, encoding, reader, rename, table, part)
+    inputs = Inputs(loaded, model, data, common, reading)
     shared.refuse_overwriting(output, *inputs.paths, dev, unlabeled, binary)
-    files = {"examples": _examples(inputs)}
+    files = {"examples": _examples(inputs, "train", first)}
     for name, path in {"dev": dev, "unlabeled": unlabeled, "binary": binary}.items():
         if path is not None:
             own = _without_gold(columns, loaded) if columns and name == "unlabeled" else columns
-            files[name] = _sound(inputs.records_of(path, own))
+            files[name] = _sound(inputs.records_of(path, own, "dev" if name == "dev" else "train"))
             options[name] = _instances(files[name])
     if feedback is not None:
-        if feedback not in functions:
-            hint = suggestion(feedback, functions)
-            raise DataError(f"no `--plugin` has a function `{feedback}`{hint}")
-        options["feedback"] = functions[feedback]
+        options["feedback"] = _plugin_function(feedback, functions)
     if epochs is not None:
         options["epochs"] = epochs
     if no_constraints:
         options["constraints"] = False
     examples, shared_data = _instances(files["examples"]), inputs.common
     with _naming_lines(files), _holding_alarms() as alarms, _progress() as progress:
-        trained = loaded.fit(examples, shared_data, method, seed, progress=progress, **options)
+        trained = systems.fit(
+            loaded,
+            examples,
+            shared_data,
+            method,
+            seed,
+            options,
+            feedback=inputs.corpus.feedback if inputs.corpus else None,
+            development=partial(inputs.development, first),
+            progress=progress,
+        )
     trained.save(output)
     say(f"trained on {counted(len(examples), 'example')}; wrote {output}", err=True)
     if alarms:
@@ -156,10 +170,15 @@ def evaluate(
     table: shared.TableOption = None,
     plugin: shared.PluginOption = None,
     limit: shared.LimitOption = None,
+    part: shared.PartOption = None,
+    first: shared.FirstOption = None,
+    feedback: Annotated[
+        str | None, typer.Option("--feedback", metavar="NAME", help="A plugin's judge of answers.")
+    ] = None,
 ) -> None:
     """Compare a model's answers with gold, without and with its constraints."""
+    from ccm.corpora import systems
     from ccm.learn.evaluation import plots
-    from ccm.learn.evaluation.report import evaluate as measure
 
     if beside and plot is None:
         raise DataError("`--beside` needs `--plot`")
@@ -170,21 +189,52 @@ def evaluate(
         shared.load_model(each, None, limit, strict=False) for each in (model, *(beside or ()))
     ]
     functions = shared.plugin_functions(plugin or ())
-    contexts = [context_of(shared.with_functions(each, functions)) for each in models]
-    inputs = Inputs(
-        models[0], model, data, common, Options(columns, encoding, reader, rename, table)
-    )
-    records, shared_data = _examples(inputs), inputs.common
+    models = [shared.with_functions(each, functions) for each in models]
+    reading = Options(columns, encoding, reader, rename, table, part)
+    inputs = Inputs(models[0], model, data, common, reading)
+    records = _examples(inputs, "test", first)
+    judge = inputs.corpus.feedback if inputs.corpus else None
     with _naming_lines({"examples": records}), _progress() as progress:
-        settings = shared_data, metric, ignore or (), solver, time_limit, progress
-        examples = _instances(records)
-        report = measure(contexts[0], examples, *settings, ablate=ablate, calibration=calibration)
-        others = [measure(each, examples, *settings, calibration=False) for each in contexts[1:]]
+        measure = partial(
+            systems.measure,
+            examples=_instances(records),
+            common=inputs.common,
+            metrics=metric,
+            ignore=ignore or (),
+            feedback=judge if feedback is None else _plugin_function(feedback, functions),
+            solver=solver,
+            time_limit=time_limit,
+            progress=progress,
+        )
+        report = measure(models[0], ablate=ablate, calibration=calibration)
+        others = [measure(each, calibration=False) for each in models[1:]]
     say(json.dumps(report.to_dict()) if as_json else report_tables(report))
     if plot is not None:
         plots.plot([report, *others], plot)
     if report.statuses.keys() - {"optimal", "feasible"}:
         raise typer.Exit(1)
+
+
+def translate(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="From `ccm train translation`.")],
+    text: Annotated[
+        str, typer.Argument(metavar="TEXT", help="A sentence on each line; - is standard input.")
+    ] = "-",
+    encoding: shared.EncodingOption = shared.ENCODING,
+    limit: shared.LimitOption = None,
+) -> None:
+    """Translate each line of a file."""
+    from ccm.tasks.translation import Translator
+
+    translator = Translator.of(shared.load_model(model, None, limit))
+    for _, line in decoded_lines(text, encoding):
+        say(translator.translate(line))
+
+
+def _plugin_function(name: str, functions: Functions) -> Callable[..., Any]:
+    if name not in functions:
+        raise DataError(f"no `--plugin` has a function `{name}`{suggestion(name, functions)}")
+    return functions[name]
 
 
 def _options(settings: Sequence[str]) -> dict[str, Any]:
@@ -218,10 +268,14 @@ def _without_gold(columns: str, model: Model) -> str:
     return ",".join([*entries, "..."])
 
 
-def _examples(inputs: Inputs) -> list[Record]:
+def _examples(inputs: Inputs, usual: str, first: int | None) -> list[Record]:
     if inputs.data is None and not inputs.tables:
         raise DataError("DATA is missing: name a file of examples")
-    return _sound(inputs.records())
+    records = _sound(islice(inputs.records(usual), first))
+    if (corpus := inputs.corpus) and corpus.part != "all":
+        files = counted(len(corpus.used), "file") if corpus.used[1:] else corpus.used[0].name
+        say(f"read the {corpus.part} part of {inputs.data}, from {files}", err=True)
+    return records
 
 
 def _sound(found: Iterator[Record]) -> list[Record]:

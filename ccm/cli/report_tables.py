@@ -40,7 +40,7 @@ def _side_by_side(report: Report) -> str:
     columns = [*sides, "oracle", "saboteur"] if report.search_space else sides
     tables = {
         ("metric", *columns): [
-            [f"{variable} {metric}", *(_percent(values[side]) for side in columns)]
+            [f"{variable} {metric}", *(_percent(values[s]) for s in columns if s in values)]
             for variable, own in report.metrics.items()
             for metric, values in own.items()
         ],

@@ -89,7 +89,7 @@ def records(source: Source, reading: Reading | None = None) -> Iterator[Record]:
     reading, started = reading or Reading(), False
     with reading.open(source) as file:
         try:
-            for record in READERS[_reader_for(file, reading)](file, reading):
+            for record in READERS[reader_for(file, reading)](file, reading):
                 started = True
                 yield record
         except DataError as error:
@@ -211,7 +211,7 @@ _BY_SUFFIX = dict.fromkeys(JSON_SUFFIXES, "json") | {
 }
 
 
-def _reader_for(file: File, reading: Reading) -> str:
+def reader_for(file: File, reading: Reading) -> str:
     if reading.reader is not None:
         return reading.reader.lower()
     if file.starts_with(parquet.MAGIC):

@@ -155,6 +155,13 @@ def numbered_lines(path: str, encoding: str) -> Iterator[Line]:
         yield from file.lines()
 
 
+def decoded_lines(path: str | os.PathLike[str], encoding: str = "utf-8-sig") -> Iterator[Line]:
+    """The same, up to the first line that the encoding does not fit, which is an error."""
+    for line in numbered_lines(os.fspath(path), encoding):
+        check_decoded(os.fspath(path), [line])
+        yield line
+
+
 def joined(path: str, lines: Iterable[Line], what: str, limit: int) -> str:
     """The lines as one text, unless that is too much to hold."""
     whole = io.StringIO(newline="")

@@ -26,6 +26,8 @@ class Trained:
     tables: Mapping[str, LearnedTable] = field(default_factory=dict)
     penalties: Mapping[str, float] = field(default_factory=dict)
     weights: Mapping[str, float] = field(default_factory=dict)
+    extras: Mapping[str, Any] = field(default_factory=dict)
+    """Any JSON that a system around the model has learned, such as a translator's lexicon."""
 
     @property
     def scalars(self) -> dict[str, float]:
@@ -59,7 +61,7 @@ class Trained:
 
         keys = {Weight.key(name) for name in names if name}
         weights = {key: each for key, each in self.weights.items() if key not in keys}
-        return Trained(self.sets, kept(self.tables), kept(self.penalties), weights)
+        return Trained(self.sets, kept(self.tables), kept(self.penalties), weights, self.extras)
 
     def _check_members(self, meso: Meso, instances: Sequence[Instance]) -> None:
         """Refuse a reordered set: a meso's classes give values to its members by position."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 EDGE = "<the edge>"
 """Stands before and after each sentence. It has a space, so no token is the same."""
@@ -16,11 +16,15 @@ _Gram = tuple[str, ...]
 class LanguageModel:
     """Scores trigrams. All unseen words together have the probability of one more word."""
 
-    def __init__(self, sentences: Iterable[Sequence[str]]) -> None:
+    def __init__(
+        self, sentences: Iterable[Sequence[str]], counts: Mapping[_Gram, int] | None = None
+    ) -> None:
         trigrams: Counter[_Gram] = Counter()
         for sentence in sentences:
             padded = [EDGE, EDGE, *sentence, EDGE]
             trigrams.update(zip(padded, padded[1:], padded[2:]))
+        trigrams.update(counts or {})
+        self.trigrams = trigrams
         # A shorter n-gram counts the distinct words that it follows.
         bigrams = Counter(gram[1:] for gram in trigrams)
         unigrams = Counter(gram[1:] for gram in bigrams)

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+import random
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+import ccm
 from ccm.data.files import records
 from ccm.errors import DataError
 
-__all__ = ["read", "topical"]
+__all__ = ["analysed", "documents", "read", "topical"]
 
 _NOUNS = ("NOUN", "PROPN")
 _CHAIN = 3
@@ -71,6 +74,42 @@ def _kept(form: Sequence[str], summary: Sequence[str]) -> list[bool]:
             raise DataError(f"the summary is not the text less some words: `{word}` has no place")
     best = min(paths)[1]
     return [k in best for k in range(len(form))]
+
+
+def documents(sentences: Iterable[dict[str, Any]]) -> list[list[dict[str, Any]]]:
+    """An `id` such as `A1G.11.4` is a document and a place in it. Others stand alone."""
+    found: dict[Any, list[tuple[int, dict[str, Any]]]] = defaultdict(list)
+    for k, sentence in enumerate(sentences):
+        name, _, number = str(sentence.get("id", "")).rpartition(".")
+        is_placed = name and number.isdecimal()
+        found[name if is_placed else k].append((int(number) if is_placed else 0, sentence))
+    return [[each for _, each in sorted(own, key=lambda x: x[0])] for own in found.values()]
+
+
+def analysed(
+    documents: Sequence[Sequence[dict[str, Any]]], treebank: str | os.PathLike[str], trees: int
+) -> list[dict[str, Any]]:
+    """The documents' sentences, to which `upos`, `head`, `deprel` and `topical` are added.
+
+    The ready tagger learns from the treebank, and the ready parser from so many of its short trees.
+    """
+    fields = ("n", "form", "upos", "head", "deprel")
+    train = [{name: tree[name] for name in fields} for tree in ccm.read(treebank, reader="conllu")]
+    random.Random(0).shuffle(train)
+    sentences = [sentence for document in documents for sentence in document]
+    for sentence in train + sentences:
+        sentence["xpos"] = sentence["feats"] = ["_"] * sentence["n"]
+    short = [tree for tree in train if 5 <= tree["n"] <= 25] or train
+    for name, examples in ("pos_tagging", train), ("dependency_parsing", short[:trees]):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ccm.CCMWarning)  # Many sentences have no verb.
+            results = list(ccm.load(name).fit(examples).solve_many(sentences))
+        for sentence, result in zip(sentences, results):
+            sentence.update(result.values)
+    for document in documents:
+        for sentence, marks in zip(document, topical(document)):
+            sentence["topical"] = marks
+    return sentences
 
 
 def topical(document: Sequence[Mapping[str, Any]]) -> list[list[bool]]:

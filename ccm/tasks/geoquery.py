@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import csv
 import os
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ccm import DataError, Result
+from ccm.data.text import decoded_lines
 from ccm.tasks._geobase import NAMES, Geobase
 
 __all__ = ["Geography"]
@@ -94,6 +96,29 @@ class Geography:
             "Gives": [[k, t] for k, sense in enumerate(senses) for t in sense.gives.split()],
         }
 
+    def read(
+        self, path: str | os.PathLike[str], encoding: str = "utf-8"
+    ) -> Iterator[dict[str, Any]]:
+        """The questions in a CSV file's column `NL`. A parse in `MR` only gives the `answer`."""
+        rows = csv.DictReader(text for _, text in decoded_lines(path, encoding))
+        try:
+            for row in rows:
+                if not row.get("NL"):
+                    raise DataError("expected a question in the column `NL`")
+                found = {"id": row["ID"]} if row.get("ID") else {}
+                # A few of the corpus's parses have a closing parenthesis too many or too few.
+                if query := (row.get("MR") or "").strip().rstrip(")"):
+                    query += ")" * (query.count("(") - query.count(")"))
+                yield (
+                    found
+                    | self.instance(row["NL"])
+                    | ({"answer": self.execute(query)} if query else {})
+                )
+        except (DataError, csv.Error) as error:
+            if getattr(error, "path", None):
+                raise
+            raise DataError(str(error), path=os.fspath(path), line=rows.line_num) from None
+
     @staticmethod
     def query(instance: Mapping[str, Any], result: Result) -> str:
         """The parse in FunQL."""
@@ -113,7 +138,10 @@ class Geography:
             raise DataError("a question needs its `answer`, a list of names or numbers")
         if result.objective is None:
             return False
-        return set(self.execute(self.query(instance, result))) == set(answer)
+        try:
+            return set(self.execute(self.query(instance, result))) == set(answer)
+        except (ValueError, DataError):  # Without the constraints, the arcs need not be a query.
+            return False
 
     def _constants(self, words: list[str]) -> Iterator[_Sense]:
         for first in range(len(words)):

@@ -22,14 +22,16 @@ _ROUNDS = 5
 _STEM = 5
 
 
-def read(source: _Path, target: _Path, links: _Path | None = None) -> Iterator[dict[str, Any]]:
+def read(
+    source: _Path, target: _Path, links: _Path | None = None, *, encoding: str = "utf-8"
+) -> Iterator[dict[str, Any]]:
     """An instance for each line of two tokenised files, with any `<s snum=1> … </s>` removed.
 
     A line of `links` has `0-2` for a sure link and `0-2-P` for a possible one, counting words
     from 0. In the gold `link` these are true and `None`, and all other pairs are false.
     """
     paths = [os.fspath(path) for path in (source, target, links) if path is not None]
-    files = [list(numbered_lines(path, "utf-8")) for path in paths]
+    files = [list(numbered_lines(path, encoding)) for path in paths]
     size = max((number for lines in files for number, text in lines if text.strip()), default=0)
     for path, lines in zip(paths, files):
         check_decoded(path, lines)
@@ -51,7 +53,7 @@ def with_associations(pairs: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]
     """
     pairs = list(pairs)
     sources, targets = ([pair[side] for pair in pairs] for side in ("source", "target"))
-    forward, backward = _posteriors(sources, targets), _posteriors(targets, sources)
+    forward, backward = posteriors(sources, targets), posteriors(targets, sources)
     return [
         {
             **pair,
@@ -88,7 +90,7 @@ def _gold(path: str, line: Line, height: int, width: int) -> _Links:
     return link
 
 
-def _posteriors(givens: list[list[str]], outputs: list[list[str]]) -> list[Any]:
+def posteriors(givens: list[list[str]], outputs: list[list[str]]) -> list[Any]:
     """For each pair, given words × output words of P(the former produced the latter)."""
     stems: dict[str, int] = {}
 

@@ -51,7 +51,7 @@ class _Mention(NamedTuple):
     cluster: int
 
 
-def read(path: str | os.PathLike[str]) -> Iterator[dict[str, Any]]:
+def read(path: str | os.PathLike[str], encoding: str = "utf-8") -> Iterator[dict[str, Any]]:
     """An instance for each document of a CoNLL-2012 file, with its gold mentions and `cluster`s.
 
     Words are in the fourth column, and brackets such as `(3|(4)` in the last. A mention's head,
@@ -59,7 +59,7 @@ def read(path: str | os.PathLike[str]) -> Iterator[dict[str, Any]]:
     """
     name, title = os.fspath(path), None
     lines: list[Line] = []
-    for number, text in numbered_lines(name, "utf-8"):
+    for number, text in numbered_lines(name, encoding):
         check_decoded(name, [(number, text)])
         if text.startswith("#begin document"):
             yield from _document(name, title, lines)

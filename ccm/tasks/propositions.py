@@ -31,7 +31,9 @@ class _Word(NamedTuple):
 
 
 def read(
-    path: str | os.PathLike[str], frames: Mapping[str, Sequence[str]] | None = None
+    path: str | os.PathLike[str],
+    frames: Mapping[str, Sequence[str]] | None = None,
+    encoding: str = "utf-8",
 ) -> Iterator[dict[str, Any]]:
     """An instance for each predicate, with its candidate arguments and their gold `role`.
 
@@ -40,7 +42,7 @@ def read(
     `frames` has the core roles that each sense allows, and a sense that it lacks allows all.
     """
     name = os.fspath(path)
-    for blank, block in groupby(numbered_lines(name, "utf-8"), lambda line: line[1].isspace()):
+    for blank, block in groupby(numbered_lines(name, encoding), lambda line: line[1].isspace()):
         lines = list(block)
         check_decoded(name, lines)
         rows = [line for line in lines if not re.match(r"#|\d+[-.]\d", line[1])]

@@ -40,6 +40,7 @@ class Evaluator:
         metrics: Sequence[str] | None = None,
         ignore: Collection[Any] = (),
         name: str = "examples",
+        needs_gold: bool = True,
     ) -> None:
         self.context, self.examples, self.name = context, examples, name
         self.gold: dict[str, list[Any]] = {v.name: [] for v in context.program.variables}
@@ -65,8 +66,24 @@ class Evaluator:
                 self.breaking[rule] += int(np.count_nonzero(counts))
         self.chosen = measures.choose(context.program, self.gold, metrics)
         self.ignore = self._labels([ignore] if isinstance(ignore, str | int) else ignore)
-        if not self.chosen and (name != "examples" or not context.program.gold):
+        if needs_gold and not self.chosen and (name != "examples" or not context.program.gold):
             raise no_gold(context.program, examples, name)
+
+    def prefer(self, metrics: Sequence[str], ignore: Collection[Any]) -> None:
+        """Put these metrics first and ignore these labels, as far as the gold has them."""
+        known = {variable.name: variable for variable, _ in self.chosen}
+        named = [(str(each).rpartition("=")[0].strip(), each) for each in metrics]
+        first = [
+            pair
+            for name, each in named
+            if name in known or name not in self.gold
+            for pair in measures.choose(self.context.program, self.gold, [each])
+            if name in ("", pair[0].name)
+        ]
+        self.chosen = list(dict.fromkeys([*first, *self.chosen]))
+        for variable in known.values() if ignore else ():
+            labels = measures.leaves(self.gold[variable.name], variable)
+            self.ignore += [x for x in ignore if x in labels and x not in self.ignore]
 
     def _labels(self, names: Collection[Any]) -> list[Any]:
         """The gold labels with these names. On the command line, `3` and `true` are strings."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
@@ -24,6 +24,7 @@ from ccm.inference import batch, pipeline
 from ccm.inference.outcome import Outcome
 from ccm.inference.request import Request
 from ccm.learn import problems
+from ccm.learn.evaluation import decisions
 from ccm.learn.evaluation.ablation import Ablation
 from ccm.learn.evaluation.evaluator import CHUNK, Evaluator, with_all_labels
 from ccm.learn.evaluation.mesos import MesoAnalysis
@@ -33,6 +34,10 @@ from ccm.learn.gold import Gold, ground_rules, read_gold, violations
 from ccm.learn.learned import learned_tables
 from ccm.learn.tagging import taggings
 from ccm.learn.task import Listener, Progress
+from ccm.result import Result
+
+Judge = Callable[[Sequence[Instance], Sequence[Result]], float]
+"""A metric of whole answers, from the examples and their results."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +84,7 @@ class _Answers:
 
     def __init__(self) -> None:
         self.answers: list[dict[str, Any]] = []
+        self.objectives: list[float] = []
         self.violations: Counter[str] = Counter()
         self.statuses: Counter[str] = Counter()
 
@@ -88,6 +94,15 @@ class _Answers:
         for rule, counts in violations(rules, outcome.choice).items():
             self.violations[rule] += np.sum(counts[solved])
         self.statuses.update(outcome.statuses())
+        self.objectives += (outcome.objective * (-1 if rules.program.minimize else 1)).tolist()
+
+    def results(self) -> list[Result]:
+        return [
+            Result("feasible", objective, values=values)
+            if math.isfinite(objective)
+            else Result("unknown")
+            for objective, values in zip(self.objectives, self.answers)
+        ]
 
 
 def evaluate(
@@ -102,10 +117,13 @@ def evaluate(
     *,
     ablate: bool = False,
     calibration: bool | None = None,
+    judges: Mapping[tuple[str, str], Judge] | None = None,
+    usual: tuple[Sequence[str], Collection[Any]] = ((), ()),
 ) -> Report:
     """Solve the examples without and with the constraints, and compare both with the gold.
 
-    `ccm.measure` describes the arguments.
+    `ccm.measure` describes most arguments. `judges` has further metrics, each under its subject
+    and name. `usual` has metrics to put first and labels to ignore, where the gold has them.
     """
     seconds, program = Request(common, solver, time_limit).seconds, context.program
     if require_flag("ablate", ablate) and not program.constraints:
@@ -113,7 +131,13 @@ def evaluate(
     calibration = None if calibration is None else require_flag("calibration", calibration)
     listed = read_examples(context, examples, common)
     _require_training(context, listed)
-    evaluator = Evaluator(context, listed, metrics, ignore)
+    judges = {**(judges or {}), **decisions.judges(program, listed)}
+    evaluator = Evaluator(context, listed, metrics, ignore, needs_gold=not judges)
+    evaluator.prefer(*usual)
+    if judges and not evaluator.chosen:
+        if ablate:
+            raise DataError("an ablation needs gold values of the variables")
+        calibration = False
 
     def solve(chunk: Sequence[Instance], _: int) -> _Solved:
         template = start_template(Grounder(context, batch.prepare(context, chunk, None)))
@@ -149,11 +173,17 @@ def evaluate(
         if progress:
             progress(Progress("evaluating", len(answers), len(listed)))
     _compare_schemes(evaluator, sides["unconstrained"].answers)
+    found: dict[str, dict[str, dict[str, float]]] = {}
+    results = {name: side.results() for name, side in sides.items() if judges}
+    for (subject, metric), judge in judges.items():
+        figures = {name: judge(listed, own) for name, own in results.items()}
+        found.setdefault(subject, {})[metric] = figures
+    every = {name: side.answers for name, side in sides.items()} | analysis.answers
+    for variable, measured in _metrics(evaluator, every).items():
+        found.setdefault(variable, {}).update(measured)
     return Report(
         len(listed),
-        _metrics(
-            evaluator, {name: side.answers for name, side in sides.items()} | analysis.answers
-        ),
+        found,
         _violations(evaluator, sides),
         dict(sides["constrained"].statuses),
         analysis.base_accuracy,

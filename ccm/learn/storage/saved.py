@@ -100,6 +100,8 @@ def _write(
         manifest["trained"] = {"sets": sets, "penalties": penalties, "tables": tables}
         if trained.weights:
             manifest["trained"]["weights"] = dict(trained.weights)
+        if trained.extras:
+            manifest["trained"]["extras"] = dict(trained.extras)
     if schema is not None:
         manifest["schema"] = schema
     writer.manifest(manifest)
@@ -195,7 +197,7 @@ def _trained(reader: Reader, entry: Any, program: Program, path: str) -> Trained
     for name, table in typed(entry["tables"], dict).items():
         require(name in declared, f"`{name}` is no learned table")
         tables[name] = _table(reader, table, declared[name], path)
-    return Trained(sets, tables, penalties, weights)
+    return Trained(sets, tables, penalties, weights, typed(entry.get("extras", {}), dict))
 
 
 def _table(reader: Reader, entry: Any, declared: Table, path: str) -> LearnedTable:
