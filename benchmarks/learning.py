@@ -1,6 +1,6 @@
 """Train the ready models on public corpora, and measure them on the test sets.
 
-    python benchmarks/learning.py FOLDER [chunking] [dutch] [wnut] [relations] [citations]
+    python benchmarks/learning.py FOLDER [chunking] [dutch] [spanish] [wnut] [relations] [citations]
 
 FOLDER holds conll2000/, conll2002/, wnut17/, conll04/ and citations/, with files gzipped or not.
 `--dev` measures on development data instead, and `--full` adds the slower methods: `ssvm` and
@@ -91,12 +91,12 @@ def crfsuite(algorithm, train_features, train_tags, test_features):
     return tags, training, tagging
 
 
-def compare(name, train, test, methods, algorithms, seed=0):
+def compare(model, train, test, methods, algorithms, seed=0):
     """For ccm's methods and CRFsuite's algorithms: F1, invalid sequences and the two times."""
     runs = {}
-    ccm.load(name).fit(train[:200], method="perceptron", epochs=1, batch_size=32)  # The warm-up.
+    model.fit(train[:200], method="perceptron", epochs=1)  # The warm-up.
     for method in methods:
-        trained, training = timed(ccm.load(name).fit, train, method=method, seed=seed)
+        trained, training = timed(model.fit, train, method=method, seed=seed)
         tags, tagging = timed(solved, trained, test, "tag")
         runs[f"ccm {method}"] = tags, training, tagging
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
@@ -123,9 +123,9 @@ def chunking(folder, dev, _):
 
     train = read("train.txt")
     train, test = (train[:-1000], train[-1000:]) if dev else (train, read("test.txt"))
-    rows, peak = compare("chunking", train, test, ["perceptron"], ["ap"])
+    rows, peak = compare(ccm.load("chunking"), train, test, ["perceptron"], ["ap"])
     print(f"  ccm's peak memory: {peak:.0f} MB")
-    ours, theirs = rows["ccm perceptron"], rows["CRFsuite ap"]
+    ours, theirs = rows["ccm perceptron"], rows["  ap alone"]
     return {
         "F1": ours.f1 >= CHUNKING_F1,
         "training time": ours.train <= theirs.train,
@@ -134,11 +134,12 @@ def chunking(folder, dev, _):
     }
 
 
-def entities(paths, columns, full):
+def entities(paths, columns, full, more="", sentences=None):
     train, test = (list(ccm.read(find(path), columns=columns)) for path in paths)
+    model, train = ccm.load("ner").extend(more), train[:sentences]
     rivals = {"perceptron": "ap", "ssvm": "lbfgs"} if full else {"perceptron": "ap"}
     # CRFsuite takes no seed, but shuffles anew in each run.
-    runs = [compare("ner", train, test, rivals, rivals.values(), seed)[0] for seed in range(SEEDS)]
+    runs = [compare(model, train, test, rivals, rivals.values(), seed)[0] for seed in range(SEEDS)]
     targets = {}
     for method, algorithm in rivals.items():
         titles = f"ccm {method}", f"CRFsuite {algorithm}"
@@ -153,6 +154,13 @@ def entities(paths, columns, full):
 def dutch(folder, dev, full):
     names = "ned.train", "ned.testa" if dev else "ned.testb"
     return entities([folder / "conll2002" / name for name in names], "word,_,tag", full)
+
+
+def spanish(folder, dev, full):
+    """With little data, and with learned transitions as CRFsuite has them."""
+    paths = [folder / "conll2002" / n for n in ("esp.train", "esp.testa" if dev else "esp.testb")]
+    moves = "score move on tag[i-1], tag[i] for i in Tokens where i > 0 learn"
+    return entities(paths, "word,_,tag", full, moves, 3000)
 
 
 def wnut(folder, dev, full):
@@ -207,7 +215,7 @@ def citations(folder, dev, _):
 
 
 def main():
-    tasks = {task.__name__: task for task in (chunking, dutch, wnut, relations, citations)}
+    tasks = {task.__name__: task for task in (chunking, dutch, spanish, wnut, relations, citations)}
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("tasks", nargs="*", help=", ".join(tasks))

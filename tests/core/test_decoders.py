@@ -129,6 +129,19 @@ def test_viterbi_at_every_width_of_the_vector_kernels(values):
     assert model.marginals(data).log_z == pytest.approx(np.logaddexp.reduce(total))
 
 
+@pytest.mark.parametrize("spread", [0, 0.1, 1, 10])
+@pytest.mark.parametrize("values", [9, 37])
+def test_viterbi_passes_over_options_that_cannot_catch_up(values, spread):
+    rng = np.random.default_rng(values)
+    model = ccm.parse(CHAIN.replace("{A, B, C}", f"1..{values}"))
+    emit, move = table(rng, 30, values).round(1), spread * rng.normal(size=(values, values))
+    best = emit[0]
+    for row in emit[1:]:
+        best = (best[:, None] + move).max(0) + row
+    result = routes.core(model, {"emit": emit, "move": move})
+    assert (result.status, result.objective) == ("optimal", pytest.approx(best.max()))
+
+
 GRAPH = """
 set N
 set Edges: (N, N)

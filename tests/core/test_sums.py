@@ -214,6 +214,22 @@ def test_many_clauses_are_counted(in_the_core):
     assert model.marginals().log_z == pytest.approx(math.log(1 + 3 * (2**10 - 1)))
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_wide_graphs(seed, in_the_core):
+    rng, n, k = np.random.default_rng(seed), *[(14, 2), (9, 3)][seed % 2]
+    edges = [pair for pair in itertools.combinations(range(n), 2) if rng.random() < 0.9]
+    own, pair = scores(rng, n, k), rng.normal(size=(len(edges), k, k)) * [1, 30, 300][seed % 3]
+    pair[rng.random(pair.shape) < 0.01] = -np.inf
+    model = ccm.parse(f"""
+        set N  set Edges: (N, N)  var y[N]: 0..{k - 1}
+        score own[i in N] on y[i]  score pair[(i, j) in Edges] on y[i], y[j]""")
+    chosen = np.array(list(itertools.product(range(k), repeat=n)))
+    worth = own[np.arange(n), chosen].sum(1)
+    worth += sum(table[chosen[:, i], chosen[:, j]] for table, (i, j) in zip(pair, edges))
+    found = model.marginals({"Edges": edges, "own": own, "pair": pair})
+    assert_sums(found, "y", chosen, worth)
+
+
 def test_different_values_with_scores_on_pairs(in_the_core):
     rng, n = np.random.default_rng(0), 8
     table, pair = rng.normal(size=(2, n, n))

@@ -33,6 +33,10 @@ constexpr double implied_rules = 1e7;
 
 // Elimination looks for a better order only if the plain ones cost more than this.
 constexpr double worth_ordering = 2e5;
+// For marginals that cost more than this, it tries so many orders, for at most so long.
+constexpr double worth_reordering = 5e6;
+constexpr int orders = 100;
+constexpr double most_ordering = 1e8;
 
 // How long the decoders may try before the LP takes over. It is about what the LP would cost: a
 // fixed overhead, a share for each option, factor and cell of a rule over two variables, and much
@@ -163,10 +167,11 @@ constexpr double count_cells = 256;
 constexpr double count_states = 64;
 
 // Counting compiles a circuit only where the other decoders cost this much. The circuit serves
-// many instances, so it may cost as much as they do for one.
+// many instances, so it may cost as much as they do for one, unless that is long.
 constexpr double worth_compiling = 1e6;
+constexpr double most_compiling = 3e9;
 constexpr double compiling(double rival_cost) {
-    return rival_cost < 3e9 ? rival_cost : 3e9;
+    return rival_cost < 1e7 ? rival_cost : 1e7 + rival_cost / 10;
 }
 constexpr std::size_t most_counted_variables = 2000;
 constexpr double most_circuit_edges = 2e7;

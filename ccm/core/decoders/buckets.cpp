@@ -70,7 +70,8 @@ void Buckets::allocate(Watch& watch) {
         bucket.matrix = static_cast<int>(used_matrices_++);
         matrices_[bucket.matrix].position = position;
         matrices_[bucket.matrix].weights.clear();
-        fill(bucket, 0, bucket.cells, matrices_[bucket.matrix].cells);
+        find_offsets(bucket, 0, bucket.cells);
+        fill(bucket, bucket.cells, matrices_[bucket.matrix].cells);
         watch.spend(costs::cell * bucket.size * static_cast<double>(bucket.cells));
     }
     is_allocated_ = true;
@@ -86,61 +87,58 @@ bool Buckets::advance(std::span<const Axis> axes) {
     return false;
 }
 
-// Where an input has each cell of the separator's inner axes.
-void Buckets::find_offsets(const Input& input, std::span<const Axis> inner_axes,
-                           std::size_t inner) {
-    offsets_.resize(inner);
-    offsets_[0] = offset(input, options_);
-    std::size_t known = 1;
-    for (std::size_t a = inner_axes.size(); a-- > 0;) {
-        std::size_t stride = 0;
-        for (const Axis axis : axes_of(input)) {
-            stride += axis.position == inner_axes[a].position ? axis.stride : 0;
+// For each joint input, where it has the cells of a block. They differ by a shift between blocks.
+void Buckets::find_offsets(const Bucket& bucket, int outer_axes, std::size_t inner) {
+    const auto inner_axes =
+        std::span(axes_).subspan(bucket.first, bucket.width).subspan(outer_axes);
+    reads_.clear();
+    for (int k = bucket.joint_inputs; k >= 0; k = inputs_[k].next) {
+        const std::size_t first = reads_.size() * inner;
+        offsets_.resize(std::max(offsets_.size(), first + inner));
+        std::uint32_t* offsets = &offsets_[first];
+        offsets[0] = 0;
+        Read read{&inputs_[k], first, 1, true};
+        std::size_t known = 1;
+        for (std::size_t a = inner_axes.size(); a-- > 0;) {
+            std::uint32_t stride = 0;
+            for (const Axis axis : axes_of(inputs_[k])) {
+                stride += axis.position == inner_axes[a].position ? axis.stride : 0;
+            }
+            read.is_one_cell = read.is_one_cell && stride == 0;
+            const std::size_t grown = known * buckets_[inner_axes[a].position].size;
+            for (std::size_t c = known; c < grown; ++c) offsets[c] = offsets[c - known] + stride;
+            if (read.run == known && stride == known) read.run = grown;
+            known = grown;
         }
-        const std::size_t grown = known * buckets_[inner_axes[a].position].size;
-        for (std::size_t c = known; c < grown; ++c) offsets_[c] = offsets_[c - known] + stride;
-        known = grown;
+        reads_.push_back(read);
     }
 }
 
-// The sum of the joint inputs, as own options by the cells of the separator's inner axes. The
+// The sum of the joint inputs, as own options by the cells of a block, after `find_offsets`. The
 // outer axes are where `options_` has them.
-void Buckets::fill(const Bucket& bucket, int outer_axes, std::size_t inner,
-                   std::vector<double>& matrix) {
-    const std::size_t width = padded(inner);
-    const auto inner_axes =
-        std::span(axes_).subspan(bucket.first, bucket.width).subspan(outer_axes);
-    matrix.assign(width * bucket.size, 0.0);
-    for (int k = bucket.joint_inputs; k >= 0; k = inputs_[k].next) {
-        const Input& input = inputs_[k];
-        if (input.scores == nullptr) continue;
-        find_offsets(input, inner_axes, inner);
-        const bool is_contiguous =
-            inner_axes.size() == 1 && offsets_[inner - 1] - offsets_[0] == inner - 1;
-        for (int option = 0; option < bucket.size; ++option) {
-            const double* scores = input.scores + option * input.step;
-            double* row = &matrix[option * width];
-            if (is_contiguous) {
-                std::transform(row, row + inner, scores + offsets_[0], row, std::plus<>());
-            } else {
-                for (std::size_t c = 0; c < inner; ++c) row[c] += scores[offsets_[c]];
-            }
-        }
-    }
+void Buckets::fill(const Bucket& bucket, std::size_t inner, std::vector<double>& matrix) {
+    matrix.assign(padded(inner) * bucket.size, 0.0);
+    combine(reads_, bucket, inner, &Input::scores, std::plus<>(), matrix.data());
 }
 
 // The inverse of `fill`: adds each cell of such a matrix to the beliefs of the inputs.
-void Buckets::scatter(const Bucket& bucket, int outer_axes, std::size_t inner,
-                      const double* joint) {
-    const auto separator = std::span(axes_).subspan(bucket.first, bucket.width);
-    for (int k = bucket.joint_inputs; k >= 0; k = inputs_[k].next) {
-        const Input& input = inputs_[k];
-        if (input.beliefs == nullptr) continue;
-        find_offsets(input, separator.subspan(outer_axes), inner);
-        for (int option = 0; option < bucket.size; ++option) {
-            double* beliefs = input.beliefs + option * input.step;
+void Buckets::scatter(const Bucket& bucket, std::size_t inner, const double* joint) {
+    for (const auto& [input, first, run, is_one_cell] : reads_) {
+        if (input->beliefs == nullptr) continue;
+        double* beliefs = input->beliefs + offset(*input, options_);
+        const std::uint32_t* offsets = &offsets_[first];
+        for (int option = 0; option < bucket.size; ++option, beliefs += input->step) {
             const double* row = joint + option * padded(inner);
-            for (std::size_t c = 0; c < inner; ++c) beliefs[offsets_[c]] += row[c];
+            if (run >= shortest_run) {
+                for (std::size_t c = 0; c < inner; c += run) {
+                    double* own = beliefs + offsets[c];
+                    std::transform(row + c, row + c + run, own, own, std::plus<>());
+                }
+            } else if (is_one_cell) {
+                *beliefs += std::reduce(row, row + inner);
+            } else {
+                for (std::size_t c = 0; c < inner; ++c) beliefs[offsets[c]] += row[c];
+            }
         }
     }
 }
@@ -199,9 +197,10 @@ void Buckets::pass_message(Bucket& bucket, Semiring semiring, Watch& watch) {
     }
     const auto separator = std::span(axes_).subspan(bucket.first, bucket.width);
     const auto [outer_axes, inner] = blocks_of(bucket);
+    find_offsets(bucket, outer_axes, inner);
     do {
         watch.spend(costs::bucket + 2 * costs::cell * bucket.size * static_cast<double>(inner));
-        fill(bucket, outer_axes, inner, block_);
+        fill(bucket, inner, block_);
         // The padding spills into the next block, which then overwrites it.
         reduce(local, block_.data(), bucket.size, padded(inner), out);
         out += inner;
@@ -289,6 +288,7 @@ void Buckets::spread_by_matrix(const Bucket& bucket, Watch& watch) {
 void Buckets::spread_by_blocks(const Bucket& bucket, Watch& watch) {
     const auto separator = std::span(axes_).subspan(bucket.first, bucket.width);
     const auto [outer_axes, inner] = blocks_of(bucket);
+    find_offsets(bucket, outer_axes, inner);
     std::size_t cell = bucket.output;
     do {
         watch.spend(costs::bucket + 4 * costs::cell * bucket.size * static_cast<double>(inner));
@@ -296,7 +296,7 @@ void Buckets::spread_by_blocks(const Bucket& bucket, Watch& watch) {
         const double* weights = &beliefs_[std::exchange(cell, cell + inner)];
         if (std::all_of(weights, weights + inner, [](double weight) { return weight == 0; }))
             continue;
-        fill(bucket, outer_axes, inner, block_);
+        fill(bucket, inner, block_);
         for (int o = 0; o < bucket.size; ++o) {
             double* joint = &block_[o * padded(inner)];
             const double local = memory_[bucket.local + o];
@@ -305,13 +305,13 @@ void Buckets::spread_by_blocks(const Bucket& bucket, Watch& watch) {
             for (std::size_t c = 0; c < inner; ++c) joint[c] *= weights[c];
             beliefs_[bucket.local + o] += std::reduce(joint, joint + inner);
         }
-        scatter(bucket, outer_axes, inner, block_.data());
+        scatter(bucket, inner, block_.data());
     } while (advance(separator.first(outer_axes)));
 }
 
 // P(separator) is known once the earlier buckets are done, and P(option | separator) is the row
 // less the message. Their product is added to every input, the later buckets' messages among them.
-void Buckets::spread_beliefs(Watch& watch) {
+void Buckets::spread_beliefs(bool is_weighed, Watch& watch) {
     beliefs_.assign(buckets_.empty() ? 0 : buckets_.back().output + buckets_.back().cells, 0.0);
     for (const Bucket& bucket : buckets_) {
         if (bucket.message >= 0) inputs_[bucket.message].beliefs = &beliefs_[bucket.output];
@@ -321,7 +321,13 @@ void Buckets::spread_beliefs(Watch& watch) {
     for (Matrix& matrix : matrices) matrix.beliefs.clear();
     for (int position = 0; position < size(); ++position) {
         const Bucket& bucket = buckets_[position];
-        bucket.is_multiplied ? spread_by_matrix(bucket, watch) : spread_by_blocks(bucket, watch);
+        if (is_weighed) {
+            spread_by_weights(position, watch);
+        } else if (bucket.is_multiplied) {
+            spread_by_matrix(bucket, watch);
+        } else {
+            spread_by_blocks(bucket, watch);
+        }
         const auto add_own = [&](double* to, std::size_t step) {
             for (int o = 0; to != nullptr && o < bucket.size; ++o) {
                 to[o * step] += beliefs_[bucket.local + o];
@@ -335,8 +341,19 @@ void Buckets::spread_beliefs(Watch& watch) {
     for (auto& [position, cells, weights, top, beliefs] : matrices) {
         if (beliefs.empty()) continue;
         std::ranges::transform(beliefs, weights, beliefs.begin(), std::multiplies<>());
-        scatter(buckets_[position], 0, buckets_[position].cells, beliefs.data());
+        find_offsets(buckets_[position], 0, buckets_[position].cells);
+        scatter(buckets_[position], buckets_[position].cells, beliefs.data());
     }
+}
+
+double Buckets::marginals(Watch& watch) {
+    double cells = 0;
+    for (const Bucket& bucket : buckets_) cells += bucket.size * static_cast<double>(bucket.cells);
+    const bool is_wide = costs::cell * cells > 4 * reading_;
+    const std::optional<double> quick = is_wide ? eliminate_weights(watch) : std::nullopt;
+    const double log_z = quick ? *quick : eliminate(Semiring::sum, watch);
+    if (log_z > -infinity) spread_beliefs(quick.has_value(), watch);
+    return log_z;
 }
 
 }  // namespace ccm

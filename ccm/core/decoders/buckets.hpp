@@ -8,12 +8,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include "base/costs.hpp"
 #include "base/watch.hpp"
+#include "decoders/kernels.hpp"
 
 namespace ccm {
 
@@ -31,20 +33,21 @@ class Buckets {
     // `unary` may be null, for zeros.
     int add_variable(int size, const double* unary);
 
-    // `spread_beliefs` then adds each option's probability there.
+    // `marginals` then adds each option's probability there.
     void set_beliefs(int variable, double* beliefs) { variables_[variable].beliefs = beliefs; }
 
     // A row-major table, whose entries `eliminate` first reads. Its cells may have beliefs too.
     void add_table(std::span<const int> scope, const double* scores, double* beliefs = nullptr);
 
     // Chooses the order. Gives the cost of one elimination, which is inf if it is past the limit.
-    double plan(Watch& watch, double limit = costs::most_elimination);
+    // Where no other method is exact, it pays to try several orders.
+    double plan(Watch& watch, double limit = costs::most_elimination, int tries = 1);
 
     // The best objective, or log Z.
     double eliminate(Semiring semiring, Watch& watch);
 
-    // After the sum semiring, with a finite log Z.
-    void spread_beliefs(Watch& watch);
+    // Gives log Z, and if that is finite, adds to the beliefs.
+    double marginals(Watch& watch);
 
     // The score of each option at a position, given the options at the earlier ones. The row is
     // valid until the next call, and is padded for the kernels.
@@ -56,6 +59,8 @@ class Buckets {
     [[nodiscard]] std::span<const Axis> separator(int position) const;
 
   private:
+    static constexpr std::size_t shortest_run = 4;  // that is worth a loop of its own
+
     struct Variable {
         int size;
         const double* unary;
@@ -65,6 +70,7 @@ class Buckets {
     struct Raw {
         std::size_t first;  // in `scopes_`
         std::size_t arity;
+        std::size_t cells;
         const double* scores;
         double* beliefs;
     };
@@ -72,12 +78,21 @@ class Buckets {
     // A table or a message, as its bucket sees it.
     struct Input {
         const double* scores;
+        const double* weights;  // their exponentials, up to a factor
         double* beliefs;
         std::size_t step;   // the stride of the bucket's own variable
         std::size_t first;  // of the other axes, in `axes_`
         int axes;
         int next;  // in the same bucket, or -1
         bool is_message;
+    };
+
+    // How a block of a bucket's message reads one of its inputs.
+    struct Read {
+        const Input* input;
+        std::size_t first;  // in `offsets_`
+        std::size_t run;    // so many neighbours in the block are neighbours in the input
+        bool is_one_cell;
     };
 
     struct Bucket {
@@ -107,19 +122,27 @@ class Buckets {
     double plan_order(double limit, Watch& watch);
     [[nodiscard]] std::vector<std::vector<int>> neighbours(Watch& watch) const;
     void order_by_cardinality(const std::vector<std::vector<int>>& neighbours);
-    bool order_by_fill(std::vector<std::vector<int>> neighbours, double limit, Watch& watch);
+    bool order_by_fill(std::vector<std::vector<int>> neighbours, int round, double limit,
+                       Watch& watch);
     int link(const double* scores, double* beliefs, bool is_message);
     void allocate(Watch& watch);
     [[nodiscard]] bool have_same_tables(const Bucket& a, const Bucket& b) const;
-    void fill(const Bucket& bucket, int outer_axes, std::size_t inner, std::vector<double>& matrix);
-    void find_offsets(const Input& input, std::span<const Axis> inner_axes, std::size_t inner);
-    void scatter(const Bucket& bucket, int outer_axes, std::size_t inner, const double* joint);
+    void find_offsets(const Bucket& bucket, int outer_axes, std::size_t inner);
+    void fill(const Bucket& bucket, std::size_t inner, std::vector<double>& matrix);
+    void scatter(const Bucket& bucket, std::size_t inner, const double* joint);
     [[nodiscard]] std::pair<int, std::size_t> blocks_of(const Bucket& bucket) const;
     double weigh_local(const Bucket& bucket);
     bool multiply(const Bucket& bucket);
     void pass_message(Bucket& bucket, Semiring semiring, Watch& watch);
     void spread_by_matrix(const Bucket& bucket, Watch& watch);
     void spread_by_blocks(const Bucket& bucket, Watch& watch);
+    void spread_beliefs(bool is_weighed, Watch& watch);
+    double weigh_tables();
+    std::pair<int, std::size_t> start_blocks(const Bucket& bucket);
+    void weigh_block(const Bucket& bucket, std::size_t inner);
+    double pass_weights(int position);
+    std::optional<double> eliminate_weights(Watch& watch);
+    void spread_by_weights(int position, Watch& watch);
     bool advance(std::span<const Axis> axes);
 
     [[nodiscard]] std::span<const Axis> axes_of(const Input& input) const {
@@ -131,6 +154,31 @@ class Buckets {
         for (const Axis axis : axes_of(input))
             cell += std::size_t{axis.stride} * options[axis.position];
         return cell;
+    }
+
+    // Folds a block of each joint input's scores or weights into the rows of a matrix.
+    void combine(std::span<const Read> reads, const Bucket& bucket, std::size_t inner,
+                 const double* Input::* values, const auto& fold, double* matrix) const {
+        for (const auto& [input, first, run, is_one_cell] : reads) {
+            if (input->*values == nullptr) continue;
+            const std::uint32_t* offsets = &offsets_[first];
+            const double* block = input->*values + offset(*input, options_);
+            for (int option = 0; option < bucket.size; ++option) {
+                const double* cells = block + option * input->step;
+                double* __restrict row = matrix + option * padded(inner);
+                if (run >= shortest_run) {
+                    for (std::size_t c = 0; c < inner; c += run) {
+                        std::transform(row + c, row + c + run, cells + offsets[c], row + c, fold);
+                    }
+                } else if (is_one_cell) {
+                    const double cell = *cells;
+                    for (std::size_t c = 0; c < inner; ++c) row[c] = fold(row[c], cell);
+                } else {
+                    for (std::size_t c = 0; c < inner; ++c)
+                        row[c] = fold(row[c], cells[offsets[c]]);
+                }
+            }
+        }
     }
 
     std::vector<Variable> variables_;
@@ -146,10 +194,15 @@ class Buckets {
     bool is_allocated_ = false;
     std::vector<double> memory_;
     std::vector<double> beliefs_;
+    std::vector<double> weights_;  // of the tables
+    double reading_ = 0;           // the cost of one pass over them
     // Scratch space.
     std::vector<Axis> own_axes_;
     std::vector<int> options_;
-    std::vector<std::size_t> offsets_;
+    std::vector<Read> reads_;
+    std::span<const Read> varying_;  // from block to block
+    std::vector<double> constant_;
+    std::vector<std::uint32_t> offsets_;
     std::vector<double> block_;
     std::vector<double> row_;
 };

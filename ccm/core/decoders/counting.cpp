@@ -16,7 +16,7 @@ bool Counting::prepare(Query query, Watch& watch) {
         own.variables.size() > costs::most_counted_variables || !theory_.read(own, watch)) {
         return false;
     }
-    circuit_ = counting::compile(theory_, costs::compiling(rival_cost()), watch);
+    circuit_ = counting::compile(theory_, std::min(costs::compiling(rival_cost()), limit_), watch);
     if (circuit_ != nullptr) plan_.cost = circuit_->cost();
     return circuit_ != nullptr;
 }

@@ -10,6 +10,9 @@ namespace ccm {
 
 class Counting final : public Decoder {
   public:
+    // `limit` is for compiling. With 0, it takes only a circuit that the process already has.
+    explicit Counting(double limit) : limit_(limit) {}
+
     [[nodiscard]] const char* name() const override { return "counting"; }
 
     double marginals(std::span<double> options, Watch& watch) override;
@@ -17,6 +20,7 @@ class Counting final : public Decoder {
   private:
     bool prepare(Query query, Watch& watch) override;
 
+    double limit_;
     counting::Theory theory_;
     std::shared_ptr<const counting::Circuit> circuit_;
 };

@@ -13,6 +13,12 @@
 namespace ccm {
 namespace {
 
+double cells_of(const Factor& factor, const Domains& domains) {
+    double cells = 1;
+    for (const int variable : factor.variables) cells *= domains.size[variable];
+    return cells;
+}
+
 // The option of that rank in a row, and how much worse the next one is.
 std::pair<int, double> ranked(std::span<double> row, int rank) {
     int option = 0;
@@ -27,12 +33,21 @@ std::pair<int, double> ranked(std::span<double> row, int rank) {
 }  // namespace
 
 bool Elimination::prepare(Query query, Watch& watch) {
+    if (orders_ > 1 && (!component().must_take_all || rival_cost() < costs::worth_reordering)) {
+        return false;
+    }
     const auto& factors = component().factors;
     const auto& tables = component().tables;
+    const auto is_too_wide = [&](const Factor* factor) {
+        return is_global(*factor) && dynamic_cast<const Regular*>(factor) == nullptr &&
+               cells_of(*factor, domains()) > costs::global_cells;
+    };
+    if (component().must_take_all && std::ranges::any_of(factors, is_too_wide)) return false;
     const bool unrolls_counts =
         query != Query::best &&
         std::any_of(factors.begin(), factors.end(), [](const Factor* f) { return !is_global(*f); });
     plan_.cost = build(query, Reach::everything, watch);
+    if (component().must_take_all) return plan_.cost < infinity;
     if (plan_.cost == infinity && unrolls_counts) {
         plan_.cost = build(query, Reach::without_counts, watch);
     }
@@ -68,9 +83,12 @@ double Elimination::build(Query query, Reach reach, Watch& watch) {
         add_table({probe.scope.begin(), probe.scope.end()}, nullptr, probe.probabilities.data());
     }
     for (const Factor* factor : component().factors) {
-        if (!take(*factor, query, reach, watch)) plan_.factors_left.push_back(factor);
+        if (take(*factor, query, reach, watch)) continue;
+        if (component().must_take_all) return infinity;
+        plan_.factors_left.push_back(factor);
     }
-    double cost = buckets_.plan(watch);
+    const double limit = orders_ > 1 ? rival_cost() : infinity;
+    double cost = buckets_.plan(watch, std::min(limit, costs::most_elimination), orders_);
     for (const auto& [factor, table] : pending_) {
         cost += factor->cost * static_cast<double>(table.size());
     }
@@ -90,8 +108,7 @@ bool Elimination::take(const Factor& factor, Query query, Reach reach, Watch& wa
     if (const auto* pattern = dynamic_cast<const Regular*>(&factor)) {
         return take_pattern(*pattern, watch);
     }
-    double cells = 1;
-    for (const int variable : factor.variables) cells *= domains().size[variable];
+    const double cells = cells_of(factor, domains());
     if (is_global(factor) && cells > costs::global_cells) return false;
     const auto* count = dynamic_cast<const Count*>(&factor);
     if (query != Query::best && cells > costs::count_cells) {
@@ -195,7 +212,7 @@ bool Elimination::unroll(std::span<const Letters> steps, const Automaton& automa
     return true;
 }
 
-double Elimination::eliminate(Semiring semiring, Watch& watch) {
+void Elimination::fill_tables(Watch& watch) {
     // Variables with one option are read too, so the whole trial choice must be 0 between uses.
     if (!pending_.empty()) trial_.resize(domains().size.size(), 0);
     for (const auto& [factor, table] : pending_) {
@@ -212,6 +229,10 @@ double Elimination::eliminate(Semiring semiring, Watch& watch) {
         trial_ = std::move(trial);
     }
     pending_.clear();
+}
+
+double Elimination::eliminate(Semiring semiring, Watch& watch) {
+    fill_tables(watch);
     return buckets_.eliminate(semiring, watch);
 }
 
@@ -273,9 +294,8 @@ double Elimination::marginals(std::span<double> options, Watch& watch) {
     for (int place = 0; const int variable : component().variables) {
         buckets_.set_beliefs(place++, domains().of(variable, options).data());
     }
-    const double log_z = eliminate(Semiring::sum, watch);
-    if (log_z > -infinity) buckets_.spread_beliefs(watch);
-    return log_z;
+    fill_tables(watch);
+    return buckets_.marginals(watch);
 }
 
 bool Elimination::sample(std::span<int> choice, std::uint64_t seed, const Visit& visit,

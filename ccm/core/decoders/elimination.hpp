@@ -13,6 +13,9 @@ namespace ccm {
 
 class Elimination final : public Decoder {
   public:
+    // One that tries several orders is the last resort for exact marginals.
+    explicit Elimination(int orders = 1) : orders_(orders) {}
+
     [[nodiscard]] const char* name() const override { return "dp"; }
 
     std::optional<double> best(std::span<int> choice, Watch& watch, double limit) override;
@@ -39,9 +42,11 @@ class Elimination final : public Decoder {
     bool unroll(std::span<const Letters> steps, const Automaton& automaton,
                 std::span<const double> final_scores, Watch& watch);
     void add_table(std::span<const int> variables, const double* scores, double* beliefs = nullptr);
+    void fill_tables(Watch& watch);
     double eliminate(Semiring semiring, Watch& watch);
     void write(std::span<int> choice) const;
 
+    int orders_;
     Buckets buckets_;
     CountSearch count_search_;
     std::vector<const Count*> counts_;  // for the search

@@ -187,6 +187,21 @@ CCM_INLINE double max_plus_dot(const double* a, const double* b, std::size_t siz
     return *std::max_element(tops.begin(), tops.end());
 }
 
+CCM_INLINE double range(const double* values, std::size_t size) {
+    std::array<double, lanes> tops;
+    std::array<double, lanes> bottoms;
+    tops.fill(-infinity);
+    bottoms.fill(infinity);
+    for (std::size_t first = 0; first < size; first += lanes) {
+        CCM_KEEP_LOOP
+        for (std::size_t c = 0; c < lanes; ++c) {
+            tops[c] = values[first + c] > tops[c] ? values[first + c] : tops[c];
+            bottoms[c] = values[first + c] < bottoms[c] ? values[first + c] : bottoms[c];
+        }
+    }
+    return std::ranges::max(tops) - std::ranges::min(bottoms);
+}
+
 struct Baseline {
     template <auto kernel, class... Arguments>
     static auto call(Arguments... arguments) {
@@ -220,7 +235,8 @@ Kernels compiled_for(const char* name) {
             Target::template call<mix_rows>,
             Target::template call<dot_rows>,
             Target::template call<add_outer>,
-            Target::template call<max_plus_dot>};
+            Target::template call<max_plus_dot>,
+            Target::template call<range>};
 }
 
 Kernels widest() {

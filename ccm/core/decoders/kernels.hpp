@@ -36,6 +36,8 @@ struct Kernels {
                       std::size_t width, const double* row);
     // The maximum over k of a[k] + b[k], for a `size` that is padded.
     double (*max_plus_dot)(const double* a, const double* b, std::size_t size);
+    // The largest value less the least, likewise.
+    double (*range)(const double* values, std::size_t size);
 };
 
 const Kernels& kernels();

@@ -1,3 +1,5 @@
+#include "base/costs.hpp"
+#include "decoders/chain.hpp"
 #include "decoders/clustering.hpp"
 #include "decoders/counting.hpp"
 #include "decoders/decoder.hpp"
@@ -21,6 +23,7 @@ namespace ccm {
 std::vector<std::unique_ptr<Decoder>> make_decoders() {
     std::vector<std::unique_ptr<Decoder>> decoders;
     // Of the structured decoders that take everything, the first is used.
+    decoders.push_back(std::make_unique<Chain>());
     decoders.push_back(std::make_unique<Forest>());
     decoders.push_back(std::make_unique<MinCut>());
     decoders.push_back(std::make_unique<NestedSpans>());
@@ -36,7 +39,10 @@ std::vector<std::unique_ptr<Decoder>> make_decoders() {
     decoders.push_back(std::make_unique<SpanningTree>());
     decoders.push_back(std::make_unique<Eisner>());
     decoders.push_back(std::make_unique<Matchings>());
-    decoders.push_back(std::make_unique<Counting>());
+    // The last resorts for exact marginals, by how long it takes to find out whether they fit.
+    decoders.push_back(std::make_unique<Counting>(0));
+    decoders.push_back(std::make_unique<Elimination>(costs::orders));
+    decoders.push_back(std::make_unique<Counting>(costs::most_compiling));
     return decoders;
 }
 

@@ -17,6 +17,7 @@ namespace {
 
 // If each word's weights sum to 1, a Z that is this large has lost nothing to underflow.
 constexpr double least_z = 1e-200;
+constexpr double least_total = 1e-50;  // of a word's weights before that
 
 // With the weights themselves, which is thirty times as quick. Gives nothing if Z is too small.
 std::optional<double> sum_weights(Square<double>& arcs, bool has_single_root, Watch& watch) {
@@ -28,12 +29,11 @@ std::optional<double> sum_weights(Square<double>& arcs, bool has_single_root, Wa
     double log_z = 0;
     for (int m = 1; m < size; ++m) {
         std::copy_n(arcs[m], size, given[m]);
-        const double top = peak({given[m], stride});
-        kernels().exponentiate(given[m], stride, top);
+        kernels().exponentiate(given[m], stride, 0);
         const double sum = std::reduce(given[m], given[m] + size);
-        if (sum == 0) return -infinity;
+        if (sum < least_total) return std::nullopt;
         for (int h = 0; h < size; ++h) given[m][h] *= 1 / sum;
-        log_z += top + std::log(sum);
+        log_z += std::log(sum);
     }
     Square<double> weights = given;
     std::vector<double> pivots(size, 1.0);
@@ -43,7 +43,8 @@ std::optional<double> sum_weights(Square<double>& arcs, bool has_single_root, Wa
     const auto take_word = [&](int k) {
         watch.spend(costs::cell * k * k);
         for (int m = 1; m < k; ++m) column[m] = weights[m][k];
-        for (int h = 0; h < k; ++h) row[h] = weights[k][h] * (1 / pivots[k]);
+        std::transform(weights[k], weights[k] + k, row.begin(),
+                       [inverse = 1 / pivots[k]](double weight) { return weight * inverse; });
         std::fill(row.begin() + k, row.end(), 0.0);
     };
     double z = 1;
@@ -62,13 +63,14 @@ std::optional<double> sum_weights(Square<double>& arcs, bool has_single_root, Wa
         kernels().dot_rows(row.data(), k - 1, slopes[1], stride, padded(k), &inwards[1]);
         double direct = 1;
         for (int m = 1; m < k; ++m) direct -= column[m] * (slopes[m][k] = inwards[m]);
-        for (int h = 0; h < k; ++h) {
-            slopes[k][h] = (slopes[k][h] + (h < lowest(k) ? 0 : direct)) * (1 / pivots[k]);
-        }
+        const double inverse = 1 / pivots[k];
+        slopes[k][0] *= lowest(k) > 0 ? inverse : 1;
+        std::for_each(slopes[k] + lowest(k), slopes[k] + k,
+                      [=](double& slope) { slope = (slope + direct) * inverse; });
     }
     for (int m = 1; m < size; ++m) {
-        for (int h = 0; h < size; ++h)
-            arcs[m][h] = std::clamp(slopes[m][h] * given[m][h], 0.0, 1.0);
+        std::transform(slopes[m], slopes[m] + size, given[m], arcs[m],
+                       [](double slope, double weight) { return std::max(slope * weight, 0.0); });
     }
     return log_z + std::log(z);
 }

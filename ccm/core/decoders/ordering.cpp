@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/costs.hpp"
+#include "base/hashing.hpp"
 #include "decoders/buckets.hpp"
 
 namespace ccm {
@@ -23,7 +24,9 @@ int Buckets::add_variable(int size, const double* unary) {
 }
 
 void Buckets::add_table(std::span<const int> scope, const double* scores, double* beliefs) {
-    tables_.push_back({scopes_.size(), scope.size(), scores, beliefs});
+    std::size_t cells = 1;
+    for (const int variable : scope) cells *= variables_[variable].size;
+    tables_.push_back({scopes_.size(), scope.size(), cells, scores, beliefs});
     for (const int variable : scope) scopes_.push_back(variable);
 }
 
@@ -32,21 +35,15 @@ std::span<const Buckets::Axis> Buckets::separator(int position) const {
     return std::span(axes_).subspan(bucket.first, static_cast<std::size_t>(bucket.width));
 }
 
-double Buckets::plan(Watch& watch, double limit) {
-    double reading = costs::bucket * size();
-    for (const Raw& table : tables_) {
-        double cells = 1;
-        for (std::size_t k = 0; k < table.arity; ++k) {
-            cells *= variables_[scopes_[table.first + k]].size;
-        }
-        reading += costs::cell * cells;
-    }
+double Buckets::plan(Watch& watch, double limit, int tries) {
+    reading_ = costs::bucket * size();
+    for (const Raw& table : tables_) reading_ += costs::cell * static_cast<double>(table.cells);
     order_.resize(variables_.size());
     // The first variable is then eliminated first, which reads a chain's tables row by row.
     std::iota(order_.rbegin(), order_.rend(), 0);
     // Index order is as good as any for a chain or a band, and needs no search.
     double least = plan_order(limit, watch);
-    if (least <= 2 * reading) return least;
+    if (least <= 2 * reading_) return least;
     std::vector<int> best = order_;
     bool is_best_planned = true;
     const auto try_order = [&] {
@@ -54,12 +51,16 @@ double Buckets::plan(Watch& watch, double limit) {
         is_best_planned = cost < infinity;
         if (is_best_planned) std::tie(least, best) = std::tie(cost, order_);
     };
-    std::vector<std::vector<int>> graph = neighbours(watch);
+    const std::vector<std::vector<int>> graph = neighbours(watch);
     order_by_cardinality(graph);
     try_order();
-    const double to_beat = std::min(least, limit);
-    const bool is_dear = to_beat > costs::worth_ordering + 10 * reading;
-    if (is_dear && order_by_fill(std::move(graph), to_beat, watch)) try_order();
+    const double start = watch.spent();
+    for (int round = 0; round < tries; ++round) {
+        const double to_beat = std::min(least, limit);
+        if (to_beat <= costs::worth_ordering + 10 * reading_) break;
+        if (watch.spent() - start > std::min(to_beat / 8, costs::most_ordering)) break;
+        if (order_by_fill(graph, round, to_beat, watch)) try_order();
+    }
     order_ = std::move(best);
     return is_best_planned || least == infinity ? least : plan_order(least, watch);
 }
@@ -87,17 +88,20 @@ std::vector<std::vector<int>> Buckets::neighbours(Watch& watch) const {
 }
 
 // Greedy minimum fill: the variable to eliminate next is the one that ties the fewest new pairs of
-// its neighbours. Gives false once the order costs more than the limit, or is too dear to find.
-bool Buckets::order_by_fill(std::vector<std::vector<int>> neighbours, double limit, Watch& watch) {
+// its neighbours. Each round breaks ties in another way, which can change the cost a hundredfold.
+// Gives false once the order costs more than the limit, or is too dear to find.
+bool Buckets::order_by_fill(std::vector<std::vector<int>> neighbours, int round, double limit,
+                            Watch& watch) {
     const double last_work = watch.spent() + std::min(limit / 2, 100 * costs::bucket * size());
     std::vector<std::size_t> marks(variables_.size(), 0);
     std::size_t mark = 0;
-    using Key = std::tuple<int, double, int>;  // new pairs, the bucket's cells, and the variable
+    // New pairs, the bucket's cells, what breaks a tie, and the variable.
+    using Key = std::tuple<int, double, std::uint64_t, int>;
     std::vector<Key> keys(variables_.size());
     std::priority_queue<Key, std::vector<Key>, std::greater<>> waiting;
     const auto update = [&](int variable) {
         const std::vector<int>& own = neighbours[variable];
-        keys[variable] = {0, 0, -1};
+        keys[variable] = {0, 0, 0, -1};
         if (own.size() > costs::widest_separator) return;
         double cells = variables_[variable].size;
         ++mark;
@@ -111,7 +115,8 @@ bool Buckets::order_by_fill(std::vector<std::vector<int>> neighbours, double lim
             watch.spend(costs::cell * static_cast<double>(neighbours[other].size()));
             for (const int third : neighbours[other]) fill -= marks[third] == mark ? 1 : 0;
         }
-        waiting.push(keys[variable] = {fill, cells, variable});
+        waiting.push(
+            keys[variable] = {fill, cells, round == 0 ? 0 : mix(round, variable), variable});
     };
     for (int variable = 0; variable < size() && watch.spent() < last_work; ++variable) {
         update(variable);
@@ -120,9 +125,9 @@ bool Buckets::order_by_fill(std::vector<std::vector<int>> neighbours, double lim
     for (double cost = 0; !waiting.empty() && cost <= limit && watch.spent() < last_work;) {
         const Key key = waiting.top();
         waiting.pop();
-        const int variable = std::get<2>(key);
+        const int variable = std::get<3>(key);
         if (keys[variable] != key) continue;
-        keys[variable] = {0, 0, -1};
+        keys[variable] = {0, 0, 0, -1};
         order_.push_back(variable);
         cost += costs::cell * std::get<1>(key);
         for (const int other : neighbours[variable]) {
@@ -230,6 +235,8 @@ double Buckets::plan_order(double limit, Watch& watch) {
         cost += costs::bucket + costs::cell * cells * bucket.size * inputs;
         message_cells += cells;
         if (cost > limit || message_cells > costs::most_message_cells) return infinity;
+        // With the axes of all messages in one order, a block of one is mostly a run of another.
+        std::ranges::sort(own_axes_, std::greater<>(), &Axis::position);
         for (std::size_t k = own_axes_.size(); k-- > 0;) {
             own_axes_[k] = {own_axes_[k].position, static_cast<std::uint32_t>(bucket.cells)};
             bucket.cells *= buckets_[own_axes_[k].position].size;

@@ -2,7 +2,8 @@
 
 namespace ccm {
 
-void Components::reset(const FactorGraph& graph) {
+void Components::reset(const FactorGraph& graph, bool must_take_all) {
+    must_take_all_ = must_take_all;
     graph_ = &graph;
     const std::size_t variables = graph.domains->size.size();
     if (parent_.size() < variables) {
@@ -62,6 +63,7 @@ void Components::add_all_factors() {
 Component& Components::start(std::size_t number) {
     if (number == components_.size()) components_.emplace_back();
     components_[number].start(*graph_, place_, linear_);
+    components_[number].must_take_all = must_take_all_;
     return components_[number];
 }
 

@@ -12,8 +12,8 @@ namespace ccm {
 
 class Components {
   public:
-    // Begin with no factors.
-    void reset(const FactorGraph& graph);
+    // Begin with no factors. With `must_take_all`, no decoder may leave one out.
+    void reset(const FactorGraph& graph, bool must_take_all = false);
 
     void add(const Table& table);
     void add(const Factor& factor);
@@ -46,6 +46,7 @@ class Components {
     std::vector<Probe> probes_;
     std::vector<Component> components_;
     LinearRows linear_;
+    bool must_take_all_ = false;
 };
 
 }  // namespace ccm

@@ -88,7 +88,7 @@ std::optional<double> marginals(Solver& solver, const FactorGraph& graph,
                                 Choice choice, Watch& watch, double most_work) {
     const Domains& domains = *graph.domains;
     Components& components = solver.components();
-    components.reset(graph);
+    components.reset(graph, true);
     components.add_all_factors();
     for (const Probe& probe : probes) {
         if (probe.scope.arity > 1) components.add(probe);

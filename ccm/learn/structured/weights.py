@@ -79,11 +79,8 @@ class PerceptronUpdate:
 
     def __call__(self, design: Design, gradient: Array) -> None:
         """Take a step against the gradient of the loss, which is rows × classes."""
-        is_damped = len(design.starts) > 2 or DAMP
+        is_damped = len(design.starts) > 2  # It has several examples.
         native.perceptron_step(design.rows, gradient, *self.weights.next_step(), is_damped)
-
-
-DAMP = False
 
 
 class AdaGradUpdate(PerceptronUpdate):
