@@ -85,8 +85,7 @@ void PaddedBatch::select(std::size_t row) {
     for (auto& [array, count, kept] : masks_) {
         const std::span<const bool> own = view(array).subspan(row * array.shape(1), array.shape(1));
         // Masks are mostly true and then false, which the C library finds quickest.
-        const std::string_view bytes(static_cast<const char*>(static_cast<const void*>(own.data())),
-                                     own.size());
+        const std::string_view bytes(reinterpret_cast<const char*>(own.data()), own.size());
         count = std::min(bytes.find('\0'), own.size());
         kept.clear();
         if (bytes.find('\1', count) == std::string_view::npos) continue;

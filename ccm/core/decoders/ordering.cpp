@@ -58,7 +58,7 @@ double Buckets::plan(Watch& watch, double limit, int tries) {
     for (int round = 0; round < tries; ++round) {
         const double to_beat = std::min(least, limit);
         if (to_beat <= costs::worth_ordering + 10 * reading_) break;
-        if (watch.spent() - start > std::min(to_beat / 8, costs::most_ordering)) break;
+        if (watch.spent() - start > std::min(to_beat, costs::most_ordering)) break;
         if (order_by_fill(graph, round, to_beat, watch)) try_order();
     }
     order_ = std::move(best);
