@@ -23,9 +23,9 @@ BATCH, LENGTH = 32, 40
 CHAIN = """
 set Tokens  set Tag  var tag[Tokens]: Tag
 score emit[i in Tokens] on tag[i]
-score move on tag[i-1], tag[i] for i in Tokens where i > 0 learn
-score first on tag[0] learn
-score last on tag[size(Tokens) - 1] learn
+score transitions on tag[i-1], tag[i] for i in Tokens where i > 0 learn
+score start_transitions on tag[0] learn
+score end_transitions on tag[size(Tokens) - 1] learn
 """
 TREE = """
 input n: int  set Words = 1..n  set Nodes = 0..n  var head[Words]: Nodes
@@ -51,13 +51,13 @@ def chains(tags):
     emit = torch.randn(BATCH, LENGTH, tags, requires_grad=True)
     gold, mask = torch.randint(tags, (BATCH, LENGTH)), torch.ones(BATCH, LENGTH, dtype=torch.bool)
     crf, layer = torchcrf.CRF(tags, batch_first=True), Layer(ccm.parse(CHAIN), {"Tag": tags})
-    theirs = {"move": crf.transitions, "first": crf.start_transitions, "last": crf.end_transitions}
-    layer.load_state_dict(theirs)
+    layer.load_state_dict(crf.state_dict())
+    theirs = [crf.get_parameter(name) for name in layer.state_dict()]
     scores, masks = {"emit": emit}, {"Tokens": mask}
     yield (
         f"Chain loss, {tags} tags",
         plain_loss(emit, gold),
-        with_gradients(lambda: -crf(emit, gold, mask, "mean"), emit, *theirs.values()),
+        with_gradients(lambda: -crf(emit, gold, mask, "mean"), emit, *theirs),
         with_gradients(
             lambda: layer(scores, {"tag": gold}, masks=masks), emit, *layer.parameters()
         ),
