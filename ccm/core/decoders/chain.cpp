@@ -2,12 +2,22 @@
 
 #include <algorithm>
 #include <functional>
+#include <numeric>
 #include <utility>
 
 #include "base/costs.hpp"
 #include "decoders/kernels.hpp"
 
 namespace ccm {
+namespace {
+
+// `reduce` keeps several running maxima, which hide each other's latency.
+double largest(std::span<const double> scores) {
+    return std::reduce(scores.begin(), scores.end(), -infinity,
+                       [](double a, double b) { return std::max(a, b); });
+}
+
+}  // namespace
 
 bool Chain::prepare(Query query, Watch& watch) {
     const Component& own = component();
@@ -58,23 +68,25 @@ Chain::Moves Chain::sum_tables(std::size_t place, Watch& watch) {
     return {first, rows, columns, kernels().range(&cells_[first], cells_.size() - first)};
 }
 
-// An option that trails the leader by more than any move can make up leads nowhere first.
+// An option that trails the leader by more than any move can make up leads nowhere first. The
+// others are noted, and so is where their list ends.
 void Chain::advance(const double* before, const Moves& moves, double* after) {
     const std::size_t width = padded(moves.columns);
     const double* cells = &cells_[moves.first];
-    std::size_t count = moves.rows;
-    if (moves.range < infinity && moves.rows > lanes) {
-        const double least = before[argmax({before, moves.rows})] - moves.range;
-        contenders_.resize(moves.rows + 1);
-        count = 0;
-        for (int row = 0; std::cmp_less(row, moves.rows); ++row) {
-            contenders_[count] = row;
-            count += before[row] >= least ? 1 : 0;
-        }
+    const std::size_t first = ends_.back();
+    const double least = largest({before, moves.rows}) - moves.range;
+    contenders_.resize(std::max(contenders_.size(), first + moves.rows + 1));
+    std::size_t end = first;
+    for (int row = 0; std::cmp_less(row, moves.rows); ++row) {
+        contenders_[end] = row;
+        end += before[row] < least ? 0 : 1;
     }
-    if (4 * count > moves.rows) return kernels().max_plus(before, cells, moves.rows, width, after);
+    ends_.push_back(end);
+    if (4 * (end - first) > moves.rows) {
+        return kernels().max_plus(before, cells, moves.rows, width, after);
+    }
     std::fill_n(after, width, -infinity);
-    for (const int row : std::span(contenders_).first(count)) {
+    for (const int row : std::span(contenders_).subspan(first, end - first)) {
         const double score = before[row];
         std::transform(after, after + width, cells + row * width, after,
                        [score](double top, double move) { return std::max(top, score + move); });
@@ -86,6 +98,7 @@ std::optional<double> Chain::best(std::span<int> choice, Watch& watch, double /*
     std::size_t end = padded(moves_[0].rows);
     for (const Moves& moves : moves_) end += padded(moves.columns);
     paths_.resize(std::max(paths_.size(), end));
+    ends_.assign(1, 0);
     double* path = paths_.data();
     std::ranges::copy(component().unary_of(variables[0]), path);
     for (std::size_t place = 1; const Moves& moves : moves_) {
@@ -101,8 +114,15 @@ std::optional<double> Chain::best(std::span<int> choice, Watch& watch, double /*
         const auto& [first, rows, columns, _] = moves_[place];
         path -= padded(rows);
         const double* column = &cells_[first + option];
-        for (std::size_t row = 0; row < rows; ++row) path[row] += column[row * padded(columns)];
-        option = choice[variables[place]] = argmax({path, rows});
+        double top = -infinity;
+        option = contenders_[ends_[place]];
+        for (std::size_t k = ends_[place]; k < ends_[place + 1]; ++k) {
+            const int row = contenders_[k];
+            const double score = path[row] + column[row * padded(columns)];
+            option = score > top ? row : option;
+            top = std::max(top, score);
+        }
+        choice[variables[place]] = option;
     }
     return objective;
 }

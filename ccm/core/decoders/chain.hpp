@@ -33,8 +33,9 @@ class Chain final : public Decoder {
     Lists<const double*> tables_;  // after each place
     std::vector<Moves> moves_;
     std::vector<double> cells_;
-    std::vector<double> paths_;  // the best score up to each option, in padded rows
-    std::vector<int> contenders_;
+    std::vector<double> paths_;    // the best score up to each option, in padded rows
+    std::vector<int> contenders_;  // the options that may lead on, at each place in turn
+    std::vector<std::size_t> ends_;
 };
 
 }  // namespace ccm

@@ -44,6 +44,24 @@ int best_split(const double* a, const double* b, int first, int end) {
     return first;
 }
 
+// The chart holds scores, which add up, or weights, which multiply.
+struct Logs {
+    static constexpr double zero = -infinity;
+    static constexpr double one = 0;
+    static double times(double a, double b) { return a + b; }
+};
+
+struct Products {
+    static constexpr double zero = 0;
+    static constexpr double one = 1;
+    static double times(double a, double b) { return a * b; }
+};
+
+// With no arc's weight over 1, the trees over n words weigh under 7^n. Up to this size, what
+// underflows in the chart is then too little to show in a total of at least `least_sum_of_trees`.
+constexpr int most_weighed_words = 150;
+constexpr double least_sum_of_trees = 1e-150;
+
 }  // namespace
 
 // Whether it is over the tree's words, in ascending order, with one root place before them all.
@@ -76,11 +94,11 @@ bool Eisner::prepare(Query query, Watch& /*watch*/) {
            }) > 0;
 }
 
-template <class Reduce>
-void Eisner::fill_chart(const Reduce& reduce, Watch& watch) {
+template <class Kind, class Reduce>
+void Eisner::fill_chart(const Square<double>& arcs, const Reduce& reduce, Watch& watch) {
     const int size = arcs_.size();
-    for (Square<double>* chart : {&closed_, &ending_, &opened_}) chart->assign(size, -infinity);
-    for (int word = 0; word < size; ++word) closed_[word][word] = ending_[word][word] = 0;
+    for (Square<double>* chart : {&closed_, &ending_, &opened_}) chart->assign(size, Kind::zero);
+    for (int word = 0; word < size; ++word) closed_[word][word] = ending_[word][word] = Kind::one;
     for (int first = 1; first < size; first += right_ends) {
         const int last = std::min(first + right_ends, size) - 1;
         for (int left = last - 1; left >= 0; --left) {
@@ -89,8 +107,8 @@ void Eisner::fill_chart(const Reduce& reduce, Watch& watch) {
                 // With a single root, nothing else hangs on it before the word at `right`.
                 const int end = left == 0 && has_single_root_ ? 1 : right;
                 const double between = reduce(closed_[left], closed_[right] + 1, left, end);
-                opened_[left][right] = between + arcs_[right][left];
-                opened_[right][left] = between + arcs_[left][right];
+                opened_[left][right] = Kind::times(between, arcs[right][left]);
+                opened_[right][left] = Kind::times(between, arcs[left][right]);
                 closed_[left][right] = ending_[right][left] =
                     reduce(opened_[left], ending_[right], left + 1, right + 1);
                 closed_[right][left] = ending_[left][right] =
@@ -101,7 +119,7 @@ void Eisner::fill_chart(const Reduce& reduce, Watch& watch) {
 }
 
 bool Eisner::find_heads(std::vector<int>& heads, Watch& watch) {
-    fill_chart([](auto... row) { return best_sum(row...); }, watch);
+    fill_chart<Logs>(arcs_, [](auto... row) { return best_sum(row...); }, watch);
     if (!(closed_[0][arcs_.size() - 1] > -infinity)) return false;
     std::vector<std::pair<int, int>> pending{{0, arcs_.size() - 1}};
     while (!pending.empty()) {
@@ -129,8 +147,8 @@ std::span<const double> Eisner::weigh(const double* a, const double* b, int firs
     return std::span(weights_).first(size);
 }
 
-// Inside and outside. From the widest down, each item shares its probability among its splits.
 double Eisner::sum_trees(Square<double>& arcs, Watch& watch) {
+    if (const std::optional<double> log_z = sum_weights(arcs, watch)) return *log_z;
     const int size = arcs_.size();
     weights_.resize(padded(size));
     const auto log_sum = [&](const double* a, const double* b, int first, int end) {
@@ -138,7 +156,6 @@ double Eisner::sum_trees(Square<double>& arcs, Watch& watch) {
         const std::span<const double> weights = weigh(a, b, first, end, top);
         return top + std::log(std::reduce(weights.begin(), weights.end()));
     };
-    fill_chart(log_sum, watch);
     const auto spread = [&](double chance, double whole, const double* a, const double* b,
                             double* of_a, double* of_b, int first, int end) {
         if (chance == 0) return;
@@ -147,6 +164,49 @@ double Eisner::sum_trees(Square<double>& arcs, Watch& watch) {
             of_b[k++] += chance * weight;
         }
     };
+    fill_chart<Logs>(arcs_, log_sum, watch);
+    share_out(arcs, log_sum, spread, watch);
+    return closed_[0][size - 1];
+}
+
+// The same with no exp or log in the loops, where the weights stay in range.
+std::optional<double> Eisner::sum_weights(Square<double>& arcs, Watch& watch) {
+    const int size = arcs_.size();
+    if (size > most_weighed_words) return std::nullopt;
+    Square<double> weights;
+    weights.assign(size, 0.0);
+    double shift = 0;
+    for (int word = 1; word < size; ++word) {
+        const double top = *std::max_element(arcs_[word], arcs_[word] + size);
+        if (!std::isfinite(top)) return std::nullopt;
+        std::transform(arcs_[word], arcs_[word] + size, weights[word],
+                       [top](double score) { return std::exp(score - top); });
+        shift += top;
+    }
+    const auto sum = [](const double* a, const double* b, int first, int end) {
+        return std::transform_reduce(a + first, a + end, b + first, 0.0);
+    };
+    const auto spread = [](double chance, double whole, const double* a, const double* b,
+                           double* of_a, double* of_b, int first, int end) {
+        if (chance == 0 || whole == 0) return;
+        const double scale = chance / whole;
+        for (int k = first; k < end; ++k) {
+            const double share = a[k] * b[k] * scale;
+            of_a[k] += share;
+            of_b[k] += share;
+        }
+    };
+    fill_chart<Products>(weights, sum, watch);
+    if (closed_[0][size - 1] < least_sum_of_trees) return std::nullopt;
+    share_out(arcs, sum, spread, watch);
+    return shift + std::log(closed_[0][size - 1]);
+}
+
+// The outside pass. From the widest down, each item shares its probability among its splits.
+template <class Reduce, class Spread>
+void Eisner::share_out(Square<double>& arcs, const Reduce& reduce, const Spread& spread,
+                       Watch& watch) {
+    const int size = arcs_.size();
     Square<double> closed;
     Square<double> ending;
     Square<double> opened;
@@ -162,12 +222,11 @@ double Eisner::sum_trees(Square<double>& arcs, Watch& watch) {
             arcs[right][left] = opened[left][right];
             arcs[left][right] = opened[right][left];
             const int end = left == 0 && has_single_root_ ? 1 : right;
-            const double between = log_sum(closed_[left], closed_[right] + 1, left, end);
+            const double between = reduce(closed_[left], closed_[right] + 1, left, end);
             spread(opened[left][right] + opened[right][left], between, closed_[left],
                    closed_[right] + 1, closed[left], closed[right] + 1, left, end);
         }
     }
-    return closed_[0][size - 1];
 }
 
 }  // namespace ccm

@@ -1,6 +1,7 @@
 // A `tree` that is also `projective`: the best, and marginals, by Eisner's algorithm: O(n^3).
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "constraints/projective.hpp"
@@ -17,8 +18,11 @@ class Eisner final : public ArcDecoder {
     bool find_heads(std::vector<int>& heads, Watch& watch) override;
     double sum_trees(Square<double>& arcs, Watch& watch) override;
     [[nodiscard]] bool lines_up(const Projective& projective) const;
-    template <class Reduce>
-    void fill_chart(const Reduce& reduce, Watch& watch);
+    std::optional<double> sum_weights(Square<double>& arcs, Watch& watch);
+    template <class Kind, class Reduce>
+    void fill_chart(const Square<double>& arcs, const Reduce& reduce, Watch& watch);
+    template <class Reduce, class Spread>
+    void share_out(Square<double>& arcs, const Reduce& reduce, const Spread& spread, Watch& watch);
     std::span<const double> weigh(const double* a, const double* b, int first, int end,
                                   double shift);
 

@@ -202,6 +202,12 @@ CCM_INLINE double range(const double* values, std::size_t size) {
     return std::ranges::max(tops) - std::ranges::min(bottoms);
 }
 
+CCM_INLINE bool are_below(const double* values, std::size_t size, double limit) {
+    std::int64_t others = 0;
+    for (std::size_t k = 0; k < size; ++k) others += values[k] < limit ? 0 : 1;
+    return others == 0;
+}
+
 struct Baseline {
     template <auto kernel, class... Arguments>
     static auto call(Arguments... arguments) {
@@ -236,7 +242,8 @@ Kernels compiled_for(const char* name) {
             Target::template call<dot_rows>,
             Target::template call<add_outer>,
             Target::template call<max_plus_dot>,
-            Target::template call<range>};
+            Target::template call<range>,
+            Target::template call<are_below>};
 }
 
 Kernels widest() {

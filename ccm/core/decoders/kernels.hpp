@@ -38,6 +38,8 @@ struct Kernels {
     double (*max_plus_dot)(const double* a, const double* b, std::size_t size);
     // The largest value less the least, likewise.
     double (*range)(const double* values, std::size_t size);
+    // Whether all are under the limit, which NaN is not. `size` need not be padded.
+    bool (*are_below)(const double* values, std::size_t size, double limit);
 };
 
 const Kernels& kernels();

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/costs.hpp"
+#include "decoders/kernels.hpp"
 
 namespace ccm {
 namespace {
@@ -83,10 +84,7 @@ bool looks_like_probabilities(const std::vector<double>& pairs) {
 }
 
 bool are_modest(const std::vector<double>& scores) {
-    // No branch, so that the loop is vectorised.
-    double faults = 0;
-    for (const double score : scores) faults = score < largest_score ? faults : 1;
-    return faults == 0;
+    return kernels().are_below(scores.data(), scores.size(), largest_score);
 }
 
 void finish_scores(const Item& item, Evaluator& evaluator, Datum& datum) {
