@@ -124,6 +124,8 @@ def _with_columns(path: Path | str, reading: Reading, recipe: Recipe) -> Reading
     """The recipe's columns, for a file that shows no format of its own."""
     if not recipe.columns or reading.columns is not None or not os.path.isfile(path):
         return reading
+    if (reading.reader or "conll").lower() != "conll":
+        return reading
     with reading.open(path) as file:
         with suppress(DataError):
             if files.reader_for(file, replace(reading, reader=None)):

@@ -68,7 +68,7 @@ def gold_schemes(context: Context, examples: Sequence[Instance]) -> dict[str, st
         name = tagging.scheme.name
         stated = [opened(example.get(name)) for example in examples]
         if None not in stated:
-            if isinstance(stated[0], str) and stated.count(stated[0]) == len(stated):
+            if stated and isinstance(stated[0], str) and stated.count(stated[0]) == len(stated):
                 found[name] = stated[0]
         elif names := _shared_labels(context.program, tagging, examples):
             lacking = [example for example, scheme in zip(examples, stated) if scheme is None]

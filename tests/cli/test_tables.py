@@ -197,3 +197,8 @@ def test_tables_need_neither_pandas_nor_polars():
         run("check ner a.parquet")
     """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_check_reports_data_with_no_sound_instance():
+    write("bad.jsonl", '{"word": ["Ada"], "tag": ["B-X", "O"], "emit": 3}\n')
+    assert "bad.jsonl:1" in ccm("check ner bad.jsonl", 2).output
