@@ -252,7 +252,8 @@ class Cache {
         const std::scoped_lock lock(mutex_);
         const std::size_t size =
             100 + (attempt.circuit ? attempt.circuit->products.all().size() : 0);
-        if (static_cast<double>(edges_ += size) > costs::most_circuit_edges) {
+        edges_ += size;
+        if (static_cast<double>(edges_) > costs::most_circuit_edges) {
             attempts_.clear();
             edges_ = size;
         }

@@ -153,6 +153,7 @@ std::optional<Theory::Sum> Theory::are_different(const std::vector<Term>& terms)
             });
             if (count == counts.end()) count = counts.emplace(count, own.values[code], Sum());
             std::vector<std::int64_t> cells;
+            cells.reserve(own.codes.size());
             for (const int each : own.codes) cells.push_back(each == code ? 1 : 0);
             count->second.add(value(local(term.scope), cells));
         }
@@ -166,8 +167,10 @@ std::optional<Theory::Sum> Theory::truth(const Term& term) {
     if (term.is_constant()) return Sum{term.constant.truth() ? 1 : 0, {}};
     if (term.function != nullptr) {
         std::vector<std::int64_t> cells;
-        for (const int code : term.function->codes)
+        cells.reserve(term.function->codes.size());
+        for (const int code : term.function->codes) {
             cells.push_back(term.function->values[code].bits);
+        }
         return value(local(term.scope), cells);
     }
     const Op op = term.formula->op;
