@@ -1,6 +1,7 @@
 """Dependency parsing on Universal Dependencies treebanks, with gold tags.
 
     python benchmarks/csi_parsing.py best FOLDER...        # the model dependency_parsing
+    python benchmarks/csi_parsing.py arcs FOLDER...        # the model csi_arc_parsing
     python benchmarks/csi_parsing.py ablation FOLDER...    # the model csi_parsing
 
 Each FOLDER holds a *-train.conllu.gz and a *-test.conllu.gz. Punctuation counts, and relations
@@ -10,10 +11,11 @@ are compared with their subtypes. `--train`, `--test` and `--longest` choose a s
 import argparse
 import time
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import numpy as np
+from csi_sequences import with_tables
 
 import ccm
 from ccm import metrics
@@ -35,24 +37,73 @@ def spread(sentences: list[dict], most: int | None) -> list[dict]:
     return [sentences[k * len(sentences) // count] for k in range(count)]
 
 
-def report(title: str, model: ccm.Model, sentences: list[dict], seconds: float) -> list[ccm.Result]:
-    """Print the scores. A sentence with no answer counts as wrong."""
-    began = time.process_time()
-    results = list(model.solve_many(sentences, time_limit=seconds))
+def scores(sentences: list[dict], heads: list[list], found: list[list]) -> str:
     gold, labels = ([s[name] for s in sentences] for name in ("head", "deprel"))
-    heads, found = (
-        [r[name] if r.values else [-1] * s["n"] for s, r in zip(sentences, results)]
-        for name in ("head", "deprel")
-    )
-    scores = {
+    shares = {
         "LAS": metrics.las(gold, heads, labels, found),
         "UAS": metrics.uas(gold, heads),
         "LA": metrics.accuracy(labels, found),
     }
+    return "  ".join(f"{name} {100 * share:.2f}" for name, share in shares.items())
+
+
+def report(title: str, model: ccm.Model, sentences: list[dict], seconds: float) -> list[ccm.Result]:
+    """Print the scores. A sentence with no answer counts as wrong."""
+    began = time.process_time()
+    results = list(model.solve_many(sentences, time_limit=seconds))
+    heads, found = (
+        [r[name] if r.values else [-1] * s["n"] for s, r in zip(sentences, results)]
+        for name in ("head", "deprel")
+    )
     ways = Counter(r.method if r.status == "optimal" else r.status for r in results)
-    figures = "  ".join(f"{name} {100 * score:.2f}" for name, score in scores.items())
+    figures = scores(sentences, heads, found)
     print(f"  {title:28}{figures}  {time.process_time() - began:.1f} s  {dict(ways)}", flush=True)
     return results
+
+
+def report_baseline(train: list[dict], test: list[dict]) -> None:
+    """Each word gets the relation and the offset to its head that are commonest for its tag."""
+    counts = defaultdict(Counter)
+    for s in train:
+        for m, (tag, h, relation) in enumerate(zip(s["upos"], s["head"], s["deprel"]), 1):
+            counts[tag][h and h - m, relation] += 1
+    usual = {tag: own.most_common(1)[0][0] for tag, own in counts.items()}
+    guesses = [[usual.get(tag, (1, "dep")) for tag in s["upos"]] for s in test]
+    heads = [[offset and m + offset for m, (offset, _) in enumerate(own, 1)] for own in guesses]
+    found = [[relation for _, relation in own] for own in guesses]
+    print(f"  {'baseline':28}{scores(test, heads, found)}")
+
+
+def single_arcs(train: list[dict], test: list[dict], seconds: float) -> None:
+    began = time.process_time()
+    model = ccm.load("csi_arc_parsing").fit(train)
+    print(f"  trained in {time.process_time() - began:.0f} s", flush=True)
+    report_arcs(model, with_tables(model, test), seconds)
+
+
+def report_arcs(model: ccm.Model, test: list[dict], seconds: float) -> None:
+    """First as in the thesis's Table 5.2, with one prediction for each pair and nothing else."""
+    first = [
+        s | {"dependency": [[pair and pair[:1] for pair in row] for row in s["dependency"]]}
+        for s in test
+    ]
+    report_oracle(first)
+    report("dep", model.without("attached", "direction"), first, seconds)
+    report("the whole model", model, test, seconds)
+
+
+def report_oracle(test: list[dict]) -> None:
+    """A word has its gold head, relation or both if one of its predicted arcs has them."""
+    right, words, predicted = Counter(), 0, 0
+    for s in test:
+        for row, head, relation in zip(s["dependency"], s["head"], s["deprel"]):
+            labels = [listed[0][0][0] if listed else "norel" for listed in row]
+            words, predicted = words + 1, predicted + len(labels) - labels.count("norel")
+            right["LAS"] += labels[head] == relation
+            right["UAS"] += labels[head] != "norel"
+            right["LA"] += relation in labels
+    figures = "  ".join(f"{name} {100 * count / words:.2f}" for name, count in right.items())
+    print(f"  {'oracle':28}{figures}  precision {100 * right['LAS'] / max(predicted, 1):.2f}")
 
 
 def best(train: list[dict], test: list[dict], seconds: float) -> None:
@@ -107,9 +158,12 @@ def report_predictors(test: list[dict]) -> None:
         print(f"  {name} classifier: precision {precision:.1f}, recall {recall:.1f}")
 
 
+EXPERIMENTS = {"best": best, "arcs": single_arcs, "ablation": ablation}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("experiment", choices=["best", "ablation"])
+    parser.add_argument("experiment", choices=EXPERIMENTS)
     parser.add_argument("folders", type=Path, nargs="+")
     parser.add_argument("--train", type=int, help="the most sentences to train on")
     parser.add_argument("--test", type=int, help="the most sentences to parse")
@@ -128,7 +182,8 @@ def main() -> None:
         train = spread(train, options.train)
         test = spread([s for s in test if s["n"] <= options.longest], options.test)
         print(f"{folder.name}: {len(train)} training sentences, {len(test)} to parse", flush=True)
-        {"best": best, "ablation": ablation}[options.experiment](train, test, options.seconds)
+        report_baseline(train, test)
+        EXPERIMENTS[options.experiment](train, test, options.seconds)
 
 
 if __name__ == "__main__":

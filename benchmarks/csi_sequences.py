@@ -4,13 +4,15 @@
 
 FOLDER is the task's corpus: CoNLL-2000 for `chunking`, CoNLL-2002 for `dutch` and `spanish`,
 SIGMORPHON 2022 for `sigmorphon`, and Morpho Challenge for `morphochallenge`. `phonemes` needs
-none. All systems have the features of the task's ready model.
+none. `local`, `csi`, `5-grams` and `crfsuite` have the features of the task's CSI model. `best` is
+the most accurate ready model: `combined_chunking` or `structured_ner`.
 """
 
 import argparse
 import re
 import tempfile
 import time
+from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,8 +29,8 @@ from ccm.tasks import phonemes
 
 COLUMNS = "word,pos,tag"
 CHUNK = 512
-SYSTEMS = ("local", "csi", "5-grams", "crfsuite", "combined")
-PERCEPTRON_WEIGHT = 1  # chosen with --dev
+SYSTEMS = ("baseline", "local", "csi", "5-grams", "crfsuite", "best")
+BEST = {"csi_chunking": "combined_chunking", "csi_ner": "structured_ner"}
 
 
 def chunking(folder):
@@ -71,7 +73,7 @@ def variant(name, reach=1, rules=True, learner=None, domains=1):
     text = re.sub(r"(\w+)\[i-1\], \w+\[i\], \w+\[i\+1\]", members, text)
     text = text.replace("with constraints = 3", f"with domains = {domains}, constraints = 3")
     if not rules:
-        text = re.sub(r', keep = \{"O"\}|\nconstraint .*', "", text)
+        text = re.sub(r', keep = outside_tags\(Tag\)|\nconstraint .*', "", text)
     return ccm.parse(re.sub(r"knn\(.*?\)", learner, text) if learner else text)
 
 
@@ -130,38 +132,54 @@ def crfsuite(model, train, test):
         trainer.train(f"{folder}/model")
         tagger = pycrfsuite.Tagger()
         tagger.open(f"{folder}/model")
-        pair = [each[name] for each in test], list(map(tagger.tag, attributes(model, test)))
+        found = list(map(tagger.tag, attributes(model, test)))
+    show_labels("CRFsuite", name, [each[name] for each in test], found)
+
+
+def show_labels(title, name, *pair):
     spans = {} if name == "sound" else {"span_f1": metrics.span_f1(*pair).f1}
     shares = {f.__name__: f(*pair) for f in (metrics.accuracy, metrics.instance_accuracy)}
-    show("CRFsuite", spans | shares)
+    show(title, spans | shares)
 
 
-def combine(tables, train, test, weights):
-    """Add the scores of the ready model `chunking`, an averaged perceptron, to the trigrams."""
-    linear = ccm.load("chunking").fit(train, method="perceptron")
-    show("perceptron", side(scored(linear, test)))
-    tables = [own | other for own, other in zip(tables, with_tables(linear, test))]
-    for weight in weights:
-        both = variant("csi_chunking", domains=3).extend(f"""
-            score emit[i in Tokens] on tag[i] with weight = {weight}
-            score move on tag[i-1], tag[i] for i in Tokens where i > 0 with weight = {weight}
-        """)
-        show(f"combined, {weight}", side(scored(linear, test, tables, both)))
+def baseline(name, train, test):
+    """The label that is most frequent for a word, a letter, or in chunking a part of speech."""
+    key = {"csi_chunking": "pos", "csi_ner": "word"}.get(name, "letter")
+    label, counts = "sound" if name == "letter_to_phoneme" else "tag", defaultdict(Counter)
+    for example in train:
+        for token, gold in zip(example[key], example[label]):
+            counts[token][gold] += 1
+    usual = {token: own.most_common(1)[0][0] for token, own in counts.items()}
+    unseen = sum(counts.values(), Counter()).most_common(1)[0][0]
+    found = [[usual.get(token, unseen) for token in example[key]] for example in test]
+    show_labels("baseline", label, [example[label] for example in test], found)
 
 
-def run(name, train, test, systems, is_dev):
+def best(name, train, test):
+    name = BEST[name]
+    trained = ccm.corpora.train(name, train)
+    tables, gold = with_tables(trained, test), [example["tag"] for example in test]
+    models = {name: trained}
+    if context_of(trained).program.mesos:
+        models["  without trigrams"] = trained.without("trigram")
+    for title, model in models.items():
+        show_labels(title, "tag", gold, [result["tag"] for result in model.solve_many(tables)])
+
+
+def run(name, train, test, systems):
     print(f"{name}: {len(train):,} training and {len(test):,} test examples")
+    if "baseline" in systems:
+        baseline(name, train, test)
     if "local" in systems:
         show("local", side(scored(variant(name, 0, rules=False).fit(train), test)))
-    if {"csi", "combined"} & set(systems):
+    if "csi" in systems:
         trained = ccm.load(name).fit(train)
         tables = with_tables(trained, test)
         show_analysis("CSI", scored(trained, test, tables, variant(name, rules=False)))
         if context_of(trained).program.constraints:
             show("CSI with its rule", side(scored(trained, test, tables)))
-    if "combined" in systems:
-        weights = (0.1, 0.2, 0.4, 1) if is_dev else [PERCEPTRON_WEIGHT]
-        combine(tables, train, test, weights)
+    if "best" in systems:
+        best(name, train, test)
     if "5-grams" in systems:
         show_analysis("CSI, 5-grams", scored(variant(name, 2, rules=False).fit(train), test))
     if "crfsuite" in systems:
@@ -176,19 +194,19 @@ def main():
     parser.add_argument("--train", type=int, metavar="N", help="use N training examples")
     parser.add_argument("--test", type=int, metavar="N", help="use N test examples")
     parser.add_argument(
-        "--systems", nargs="+", choices=SYSTEMS, default=["local", "csi", "crfsuite"]
+        "--systems", nargs="+", choices=SYSTEMS, default=["baseline", "local", "csi", "crfsuite"]
     )
     arguments = parser.parse_args()
     if arguments.task != "phonemes" and not (arguments.folder and arguments.folder.is_dir()):
         parser.error(f"{arguments.task} needs the folder of its corpus")
-    if "combined" in arguments.systems and arguments.task != "chunking":
-        parser.error("only chunking has a combined system")
     name, read = TASKS[arguments.task]
+    if "best" in arguments.systems and name not in BEST:
+        parser.error("only chunks and entities have a `best` system")
     train, dev, test = read(arguments.folder)
     if arguments.dev:
         cut = len(train) * 9 // 10
         train, test = (train, dev) if dev else (train[:cut], train[cut:])
-    run(name, train[: arguments.train], test[: arguments.test], arguments.systems, arguments.dev)
+    run(name, train[: arguments.train], test[: arguments.test], arguments.systems)
 
 
 if __name__ == "__main__":

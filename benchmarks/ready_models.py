@@ -92,8 +92,8 @@ def less_vague(gold, guess):
 
 BASELINES = {
     ("pos_tagging",): usual_label("form", "upos", metrics.accuracy),
-    ("chunking", "csi_chunking"): usual_label("pos", "tag", metrics.span_f1),
-    ("ner", "csi_ner"): usual_label("word", "tag", metrics.span_f1),
+    ("chunking", "csi_chunking", "combined_chunking"): usual_label("pos", "tag", metrics.span_f1),
+    ("ner", "csi_ner", "structured_ner"): usual_label("word", "tag", metrics.span_f1),
     ("citations",): usual_label("word", "field", metrics.accuracy),
     ("letter_to_phoneme",): usual_label("letter", "sound", metrics.instance_accuracy),
     ("morphemes",): usual_label("letter", "tag", metrics.span_f1),

@@ -66,6 +66,27 @@ def test_the_taggers_learn(name):
     assert trained.solve({"word": ["Bo", "Li", "sang"], "pos": ["N", "N", "V"]})["tag"] == tags
 
 
+@pytest.mark.parametrize(
+    ("name", "score", "without", "best"),
+    [
+        ("structured_ner", "edge", "O B-LOC O", "O B-LOC I-LOC"),
+        ("combined_chunking", "trigram", "B-NP I-NP I-NP", "B-NP B-VP B-NP"),
+    ],
+)
+def test_the_added_term_changes_the_answer(name, score, without, best):
+    model, data = ccm.load(name), example(name)
+    assert model.without(score).solve(data)["tag"] == without.split()
+    assert model.solve(data)["tag"] == best.split()
+
+
+@pytest.mark.parametrize("name", ["structured_ner", "combined_chunking"])
+@pytest.mark.parametrize("tags", ["B-X I-X B-X O", "I-X I-X B-X O", "B-X E-X S-X O"])
+def test_the_structured_taggers_learn_spans_that_touch(name, tags):
+    words = {"word": ["Ada", "King", "Bo", "wrote"], "pos": ["N", "N", "N", "V"]}
+    trained = ccm.corpora.train(name, [words | {"tag": tags.split()}] * 3)
+    assert trained.solve(words)["tag"] == tags.split()
+
+
 def invented(count):
     rng = random.Random(0)
     words = (rng.choices(list(SPELLINGS), k=rng.randint(3, 6)) for _ in range(count))

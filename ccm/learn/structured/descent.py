@@ -15,7 +15,7 @@ from ccm.data.sets import Instance
 from ccm.learn.evaluation.evaluator import Evaluator
 from ccm.learn.structured import losses
 from ccm.learn.structured.core_batches import CoreBatch, engine_for
-from ccm.learn.structured.mesos import cross_fitted
+from ccm.learn.structured.mesos import cross_fitted, trained_apart
 from ccm.learn.structured.minibatches import MiniBatch, Parameters, cut_batches, make_batches
 from ccm.learn.structured.weights import AdaGradUpdate, Design, PerceptronUpdate, Weights
 from ccm.learn.task import Progress, Task, gather_statistics
@@ -52,8 +52,8 @@ class EpochOptions(Options):
 class DescentOptions(EpochOptions):
     """The options of `perceptron`, `ssvm` and `crf`."""
 
-    mesos: Literal["local", "joint"] = "local"
-    """Whether mesos are only trained alone, or also with the rest."""
+    mesos: Literal["local", "joint", "apart"] = "local"
+    """Whether mesos are only trained alone, or also with the rest, or are hidden from the rest."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,6 +86,9 @@ def crf(task: Task, options: RegularisedOptions) -> Trained:
 
 def train(task: Task, options: DescentOptions, loss: losses.Loss, rule: UpdateRule) -> Trained:
     """Minimise a loss over the examples whose gold keeps the hard constraints."""
+    if options.mesos == "apart":
+        rest = partial(train, options=replace(options, mesos="local"), loss=loss, rule=rule)
+        return trained_apart(task, rest)
     dev = None if options.dev is None else dev_score(task, options.dev)
     statistics, random = (
         gather_statistics(task, latent_scores=True),

@@ -7,7 +7,7 @@ So the loss of the whole model has a gradient by a linear meso's weights, throug
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import cast
 
@@ -107,6 +107,21 @@ class MesoRewards:
         """The same gradient, taken back through the softmax."""
         scaled = self._probabilities * gradient
         return scaled - self._probabilities * scaled.sum(axis=1, keepdims=True)
+
+
+def trained_apart(task: Task, train_rest: Callable[[Task], Trained]) -> Trained:
+    """The learned mesos from local training, and the rest as if the model had none of those."""
+    program = task.context.program
+    mesos = [meso for meso in program.mesos if meso.learn]
+    learners = choose_learners(mesos)
+    units = {weight.name: 1.0 for weight in program.weights if weight.table in learners}
+    kept = {n: d for n, d in program.declarations.items() if n not in {*learners, *units}}
+    context = replace(task.context, program=replace(program, declarations=kept))
+    rest = train_rest(replace(task, context=context))
+    rows = {meso.name: TableRows(meso, task.seed, False) for meso in mesos}
+    gather_into(rows, task, read_gold)
+    tables = {name: fit_table(task, rows[name], fit) for name, fit in learners.items()}
+    return replace(rest, tables={**rest.tables, **tables}, weights={**rest.weights, **units})
 
 
 def cross_fitted(task: Task, moving: Collection[str]) -> Task:

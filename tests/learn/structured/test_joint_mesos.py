@@ -83,3 +83,18 @@ def test_a_memory_based_meso_leaves_the_scores_something_to_learn():
         for mesos in ("local", "joint")
     }
     assert answers == {"local": [False, False], "joint": [False, True]}
+
+
+@pytest.mark.parametrize("method", ["perceptron", "crf"])
+def test_apart_gives_what_two_models_would_learn(method, tmp_path):
+    score = "score emit[i in Tokens] on tag[i] learn from word[i]\n"
+    meso = "meso pair[i in Tokens] on tag[i-1], tag[i] with weight = {} learn knn from word[i]"
+    examples, options = sentences(12), {"method": method, "epochs": 2}
+    both = ccm.parse(BASE + BIO + score + meso.format("learned"))
+    both.fit(examples, mesos="apart", **options).save(tmp_path / "m.ccmz")
+    tables = ccm.load(tmp_path / "m.ccmz").predict(examples[0])
+    linear = ccm.parse(BASE + BIO + score).fit(examples, **options)
+    local = ccm.parse(BASE + BIO + meso.format(1)).fit(examples)
+    assert tables["emit"].any()
+    assert tables["emit"] == pytest.approx(linear.predict(examples[0])["emit"])
+    assert (tables["pair"], tables["pair_weight"]) == (local.predict(examples[0])["pair"], 1)
