@@ -2,7 +2,7 @@
 
     python benchmarks/anytime.py FOLDER [NAME ...] [--plot FILE.svg] [--seeds N]
 
-The cases are those of FOLDER/cliffs.py and the instances of FOLDER/routing-hours. Each point is a
+The cases are those of hard_cases.py and the instances of FOLDER/routing-hours. Each point is a
 solve from scratch under that time limit, on a new model, with the solvers' libraries loaded. The
 rivals get ccm's integer program, and as much extra time as building it takes. `hill_climb` is the
 baseline: repair, and then only moves that gain.
@@ -15,12 +15,12 @@ import argparse
 import gzip
 import importlib
 import json
-import runpy
 import time
 from pathlib import Path
 
+import hard_cases
 from cliffs import LIBRARIES, apart
-from harness import MODELS, print_header, print_row, with_arrays
+from harness import MODELS, present, print_header, print_row, with_arrays
 
 import ccm
 
@@ -32,10 +32,10 @@ LONGEST_BUILD = 5.0
 
 
 def cases(folder, seed):
-    source = runpy.run_path(str(folder.resolve() / "cliffs.py"))
-    found = source["generated"](seed)
-    for path in sorted(source["HARD"].iterdir()):
-        found |= {} if path.suffix == ".evid" else {path.name: source["public"](path)}
+    found = hard_cases.generated(seed)
+    found |= {name: hard_cases.public(path) for name, path in hard_cases.files(folder).items()}
+    if not present(folder, ["routing-hours"]):
+        return found
     common = json.loads((folder / "routing-hours.common.json").read_text())
     with gzip.open(folder / "routing-hours.jsonl.gz", "rt") as lines:
         for data in map(with_arrays, map(json.loads, lines)):

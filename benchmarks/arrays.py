@@ -9,7 +9,16 @@ harness.py describes FOLDER. All sides start from one array of scores and end wi
 
 import numba
 import numpy as np
-from harness import MODELS, Workload, best_times, command_line, figure, print_header, print_row
+from harness import (
+    MODELS,
+    Workload,
+    best_times,
+    command_line,
+    figure,
+    present,
+    print_header,
+    print_row,
+)
 from specialists import argmax_or_viterbi
 
 import ccm
@@ -78,9 +87,10 @@ def main():
     cases = {
         "2,000 × 3,000 labels, `ontology`": hierarchy(ccm.load(MODELS / "ontology.ccm")),
         "The same, `taxonomy`": hierarchy(ccm.load("taxonomy")),
-        "Padded `ner`, Numba for each row": tagging(folder, False),
-        "Padded `ner`, Numba over the batch": tagging(folder, True),
     }
+    if present(folder, ["ner"]):
+        cases["Padded `ner`, Numba for each row"] = tagging(folder, False)
+        cases["Padded `ner`, Numba over the batch"] = tagging(folder, True)
     print_header("Batch", "argmax", "Specialist", "`solve_arrays`", "Ratio")
     for title, (ours, specialist, argmax) in cases.items():
         if not np.array_equal(ours(), specialist()):

@@ -2,8 +2,7 @@
 
     python benchmarks/cliffs.py FOLDER [NAME ...] [--rivals highs cpsat toulbar2] [--cap SECONDS]
 
-FOLDER/cliffs.py gives the cases: `generated(seed)` maps names to a model's text and its data, and
-`public(path)` reads one file of its folder `HARD`. `combinatorial.py` adds its own.
+hard_cases.py and combinatorial.py give the cases. The public files are in FOLDER/hard.
 
 A cell has the milliseconds of CPU for a proof, or else the status at the cap. `again` repeats the
 call on the same model, whose rules are then ground already. toulbar2 (`pip install pytoulbar2`)
@@ -14,10 +13,10 @@ own. Proofs that disagree stop the run.
 import argparse
 import importlib
 import multiprocessing
-import runpy
 from pathlib import Path
 
 import combinatorial
+import hard_cases
 import numpy as np
 from harness import cpu_time, figure, print_header, print_row
 
@@ -85,14 +84,13 @@ def main():
     args = cli.parse_args()
     for library in LIBRARIES:
         importlib.import_module(library)
-    source = runpy.run_path(str(args.folder.resolve() / "cliffs.py"))
-    cases = source["generated"](args.seed) | combinatorial.generated(args.seed)
-    files = {path.name: path for path in sorted(source["HARD"].iterdir()) if path.suffix != ".evid"}
+    cases = hard_cases.generated(args.seed) | combinatorial.generated(args.seed)
+    files = hard_cases.files(args.folder)
     if unknown := set(args.names) - cases.keys() - files.keys():
         cli.error(f"there is no case {', '.join(sorted(unknown))}")
     print_header("case", "`auto`", "again", *args.rivals)
     for name in args.names or [*cases, *files]:
-        case = cases.get(name) or source["public"](files[name])
+        case = cases.get(name) or hard_cases.public(files[name])
         row, optima = [], []
         for solver in ("auto", *args.rivals):
             if solver == "toulbar2":

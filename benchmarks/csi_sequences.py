@@ -73,7 +73,7 @@ def variant(name, reach=1, rules=True, learner=None, domains=1):
     text = re.sub(r"(\w+)\[i-1\], \w+\[i\], \w+\[i\+1\]", members, text)
     text = text.replace("with constraints = 3", f"with domains = {domains}, constraints = 3")
     if not rules:
-        text = re.sub(r', keep = outside_tags\(Tag\)|\nconstraint .*', "", text)
+        text = re.sub(r", keep = outside_tags\(Tag\)|\nconstraint .*", "", text)
     return ccm.parse(re.sub(r"knn\(.*?\)", learner, text) if learner else text)
 
 

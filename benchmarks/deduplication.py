@@ -11,7 +11,7 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from harness import Workload, print_header, print_row
+from harness import Workload, present, print_header, print_row
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from sklearn.metrics.cluster import pair_confusion_matrix
@@ -30,7 +30,9 @@ def main():
     formatter = argparse.RawDescriptionHelpFormatter
     cli = argparse.ArgumentParser(description=__doc__, formatter_class=formatter)
     cli.add_argument("folder", type=Path)
-    workload = Workload.load(cli.parse_args().folder, "dedupe")
+    if not present(folder := cli.parse_args().folder, ["dedupe"]):
+        return
+    workload = Workload.load(folder, "dedupe")
     [data] = workload.instances
     person, pairs, odds = np.array(data["person"]), np.array(data["Pairs"]), data["log_odds"]
     sizes = np.unique(person, return_counts=True)[1]

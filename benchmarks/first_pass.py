@@ -15,7 +15,7 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 
-from harness import Workload, command_line, figure, print_header, print_row
+from harness import Workload, command_line, figure, present, print_header, print_row
 
 import ccm
 
@@ -48,8 +48,9 @@ def first_pass(folder, name):
 
 def main():
     args = command_line(__doc__).parse_args()
+    names = present(args.folder, args.workloads)
     print_header("workload", "`load`", "`bind`", "median call", "slowest call", "loads HiGHS")
-    for name in args.workloads:
+    for name in names:
         with tempfile.TemporaryDirectory() as cache:
             os.environ["XDG_CACHE_HOME"] = cache
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:

@@ -2,11 +2,13 @@
 
 A FOLDER of data holds, for each workload, NAME.jsonl.gz with the instances, NAME.common.json with
 what they share, and NAME.optima.json with their optimal objectives. The models are in workloads/.
+make_workloads.py makes such a folder from the public corpora.
 """
 
 import argparse
 import gzip
 import json
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,6 +59,17 @@ class Workload:
         for number, (result, optimum) in enumerate(zip(results, self.optima * copies, strict=True)):
             if result.status != "optimal" or abs(result.objective - optimum) > 1e-4:
                 raise SystemExit(f"{self.name}: instance {number} gave {result}, not {optimum}")
+
+
+def present(folder, names):
+    """The workloads that the folder has. Each of the others gets a line, on standard error."""
+    if not folder.is_dir():
+        raise SystemExit(f"there is no folder {folder}; make_workloads.py makes one")
+    found = [name for name in names if (folder / f"{name}.jsonl.gz").is_file()]
+    for name in names:
+        if name not in found:
+            print(f"{name}: skipped, since {folder} lacks it", file=sys.stderr)
+    return found
 
 
 def with_arrays(data):

@@ -8,7 +8,7 @@ harness.py describes FOLDER. Starting the workers is part of the time. Run it on
 import math
 import time
 
-from harness import Workload, best_times, command_line, figure, print_header, print_row
+from harness import Workload, best_times, command_line, figure, present, print_header, print_row
 
 
 def measure(workload, seconds, repeats):
@@ -33,8 +33,9 @@ def main():
     )
     cli.add_argument("--repeats", type=int, default=5, help="the best of so many runs counts")
     args = cli.parse_args()
+    names = present(args.folder, args.workloads)
     print_header("workload", "instances", "`jobs=1`", "`jobs=2`", "speed-up")
-    for name in args.workloads:
+    for name in names:
         measure(Workload.load(args.folder, name), args.seconds, args.repeats)
 
 

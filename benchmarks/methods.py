@@ -13,7 +13,7 @@ import statistics
 from pathlib import Path
 
 import baselines
-from harness import MODELS, cpu_time
+from harness import MODELS, cpu_time, present
 
 import ccm
 from ccm.inference.pipeline import METHODS
@@ -65,7 +65,8 @@ def main():
     cli.add_argument("--sample", type=int, help="instances of each workload")
     cli.add_argument("--time-limit", type=float, default=30.0, help="seconds for each instance")
     args = cli.parse_args()
-    data = {n: sample(args.folder, n, args.sample or SAMPLES.get(n, 6)) for n in args.workloads}
+    names = present(args.folder, args.workloads)
+    data = {n: sample(args.folder, n, args.sample or SAMPLES.get(n, 6)) for n in names}
     print("| method |", " | ".join(data), "|\n|" + " --- |" * (len(data) + 1))
     for method in args.methods:
         cells = [measure(name, method, *each, args.time_limit) for name, each in data.items()]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import cpmpy
 import numpy as np
-from harness import Workload, best_times, figure, print_header, print_row
+from harness import Workload, best_times, figure, present, print_header, print_row
 
 TAKES = {1: (0, 0), 2: (0, 2), 3: (2, 2), 4: (1, 2), 5: (0, 1)}
 """For each relation, the types of its two entities."""
@@ -37,7 +37,9 @@ def decode(row):
 def main():
     cli = argparse.ArgumentParser(description=__doc__)
     cli.add_argument("folder", type=Path)
-    workload = Workload.load(cli.parse_args().folder, "entrel")
+    if not present(folder := cli.parse_args().folder, ["entrel"]):
+        return
+    workload = Workload.load(folder, "entrel")
     model, rows = workload.bound_model(), workload.instances
     workload.check(map(model.solve, rows))
     if not np.allclose(list(map(decode, rows)), workload.optima, rtol=0, atol=1e-3):

@@ -20,6 +20,7 @@ from harness import (
     best_times,
     command_line,
     figure,
+    present,
     print_header,
     print_row,
 )
@@ -127,7 +128,7 @@ def main():
     cli.add_argument("--all", action="store_true", help="run every workload")
     cli.add_argument("--repeats", type=int, default=15, help="the best of so many runs counts")
     args = cli.parse_args()
-    names = HEADLINE + OTHERS if args.all else args.workloads
+    names = present(args.folder, HEADLINE + OTHERS if args.all else args.workloads)
     print_header(
         *("workload", "argmax", "is optimal", "specialist", "`solve`", "`solve_many`"),
         *("ratio of `solve`", "ratio of `solve_many`", "settled by"),

@@ -21,7 +21,7 @@ import time
 from pathlib import Path
 
 import msgspec
-from harness import Workload, best_times, command_line, figure, print_header, print_row
+from harness import Workload, best_times, command_line, figure, present, print_header, print_row
 
 import ccm
 
@@ -74,9 +74,10 @@ def main():
     cli.add_argument("--megabytes", type=float, default=50, help="the size of the file")
     cli.add_argument("--repeats", type=int, default=3, help="the best of so many runs counts")
     args = cli.parse_args()
+    names = present(args.folder, args.workloads)
     print_header("workload", "instances", "start-up, ms", "`ccm solve`", "msgspec", "json", "ratio")
     with tempfile.TemporaryDirectory() as scratch:
-        for name in args.workloads:
+        for name in names:
             measure(args.folder, name, args.megabytes, args.repeats, Path(scratch))
 
 

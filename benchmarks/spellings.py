@@ -29,6 +29,7 @@ from harness import (
     command_line,
     cpu_time,
     figure,
+    present,
     print_header,
     print_row,
 )
@@ -144,10 +145,11 @@ def main():
         if not (found := sorted(MODELS.glob(f"spellings/{name}{'-*' * (name in tasks)}.ccm"))):
             cli.error(f"there is no workload or spelling {name}")
         paths.setdefault(name.partition("-")[0], []).extend(found)
+    names = present(args.folder, paths)
     print_header("workload", "spelling", "solved", "specialist", "`solve`", "ratio", "settled by")
     ratios = []
-    for task, own in paths.items():
-        ratios += measure(Workload.load(args.folder, task), own, args.cap)
+    for task in names:
+        ratios += measure(Workload.load(args.folder, task), paths[task], args.cap)
     reached = sum(ratio >= AIM for ratio in ratios if ratio)
     print(f"\n{reached} of {len(ratios)} solve every instance at a ratio of {AIM} or more.")
     if None in ratios:

@@ -2,7 +2,7 @@
 
     python benchmarks/sums.py FOLDER
 
-FOLDER/cliffs.py reads the files, as for `cliffs.py` here. The rival is variable elimination in
+hard_cases.py reads the files, which are in FOLDER/hard. The rival is variable elimination in
 NumPy, in a min-fill order, and gives log Z alone; ccm gives every marginal too. Times are
 milliseconds of CPU. ccm's first call includes grounding and, for clauses, compiling. With PyTorch,
 scores for the clauses' labels are also trained with each loss.
@@ -12,10 +12,10 @@ import functools
 import importlib.util
 import itertools
 import math
-import runpy
 import sys
 from pathlib import Path
 
+import hard_cases
 import numpy as np
 from harness import best_times, cpu_time, figure, print_header, print_row
 
@@ -100,17 +100,19 @@ def train(text, labels):
 
 
 def main(folder):
-    source = runpy.run_path(str(Path(folder).resolve() / "cliffs.py"))
+    files = hard_cases.files(Path(folder))
     timed_marginals("var x: bool  var y: bool  constraint: x or y", {})  # The imports.
     print_header("File", "Result", "NumPy", "ccm", "again")
-    for path in sorted(source["HARD"].glob("*.uai*")):
-        if path.suffix != ".evid":
-            log_z, *times = timed_marginals(*source["public"](path))
-            rival = functools.partial(eliminate, *source["factors"](path))
+    for path in files.values():
+        if ".uai" in path.suffixes:
+            log_z, *times = timed_marginals(*hard_cases.public(path))
+            rival = functools.partial(eliminate, *hard_cases.factors(path))
             assert math.isclose(log_z, rival(), abs_tol=1e-6)
             [theirs] = best_times([rival], 3)
             print_row(f"`{path.name}`", f"log Z {log_z:.4f}", figure(1000 * theirs), *times)
-    text, data = source["public"](source["HARD"] / "road_r.cnf")
+    if "road_r.cnf" not in files:
+        return
+    text, data = hard_cases.public(files["road_r.cnf"])
     log_z, *times = timed_marginals(text, data)
     print_row("`road_r.cnf`", f"{math.exp(log_z):,.0f} answers", "", *times)
     if importlib.util.find_spec("torch"):

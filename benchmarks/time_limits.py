@@ -8,15 +8,25 @@ turns. The run stops unless the results with the limit equal those without.
 
 from functools import partial
 
-from harness import HEADLINE, Workload, best_times, command_line, figure, print_header, print_row
+from harness import (
+    HEADLINE,
+    Workload,
+    best_times,
+    command_line,
+    figure,
+    present,
+    print_header,
+    print_row,
+)
 
 
 def main():
     cli = command_line(__doc__, (*HEADLINE, "coref", "spans", "tracking"))
     cli.add_argument("--limit", type=float, default=0.2)
     args = cli.parse_args()
+    names = present(args.folder, args.workloads)
     print_header("workload", "batch", "with a limit", "one by one", "with a limit")
-    for name in args.workloads:
+    for name in names:
         workload = Workload.load(args.folder, name)
         model, instances = workload.bound_model(), workload.instances
 
