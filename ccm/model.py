@@ -25,6 +25,7 @@ from ccm.ground.problem import Problem
 from ccm.inference import batch, checking, parallel, pipeline, solving
 from ccm.inference.evaluation import evaluate
 from ccm.inference.request import Request
+from ccm.inference.stages import Order, read_stages
 from ccm.language import removal
 from ccm.language.check.statements import check_program, read_source
 from ccm.language.source import Source
@@ -198,6 +199,7 @@ class Model(Contract):
         hint: Values | None = None,
         relax: bool = False,
         strict: bool | None = None,
+        stages: Order | None = None,
     ) -> Result:
         """The best answer for one instance.
 
@@ -210,22 +212,26 @@ class Model(Contract):
         the answers that break the fewest groundings of hard rules.
 
         `strict` refuses a key that the model does not take. It is on for a model from a schema.
+
+        `stages` makes a pipeline: `["ent", "rel"]` decides `ent` by its own scores, and then `rel`.
         """
         if strict is not None:
             self = self._with_strict(strict)
         tried = None
         # The usual call goes straight to the core, since it takes less time than a `Request` does.
-        if self._core is not None and solver == "auto" and gap is hint is None and not amortize:
+        if self._core is not None and solver == "auto" and gap is hint is stages is None:
             seconds = math.inf if time_limit is None else time_limit
             if (
                 type(seconds) in _PLAIN_NUMBERS
                 and (0 <= seconds < 1e9 or time_limit is None)
                 and relax is False
+                and not amortize
             ):
                 tried = self._core.solve(data, common, given, seconds, None)
                 if type(tried) is Result:
                     return tried
-        request = Request(common, solver, time_limit, given, amortize, gap, hint, relax)
+        order = read_stages(self._context.program, stages)
+        request = Request(common, solver, time_limit, given, amortize, gap, hint, relax, order)
         context = self._context
         if context.trained is None and not solving.reason_for_arrays(context, request):
             self._core = solving.engine_of(context).native
@@ -250,6 +256,7 @@ class Model(Contract):
         hint: Values | None = None,
         relax: bool = False,
         strict: bool | None = None,
+        stages: Order | None = None,
     ) -> Iterator[Result]:
         """The results in order, reading at most `batch_size` instances ahead.
 
@@ -266,7 +273,8 @@ class Model(Contract):
             common = untabled(self._context.program, common, self._context.bound)
             if self._context.keys is not None:
                 batch.warn_of_misspellings(self._context, [common])
-        request = Request(common, solver, time_limit, given, amortize, gap, hint, relax)
+        order = read_stages(self._context.program, stages)
+        request = Request(common, solver, time_limit, given, amortize, gap, hint, relax, order)
         return self._solve_many(request, batch_size, jobs, executor, instances)
 
     def solve_arrays(
@@ -286,6 +294,7 @@ class Model(Contract):
         hint: Values | None = None,
         relax: bool = False,
         strict: bool | None = None,
+        stages: Order | None = None,
     ) -> ArrayResults:
         """As `solve_many`, from arrays and to arrays whose first axis is the batch.
 
@@ -303,7 +312,8 @@ class Model(Contract):
             batch.warn_of_misspellings(
                 context, [common, names if isinstance(names, Mapping) else {}]
             )
-        request = Request(common, solver, time_limit, given, amortize, gap, hint, relax)
+        order = read_stages(self._context.program, stages)
+        request = Request(common, solver, time_limit, given, amortize, gap, hint, relax, order)
         batch_size, jobs = require_whole("batch_size", batch_size), require_whole("jobs", jobs)
         padded = Padded(context.program, arrays, masks, {**context.bound, **common})
         many = functools.partial(self._solve_many, request, batch_size, jobs, executor)
@@ -439,7 +449,10 @@ class Model(Contract):
         seed: int = 0,
         **options: Any,
     ) -> Model:
-        """A new model whose learned tables, penalties and weights are trained on the examples."""
+        """A new model whose learned tables, penalties and weights are trained on the examples.
+
+        With the option `stages`, each stage is trained in turn, on the earlier ones' predictions.
+        """
         from ccm.learn.training import fit
 
         def extended(text: str) -> Context:
@@ -504,18 +517,22 @@ def measure(
     time_limit: float | None = None,
     ablate: bool = False,
     calibration: bool | None = None,
+    stages: Order | None = None,
 ) -> Report:
     """Solve the examples without the constraints and with them, and compare both with the gold.
 
     `metrics` has names such as `accuracy` or `tag=span_f1`; `ignore` has F1's negative labels.
     `ablate` also solves them without each rule in turn. `calibration` is measured where the
     probabilities are cheap; True asks for it whatever they cost, and False not at all.
+    `stages` adds the answers of that pipeline.
     """
     from ccm.learn.evaluation.report import evaluate
 
     context = context_of(lenient(as_model(model)))
     settings = common, metrics, ignore, solver, time_limit
-    return evaluate(context, examples, *settings, ablate=ablate, calibration=calibration)
+    return evaluate(
+        context, examples, *settings, ablate=ablate, calibration=calibration, stages=stages
+    )
 
 
 def as_model(model: Model | str | os.PathLike[str]) -> Model:

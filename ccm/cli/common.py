@@ -90,6 +90,12 @@ RelaxOption = Annotated[
     bool,
     typer.Option("--relax", help="Where the hard rules cannot all hold, break as few as possible."),
 ]
+StagesOption = Annotated[
+    str | None,
+    typer.Option(
+        "--stages", metavar="NAMES", help="Take the variables in turn, as in ent,rel or a+b,c."
+    ),
+]
 RulesOption = Annotated[
     str | None, typer.Option("--rules", metavar="FILE", help="Statements to add to the model.")
 ]

@@ -69,6 +69,7 @@ def train(
     no_constraints: Annotated[
         bool, typer.Option("--no-constraints", help="Use the constraints only after training.")
     ] = False,
+    stages: shared.StagesOption = None,
     option: Annotated[
         list[str] | None,
         typer.Option("--option", metavar="NAME=VALUE", help="Any option of the method, as in C=5."),
@@ -107,6 +108,8 @@ def train(
         options["feedback"] = _plugin_function(feedback, functions)
     if epochs is not None:
         options["epochs"] = epochs
+    if stages is not None:
+        options["stages"] = stages
     if no_constraints:
         options["constraints"] = False
     examples, shared_data = _instances(files["examples"]), inputs.common
@@ -159,6 +162,7 @@ def evaluate(
         list[str] | None,
         typer.Option("--beside", metavar="MODEL", help="Another model to show in the plot."),
     ] = None,
+    stages: shared.StagesOption = None,
     as_json: shared.JsonOption = False,
     solver: shared.SolverOption = "auto",
     time_limit: shared.TimeLimitOption = None,
@@ -206,7 +210,7 @@ def evaluate(
             time_limit=time_limit,
             progress=progress,
         )
-        report = measure(models[0], ablate=ablate, calibration=calibration)
+        report = measure(models[0], ablate=ablate, calibration=calibration, stages=stages)
         others = [measure(each, calibration=False) for each in models[1:]]
     say(json.dumps(report.to_dict()) if as_json else report_tables(report))
     if plot is not None:

@@ -58,6 +58,7 @@ def solve(
         str | None, typer.Option(metavar="FILE_OR_JSON", help="Values to start from, maybe wrong.")
     ] = None,
     relax: shared.RelaxOption = False,
+    stages: shared.StagesOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Give a line of JSON each.")] = False,
     output: Annotated[
         str | None,
@@ -117,12 +118,12 @@ def solve(
         raise CCMError("`--resume` needs the `-o FILE` of the run that stopped")
     shared.check_page(html, output)
     is_query = top is not None or marginals
-    is_steered = gap is not None or hint is not None
+    is_steered = gap is not None or hint is not None or stages is not None
     for_one_answer = resume or html or jobs > 1 or scheduler or stats or is_steered
     if is_query and ((top and marginals) or for_one_answer):
         raise CCMError(
             "`--top` and `--marginals` go neither together nor with `--resume`, `--html`, "
-            "`--jobs`, `--scheduler`, `--stats`, `--gap` or `--hint`"
+            "`--jobs`, `--scheduler`, `--stats`, `--gap`, `--hint` or `--stages`"
         )
     loaded = shared.load_model(model, plugin, limit, rules, strict)
     if clusters and marginals:
@@ -148,6 +149,7 @@ def solve(
         gap=gap,
         hint=inputs.values(hint, "--hint"),
         relax=relax,
+        stages=stages,
     )
     solve_many(())  # A wrong option is reported before any file is touched.
     run.page = None if html is None else []

@@ -18,6 +18,7 @@ from ccm.errors import DataError
 from ccm.model import Model, as_model, context_of
 
 if TYPE_CHECKING:
+    from ccm.inference.stages import Order
     from ccm.learn.evaluation.report import Report
 
 __all__ = ["evaluate", "read", "train"]
@@ -89,6 +90,7 @@ def evaluate(
     time_limit: float | None = None,
     ablate: bool = False,
     calibration: bool | None = None,
+    stages: Order | None = None,
 ) -> Report:
     """As `ccm eval`: by the recipe, on a file, a folder's test part or what `read` gave."""
     from ccm.corpora import systems
@@ -106,6 +108,7 @@ def evaluate(
         time_limit=time_limit,
         ablate=ablate,
         calibration=calibration,
+        stages=stages,
     )
 
 

@@ -58,8 +58,13 @@ def measure(
     """Unless `metrics` are asked for, the recipe's come first, as far as the data allows them."""
     recipe = recipe_of(model)
     if recipe.method == TRANSLATOR and _are_pairs(examples):
-        if ignore or settings.get("ablate") or set(metrics or ()) - {"bleu"}:
-            raise DataError("a translator has the metric `bleu` alone, and no ablation")
+        if (
+            ignore
+            or settings.get("ablate")
+            or settings.get("stages")
+            or set(metrics or ()) - {"bleu"}
+        ):
+            raise DataError("a translator has the metric `bleu` alone, and no ablation or stages")
         return _bleu(model, examples)
     metrics = [metrics] if isinstance(metrics, str) else list(metrics or ())
     judges: dict[tuple[str, str], Judge] = {}

@@ -30,7 +30,7 @@ from ccm.ground.indexes import ground_index
 from ccm.ground.pairs import pair_arrays
 from ccm.ground.problem import Problem
 from ccm.ground.reuse import Reuse
-from ccm.inference import costs, pipeline, priorities, timing
+from ccm.inference import costs, pipeline, priorities, stages, timing
 from ccm.inference.evaluation import RelaxedEvaluation, is_relaxed, reported_violations
 from ccm.inference.outcome import Outcome
 from ccm.inference.request import Request
@@ -263,6 +263,8 @@ def _settle(
     outcome = Outcome(problem, request.options())
     if request.hint is not None:
         _take_hint(problem, outcome, request.hint)
+    if request.stages:
+        return stages.solve(problem, request.stages, request.solver, seconds, outcome)
     is_resumed = bool(handoffs) and all(each.is_open for each in handoffs)
     if problem.program.has_priorities:
         if is_resumed:

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from ccm.core.engine import Options
 from ccm.data.options import require_flag, require_non_negative, require_seconds
 from ccm.data.sets import Instance
+from ccm.errors import DataError
 from ccm.ground.build import Values
 from ccm.inference import pipeline, progress
+from ccm.inference.stages import Stages
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Request:
     gap: float | None = None
     hint: Values | None = None
     relax: bool = False
+    stages: Stages | None = None
 
     def __post_init__(self) -> None:
         pipeline.check_solver(self.solver)
@@ -30,6 +33,8 @@ class Request:
         require_flag("relax", self.relax)
         if self.gap is not None:
             require_non_negative("gap", self.gap)
+        if self.stages and self.amortize:
+            raise DataError("`amortize` reuses joint answers, so it does not go with `stages`")
 
     @property
     def seconds(self) -> float:

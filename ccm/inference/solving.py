@@ -32,6 +32,8 @@ def reason_for_arrays(context: Context, request: Request) -> str:
         return f"the solver `{request.solver}` takes the whole ground problem"
     if request.amortize:
         return "amortising compares ground problems"
+    if request.stages:
+        return "stages are cut from the whole ground problem"
     return engine_of(context).reason
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -21,9 +21,16 @@ from ccm.learn.broken_gold import BrokenGold, is_most, likely_cause
 from ccm.learn.examples import collect_sets, in_chunks, no_gold, read_examples
 from ccm.learn.features.rows import TableRows
 from ccm.learn.gold import Gold, read_gold
-from ccm.learn.learned import Table, clause_of, data_sets, generator_sets, learned_tables
+from ccm.learn.learned import (
+    LearnedTable,
+    Table,
+    clause_of,
+    data_sets,
+    generator_sets,
+    learned_tables,
+)
 from ccm.learn.tagging import gold_schemes
-from ccm.learn.trained import with_defaults
+from ccm.learn.trained import Trained, with_defaults
 
 
 class Progress(NamedTuple):
@@ -76,6 +83,26 @@ class Task:
         """Other instances, such as `dev`, with the common data and the label sets added."""
         listed = read_examples(self.context, instances, self.common, name)
         return [with_defaults(instance, self.sets) for instance in listed]
+
+    def with_predictions(
+        self,
+        tables: Mapping[str, LearnedTable],
+        instances: Sequence[Instance],
+        name: str = "examples",
+    ) -> list[Instance]:
+        """The instances with what these tables predict. `name` is for errors."""
+
+        def complete(chunk: Sequence[Instance], _: int) -> list[Instance]:
+            return Trained(self.sets, tables).complete(self.context, chunk)
+
+        return [each for chunk in in_chunks(complete, instances, name) for each in chunk]
+
+    def with_given(self, names: Collection[str]) -> Task:
+        """The task in which the tables with these names come with the data, and are not learned."""
+        program = self.context.program
+        given = {t.name: replace(t, learn=None) for t in learned_tables(program) if t.name in names}
+        program = replace(program, declarations={**program.declarations, **given})
+        return replace(self, context=replace(self.context, program=program))
 
 
 def _check_clauses(program: Program) -> None:

@@ -15,6 +15,7 @@ from ccm.data.sets import Instance
 from ccm.errors import DataError, ModelError, suggestion
 from ccm.ground.context import Context
 from ccm.inference import batch
+from ccm.inference.stages import Order, read_stages
 from ccm.learn.tagging import start_scores
 from ccm.learn.task import Listener, Task
 from ccm.learn.trained import Trained
@@ -38,6 +39,7 @@ METHODS = {
 
 It takes a `Task` and `options`, whose annotation is a subclass of `Options`, and gives a `Trained`.
 """
+Method = Callable[[Task], Trained]
 
 
 def fit(
@@ -49,6 +51,7 @@ def fit(
     method: str = "local",
     seed: int = 0,
     progress: Listener | None = None,
+    stages: Order | None = None,
     **options: Any,
 ) -> tuple[str, Trained]:
     """Train the learned tables, penalties and weights. `progress` is called as work is done.
@@ -56,6 +59,10 @@ def fit(
     It also gives the statements that training adds, if any. `extended` makes a context with them.
     """
     train = configured(method, options)
+    if order := read_stages(context.program, stages):
+        from ccm.learn import sequential
+
+        train = sequential.configured(order, method, options)
     seed = require_whole("seed", seed, 0, 2**32 - 1)
     if progress is not None and not callable(progress):
         raise DataError(f"`progress` must be a function of one step, not {describe(progress)}")
@@ -68,7 +75,7 @@ def fit(
     return added, train(task)
 
 
-def configured(method: str, options: Mapping[str, Any]) -> Callable[[Task], Trained]:
+def configured(method: str, options: Mapping[str, Any]) -> Method:
     """The method of that name with these options, which are checked."""
     train = _method(method)
     kind = _options_of(method)

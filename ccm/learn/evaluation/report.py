@@ -21,6 +21,7 @@ from ccm.ground.expressions import Grounder
 from ccm.ground.pairs import entries
 from ccm.ground.problem import Problem
 from ccm.inference import batch, pipeline
+from ccm.inference import stages as staged
 from ccm.inference.outcome import Outcome
 from ccm.inference.request import Request
 from ccm.learn import problems
@@ -42,7 +43,10 @@ Judge = Callable[[Sequence[Instance], Sequence[Result]], float]
 
 @dataclass(frozen=True)
 class Report:
-    """Results side by side: the innermost keys are `unconstrained`, `constrained` and `gold`."""
+    """Results side by side: the innermost keys are `unconstrained`, `constrained` and `gold`.
+
+    With `stages` there is also `pipeline`.
+    """
 
     examples: int
     metrics: dict[str, dict[str, dict[str, float]]]
@@ -75,6 +79,7 @@ class _Solved(NamedTuple):
     """The problem with the `gold` formulas as rules too."""
     unconstrained: Outcome
     constrained: Outcome
+    in_stages: Outcome | None
     gold: Gold | None
     grounder: Grounder
 
@@ -117,6 +122,7 @@ def evaluate(
     *,
     ablate: bool = False,
     calibration: bool | None = None,
+    stages: staged.Order | None = None,
     judges: Mapping[tuple[str, str], Judge] | None = None,
     usual: tuple[Sequence[str], Collection[Any]] = ((), ()),
 ) -> Report:
@@ -129,6 +135,7 @@ def evaluate(
     if require_flag("ablate", ablate) and not program.constraints:
         raise ModelError("the model has no constraint to ablate")
     calibration = None if calibration is None else require_flag("calibration", calibration)
+    order = staged.read_stages(program, stages)
     listed = read_examples(context, examples, common)
     _require_training(context, listed)
     judges = {**(judges or {}), **decisions.judges(program, listed)}
@@ -146,22 +153,28 @@ def evaluate(
         unconstrained = constrained = pipeline.solve(problem, solver, seconds)
         if program.constraints:
             unconstrained = pipeline.solve(problems.unconstrained(problem), solver, seconds)
+        in_stages = staged.solve(problem, order, solver, seconds) if order else None
         rules = problems.with_rules(problem, ground_rules(template.grounder, program.gold))
         gold = None
         if program.mesos:
             # One by one, so that an unseen label changes the sets of its own example alone.
             gold = read_gold(context, [with_all_labels(context, [e])[0] for e in chunk])
-        return _Solved(problem, rules, unconstrained, constrained, gold, template.grounder)
+        return _Solved(
+            problem, rules, unconstrained, constrained, in_stages, gold, template.grounder
+        )
 
     sides = {"unconstrained": _Answers(), "constrained": _Answers()}
+    sides |= {"pipeline": _Answers()} if order else {}
     answers, analysis = sides["constrained"].answers, MesoAnalysis(program)
     reliability = Reliability(evaluator, bool(calibration), seconds)
     ablation = Ablation(evaluator, solver, seconds, every_metric=bool(metrics))
-    for problem, rules, free, best, gold, grounder in in_chunks(
+    for problem, rules, free, best, in_stages, gold, grounder in in_chunks(
         solve, evaluator.examples, size=CHUNK
     ):
         sides["unconstrained"].add(rules, free)
         sides["constrained"].add(rules, best)
+        if in_stages:
+            sides["pipeline"].add(rules, in_stages)
         if gold:
             is_solved = (best.objective > -math.inf)[rules.domains.instance]
             analysis.add(rules, np.where(is_solved, best.choice, free.choice), gold, grounder)
