@@ -5,6 +5,9 @@
 FOLDER holds constraints_v2.json, calibration_facts.json and silver_facts.json, plain or gzipped
 (Kassner, Tafjord, Schütze and Clark, 2021). Every threshold and penalty is tuned on the calibration
 facts, and the figures are for the silver ones. `--cache` keeps the model's scores between runs.
+
+F1 is that of "yes". Consistency is the share of the forward rules with a believed premise that
+hold. The row with no model shows how much the choice of questions about a subject gives away.
 """
 
 import argparse

@@ -5,6 +5,10 @@
 harness.py describes FOLDER. This reads the workload `dedupe`, whose `person` is the gold. A pair of
 records is predicted if they share a cluster, or under thresholding if their own log-odds are over
 0. Recall counts all true pairs, those that are no candidates included. Nothing is tuned.
+
+The records are historical figures from Wikidata with added errors, from the Ministry of Justice's
+`splink_datasets`. The scores are from a logistic regression on other people's records. In the
+closed world of workloads/dedupe.ccm, records share a cluster only if they are a candidate pair.
 """
 
 import argparse

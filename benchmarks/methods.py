@@ -4,7 +4,8 @@
 
 harness.py describes FOLDER. A cell has the milliseconds of CPU for an instance, the mean gap to the
 optimum over the instances that got an answer, and the share proved optimal. A dash is a refusal.
-A status or bound that contradicts the stated optimum stops the run.
+A status or bound that contradicts the stated optimum stops the run. The samples are small, so fixed
+costs weigh on the quickest cells.
 """
 
 import argparse

@@ -3,7 +3,8 @@
     python benchmarks/tag_schemes.py DATA [--sentences N]
 
 DATA holds conll2002/esp.train.gz and esp.testb.gz. The baseline gives each word its most frequent
-tag in training. The last line has the noise: how much span F1 varies with the test sentences.
+tag in training. The last line has the noise: how much span F1 varies with the test sentences. IO
+joins the entities of one type that touch, in the gold too.
 """
 
 import argparse

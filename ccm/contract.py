@@ -38,7 +38,8 @@ class Contract(ABC):
     ) -> Check:
         """Which rules a value for every variable breaks. Scores play no part.
 
-        A model from a schema also takes the answer as JSON has it, or as an object of its class.
+        `values` is a result, or in the form of its `values`. A model from a schema also takes the
+        answer as JSON text, a dict or an object of its class. An unknown value is a `DataError`.
         """
         context, values = self._with_strict(strict)._context, _values_of(values)
         if self._form is not None:
@@ -48,8 +49,8 @@ class Contract(ABC):
     def allowed(self, data: Instance | None = None, given: Values | None = None) -> dict[str, Any]:
         """In the form of a result's values: for each entry, the values that some answer takes.
 
-        It needs no scores, but a score of -inf forbids its value. If nothing is allowed, every
-        list is empty.
+        It needs no scores, but scores of -inf, mesos' domains and priorities count. If nothing is
+        allowed, every list is empty.
         """
         return allowed(self._context, {} if data is None else data, given)
 
@@ -63,7 +64,10 @@ class Contract(ABC):
     ) -> Repair:
         """The answer that keeps the rules and changes the fewest fields, and why each changed.
 
-        It takes what `check` does. `given` fixes variables, and so can protect a field.
+        It takes what `check` does. Inputs never change, and `given` protects a variable. With a
+        schema, a list counts as one field, and so does an object that becomes null or stops being
+        null. A missing or misspelt value is mended too, and ties go to changing later fields and
+        moving numbers least.
         """
         from ccm.explain.repair import repair
 
@@ -75,7 +79,11 @@ class Contract(ABC):
         return repair_fields(self._form, context, values, data, given)
 
     def schema(self) -> dict[str, Any]:
-        """The JSON Schema of an instance. Like `strict`, it refuses an unknown key."""
+        """The JSON Schema of an instance. Like `strict`, it refuses an unknown key.
+
+        It does not require what is bound or learned. It cannot say that two arrays have one length,
+        so solving may refuse more.
+        """
         from ccm.schemas.instance import instance_schema
 
         return instance_schema(self._listing, self._form)
@@ -88,23 +96,27 @@ class Contract(ABC):
 
     @property
     def sets(self) -> tuple[listing.SetInfo, ...]:
+        """A read-only record for each of its sets."""
         return self._listing.sets
 
     @property
     def inputs(self) -> tuple[listing.InputInfo, ...]:
+        """A read-only record for each of its inputs."""
         return self._listing.inputs
 
     @property
     def variables(self) -> tuple[listing.VariableInfo, ...]:
+        """A read-only record for each of its variables."""
         return self._listing.variables
 
     @property
     def scores(self) -> tuple[listing.ScoreInfo, ...]:
-        """With the mesos."""
+        """A read-only record for each of its scores and mesos."""
         return self._listing.scores
 
     @property
     def rules(self) -> tuple[listing.RuleInfo, ...]:
+        """A read-only record for each of its constraints."""
         return self._listing.rules
 
     # From here on, only for a model from a schema.

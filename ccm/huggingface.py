@@ -63,6 +63,10 @@ class EntityTagger:
     The model is given `word`, `Tag` and `emit`, and answers with `tag`. A word's scores are the
     log-probabilities of its first piece. `batch_size` windows go through the network at once.
     `scheme` is needed for IOB1, whose labels are those of BIO.
+
+    The labels may be in any tag scheme, or plain, as in `O`, `PER`, `LOC`. A text is a string, or a
+    list of words that stands for them with spaces between. In scripts without spaces, such as
+    Chinese, each piece is a word. A text past the network's limit goes in overlapping windows.
     """
 
     def __init__(
@@ -123,6 +127,7 @@ class EntityTagger:
         """The entities of the best answer. Rules that leave no answer are a `DataError`.
 
         With `probabilities`, each has its `probability` among the answers that the rules allow.
+        That costs a few calls of `marginals` for each entity, and is exact where those are.
         """
         return next(self.entities_many([text], probabilities=probabilities))
 
@@ -133,11 +138,17 @@ class EntityTagger:
         return self._decoded(self._chunks(texts), require_flag("probabilities", probabilities))
 
     def instances(self, texts: Iterable[Text]) -> Iterator[dict[str, Any]]:
-        """For each text, the model's data, with each word's start and stop under `offsets`."""
+        """For each text, the model's data, with each word's start and stop under `offsets`.
+
+        It serves for `top_k`, `explain` or `ccm.measure`.
+        """
         return (instance for chunk in self._chunks(texts) for _, instance in chunk)
 
     def annotate(self, doc: Any) -> Any:
-        """A spaCy component, which sets `doc.ents` over the document's own tokens."""
+        """A spaCy component, which sets `doc.ents` over the document's own tokens.
+
+        Register it by `spacy.Language.component("ccm_ner", func=tagger.annotate)`.
+        """
         offsets = [(token.idx, token.idx + len(token)) for token in doc if not token.is_space]
         instance = self._instance(doc.text, offsets, self._pieces([doc.text])[0])
         [found] = self._decoded([[(doc.text, instance)]], False)

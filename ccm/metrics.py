@@ -2,8 +2,8 @@
 
 Each function takes `gold` and `predicted`, two iterables with one entry for each instance, in the
 form of a result's `values`. A gold `None` or other missing value is unknown and is skipped; a
-predicted one is no answer. With `labels`, an integer stands for the name at that position.
-Measures lie between 0 and 1, and are 0 where there is nothing to count.
+predicted one is no answer. With `labels`, an integer stands for the name at that position, and a
+gold -100 is unknown. Measures lie between 0 and 1, and are 0 where there is nothing to count.
 """
 
 from __future__ import annotations
@@ -111,7 +111,7 @@ def uas(
 ) -> float:
     """The unlabelled attachment score: the share of words with the right head.
 
-    Without `punctuation`, the words whose gold label is `punct` are left out.
+    Without `punctuation`, the words whose gold label is `punct`, `punc` or `P` are left out.
     """
     if punctuation:
         return accuracy(gold, predicted)
@@ -134,7 +134,7 @@ def las(
     """The labelled attachment score: the share of words with the right head and the right label.
 
     Without `subtypes`, `nmod:poss` is `nmod`, as in the official script of Universal Dependencies.
-    Without `punctuation`, the words whose gold label is `punct` are left out.
+    Without `punctuation`, the words whose gold label is `punct`, `punc` or `P` are left out.
     """
     sides = gold, predicted, gold_labels, predicted_labels
     return tallies.attachments(*sides, labels, subtypes, punctuation).f1

@@ -61,7 +61,8 @@ class Result(_Annotated):
         """Each member's cluster number, for a Boolean array over pairs of one set.
 
         Members share a cluster if a path of true entries joins them. Clusters count from 0, in the
-        order of their first members. As in `values`, strings give a dict and others a list.
+        order of their first members. As in `values`, strings give a dict and others a list. If the
+        model does not say which set the pairs come from, it is a dict over the members in them.
         """
         values, pairing = self[name], getattr(self, "_pairings", {}).get(name)
         if pairing is None:
@@ -128,6 +129,7 @@ class ArrayResults(Mapping[str, np.ndarray]):
 
     It maps each variable to the positions of its values in its set, with -1 where a place is masked
     or an instance has no answer. A Boolean variable has Booleans, which are false in those places.
+    A position in a masked set counts only the members that are kept.
     """
 
     arrays: dict[str, np.ndarray]

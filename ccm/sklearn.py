@@ -29,6 +29,10 @@ class Estimator(BaseEstimator):
     `options` are those of the training method, and are parameters like the others; those of a
     classifier in `learners` are spelt `learners__TABLE__NAME`. X is a sequence of instances. Gold
     values are in X or in y, which has the form of `predict`'s result.
+
+    X may be a pandas frame with an instance in each row. If the only variable is a single label or
+    Boolean, y stratifies the folds; pass `cv=KFold(...)` if it has unknown values. `metrics` and
+    `ignore` are as in `ccm.measure`. To search over rules or features, list several as `model`.
     """
 
     def __init__(

@@ -43,6 +43,9 @@ def read(
     with no header, as in `"word,_,tag"`; `"size:int"` gives one a type, and `"tag:BILOU"` converts
     its tags to that scheme. `reader` names the format where the file does not show it. `rename`
     maps the data's names to the model's. The first fault raises a `DataError` with its line.
+
+    `columns` also picks among those of a table that has a header. An option that does not apply to
+    the file draws a warning. Strings are not normalised, so `é` differs in NFC and NFD.
     """
     reading = Reading(columns, encoding, reader, Names(rename), limits or Limits())
     return instances(records(path, reading))

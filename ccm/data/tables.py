@@ -2,6 +2,9 @@
 
 A set takes a column for each part of its members. An array takes a long table, which has columns
 of keys and then one of values; or a wide one, which has a column for each member of its last axis.
+
+A pandas frame or series goes by its labels, unless they are the default 0, 1, 2 and so on. An entry
+that a SciPy sparse array does not store is the score's `default`, or else 0.
 """
 
 from __future__ import annotations

@@ -41,8 +41,11 @@ class Explanation:
 
     With an answer, `changes` are the decisions that differ from their local choices, and
     `penalties` the groundings of soft rules that it breaks. `broken` has those of rules with a
-    priority, and of relaxed ones. If the instance is infeasible, `conflict` cannot hold;
-    `is_minimal` is false only if the time ran out to prove it minimal.
+    priority, and of relaxed ones. `shown` has the lines of the `show` statements.
+
+    If the instance is infeasible, the rules in `conflict` cannot hold together, but can without any
+    one of them. There may be other conflicts, and smaller ones. `is_minimal` is false only if the
+    time ran out: the conflict may then have spare members, or be empty.
     """
 
     result: Result
@@ -96,6 +99,9 @@ class Alternative:
     `status` is that of the search for it. `result` is the answer, `cost` how much worse it is than
     `best`, `differences` where the two part, and `penalties` and `broken` the rules that it breaks.
     If there is none, `result` and `cost` are None, and `conflict` says why.
+
+    The formula ranks above all priorities. So `cost` is negative if that answer scores better, and
+    breaks a rule that has one.
     """
 
     formula: str

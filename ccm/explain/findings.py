@@ -72,6 +72,9 @@ class Change:
 
     `cost` is the part of those scores that was given up. `rules` stand in the way of going back
     to `local` while the rest of the answer stays: they would break, or take their `cost`.
+
+    To let the rest adapt, ask `why_not`. A variable that nothing scores alone has no local choice,
+    and neither has an integer that only `maximize` or `minimize` values.
     """
 
     variable: str

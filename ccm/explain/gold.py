@@ -135,7 +135,10 @@ class GoldReport:
 def check_gold(
     context: Context, instances: Iterable[Instance], common: Instance | None = None
 ) -> GoldReport:
-    """Count the groundings that gold values break. It needs no scores and no training."""
+    """Count the groundings that gold values break. It needs no scores and no training.
+
+    `gold:` formulas play no part.
+    """
     report = GoldReport([RuleTally(rule) for rule in context.program.constraints])
     source = iter(instances)
     while chunk := list(islice(source, _CHUNK)):

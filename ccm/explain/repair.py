@@ -22,6 +22,8 @@ _LONGEST_SHOWN = 80
 
 @dataclass(frozen=True)
 class Change:
+    """A field that a repair takes from its `old` value to a `new` one."""
+
     field: str
     """Its path, such as `customer.tier`, or an entry such as `tag[3]`."""
     old: Any
@@ -44,6 +46,7 @@ class Repair:
 
     @property
     def feasible(self) -> bool:
+        """Whether there is an `answer`."""
         return self.answer is not None
 
     def __str__(self) -> str:
@@ -52,7 +55,7 @@ class Repair:
         return "\n".join(each.text for each in self.changes) or "The answer needs no change."
 
     def to_dict(self) -> dict[str, Any]:
-        """The JSON form."""
+        """The JSON form, whose `status` is `unchanged`, `repaired` or `infeasible`."""
         if not self.feasible:
             return {"status": "infeasible", "text": str(self)}
         changes = [vars(each) | {"rules": list(each.rules)} for each in self.changes]

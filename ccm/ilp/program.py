@@ -59,7 +59,11 @@ class ILP:
 
     @property
     def variable_names(self) -> list[str]:
-        """The name that each column has in files, in PuLP and in CP-SAT."""
+        """The name that each column has in files, in PuLP and in CP-SAT.
+
+        `(tag[2] == "B-X")` is `tag_2_B_X`, and names that would collide end in `__2`, `__3` and so
+        on. A program with no columns is exported with one named `unused`.
+        """
         return distinct(self._listing.names)
 
     def __str__(self) -> str:
@@ -72,7 +76,12 @@ class ILP:
         return display.page(self._listing)
 
     def write(self, path: str | os.PathLike[str]) -> None:
-        """Write an LP or MPS file, as the path's ending says, whole or not at all."""
+        """Write an LP or MPS file, as the path's ending says, whole or not at all.
+
+        The objective's constant is a last column, `constant`, that is fixed at 1, and a program
+        with no rows gets one named `idle`. An MPS file states a maximum in an `OBJSENSE` section,
+        which GLPK refuses, and CBC ignores unless you give it `max`.
+        """
         name = os.fspath(path)
         lines = _FORMATS.get(Path(name).suffix.lower())
         if lines is None:
@@ -92,7 +101,11 @@ class ILP:
         return build(export.matrix, export.names, export.row_names, export.sign)[0]
 
     def to_cpsat(self) -> cp_model.CpModel:
-        """A CP-SAT model, scaled to integers. The solver reports the objective unscaled."""
+        """A CP-SAT model, scaled to integers. The solver reports the objective unscaled.
+
+        With OR-Tools 9.15, set the solver's `presolve_inclusion_work_limit` to 0: that step
+        overflows on large coefficients, and can remove the optimum.
+        """
         from ortools.sat.python.cp_model import CpModel
 
         from ccm.ilp.solvers.cpsat import fill

@@ -83,7 +83,8 @@ def start_scores(program: Program, sets: Mapping[str, Any]) -> Iterator[str]:
     """Statements that learn where spans start, which the tags of IO and IOB1 do not say.
 
     Those schemes leave a classifier of single tags free to change type inside a span, where under
-    BIO the rule forbids it. A model that scores neighbouring tags together needs none.
+    BIO the rule forbids it. A model that scores neighbouring tags together needs none. Beside
+    `emit`, the added score is `emit_start`, with the same `learn` clause.
     """
     for scheme, tags, variables in taggings(program):
         has_tags = any(read(name).role == "I" for name in _listed(sets.get(tags.name)))

@@ -1,4 +1,8 @@
-"""Scores from language models, and rules that hold while one writes."""
+"""Scores from language models, and rules that hold while one writes.
+
+`options` is a list of labels, or each label's text, as in `{True: "yes", False: "no"}`. A reply
+counts for the longest option that it starts with.
+"""
 
 import importlib
 from typing import TYPE_CHECKING, Any

@@ -33,6 +33,11 @@ def from_logprobs(
 
     With a model from `ccm.from_schema` in place of options, the reply is a JSON object, and the
     result is the data for `solve`. No score is below `floor`, which an unlisted option gets.
+
+    The response is a chat completion, a legacy completion or a Responses object, and `choice` picks
+    among its replies. It lists rivals only for the tokens that were chosen, so the scores are
+    estimates. A rival counts for the options that it begins, in equal parts. In JSON, a field's
+    scores are conditional on the text before it, and a list's item takes its best place.
     """
     if isinstance(floor, bool) or not isinstance(floor, Real) or not float(floor) < 0:
         raise DataError(f"`floor` must be a log-probability below 0, not {describe(floor)}")

@@ -70,6 +70,15 @@ class RulesProcessor(LogitsProcessor):
     It allows only tokens after which the text can still become a JSON object that fits the schema
     and keeps every hard rule. `data` holds the inputs that the caller knows: one mapping for all
     prompts, or a list with one for each. A processor serves one `generate` call at a time.
+
+    - It serves greedy decoding, sampling, beams and batches. Soft rules play no part.
+    - Every field is written, on one line and in the schema's order. One in `data` is written as is.
+    - A number, or a text's length, may be compared linearly with constants, data and variables, as
+      in `amount <= 100 * quantity`. The ranges that the rules tell apart may have 4,096
+      combinations. Under any other rule, the text and numbers that it reads are written first.
+    - A number that has bounds, or that a rule reads, has no exponent, is at most 10¹⁵, and has up
+      to nine places.
+    - `max_new_tokens` can cut an answer short, so give free text a `maxLength`.
     """
 
     def __init__(

@@ -70,7 +70,8 @@ class OptionScorer:
         """For each option, the log-probability that the reply starts with it and then `end`.
 
         A reply counts for the longest option that it starts with, so `refund` does not collect the
-        probability of `refund request`. A causal model's option is joined to the prompt as it is.
+        probability of `refund request`. A causal model's option is joined to the prompt as it is,
+        so mind the space. `prompt` may be chat messages, and `end` such as `tokenizer.eos_token`.
         """
         return next(self.scores_many([prompt], options, end=end))
 

@@ -29,6 +29,12 @@ class Field:
 
     `kind` is `choice`, `boolean`, `integer`, `list` (of choices), `object` (one that may be null),
     `text`, `number` or `other`.
+
+    It is named after its Python attribute, and an alias serves in the JSON. `in`, `due-date` and
+    `customer.tier` become `in_`, `due_date` and `customer_tier`. An object that may be null is a
+    Boolean, and its fields are null when that is false. In a result, null is the label `"null"`,
+    and a Boolean that may be null is `"false"` or `"true"`. A list has no repeats, and a rule for
+    `minItems` and `maxItems`.
     """
 
     name: str
@@ -52,6 +58,10 @@ class Field:
 
     @property
     def score(self) -> str | None:
+        """The key of a variable's scores: a list in the order of `options`, or a mapping from them.
+
+        What is left out scores 0. A Boolean's score may be one number, its log-odds.
+        """
         return f"{self.name}_score" if self.is_variable else None
 
     @property

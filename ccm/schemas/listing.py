@@ -29,6 +29,8 @@ from ccm.language.check.program import (
 
 @dataclass(frozen=True)
 class SetInfo:
+    """An entry of `Model.sets`."""
+
     name: str
     members: tuple[Any, ...] | None
     """None unless they are the same in every instance."""
@@ -39,6 +41,8 @@ class SetInfo:
 
 @dataclass(frozen=True)
 class InputInfo:
+    """An entry of `Model.inputs`."""
+
     name: str
     index: tuple[str, ...]
     type: str
@@ -51,6 +55,8 @@ class InputInfo:
 
 @dataclass(frozen=True)
 class VariableInfo:
+    """An entry of `Model.variables`."""
+
     name: str
     index: tuple[str, ...]
     type: str
@@ -60,6 +66,8 @@ class VariableInfo:
 
 @dataclass(frozen=True)
 class ScoreInfo:
+    """An entry of `Model.scores`."""
+
     name: str
     kind: str
     """`score` or `meso`."""
@@ -71,6 +79,8 @@ class ScoreInfo:
 
 @dataclass(frozen=True)
 class RuleInfo:
+    """An entry of `Model.rules`."""
+
     name: str
     """As in `violations`, so a rule with no name has its line, as in `line 7`."""
     text: str

@@ -7,6 +7,9 @@
 | `level == none` | `level == "none"` if that is an option, and otherwise the test for null |
 | `action == refund`, beside a field `refund` | `action == "refund"` |
 | `stars > 3`, where `stars` may be null | `(stars != null and stars_value > 3)` |
+
+So every test but `!=` and `not in` is false where its field is null. The length of the list `tags`
+is `count(t in tags for t in Tags)`. `extend` and `why_not` take these forms too.
 """
 
 from __future__ import annotations

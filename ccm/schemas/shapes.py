@@ -1,4 +1,8 @@
-"""What one JSON Schema allows, with its references and unions resolved."""
+"""What one JSON Schema allows, with its references and unions resolved.
+
+`$ref` within the file, `allOf`, `anyOf`, `oneOf`, `const`, exclusive bounds and `multipleOf` are
+understood. A field that is not `required` is not thereby nullable.
+"""
 
 from __future__ import annotations
 

@@ -1,6 +1,15 @@
 """Train the ready model `translation` on sentence pairs, and decode with it.
 
 A sentence is a string of tokens with spaces between them.
+
+The system departs from Canisius's (2009) in five ways. It weighs log P(target word | source word)
+as `lexicon`, and the steps backwards in the source as `jump`. The best three trigrams count, with
+ties, out of at most 20. A word's most frequent translation is always an option. A zero-fertility
+word may also stand first or last.
+
+Hill climbing makes his moves: change, insert, erase, join, and swap within five words. Each changes
+several variables, so it stands beside the model, and heeds no rule that is added to that. For exact
+decoding, `solver="cpsat"` is quicker than the default.
 """
 
 from __future__ import annotations
@@ -92,8 +101,8 @@ class Translator:
     """A trigram classifier, a lexicon and a language model, from (source, target) pairs.
 
     `links` has the form that `align` gives, and is its result by default. `weights` maps the
-    names of the objective's terms to their weights, and may be changed. `model` is a changed copy
-    of `translation`, whose trigram classifier is then used.
+    terms `trigram`, `fluency`, `lexicon`, `null`, `length` and `jump` to their weights, and may be
+    changed. `model` is a changed copy of `translation`, whose trigram classifier is then used.
     """
 
     tokenizes = False

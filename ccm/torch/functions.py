@@ -58,7 +58,7 @@ def hinge_loss(
     """By how much the gold fails to beat each allowed answer by its number of wrong variables.
 
     `gold` maps variables to the positions of their values in their sets, with -100 for unknown.
-    Gold values may also come in `data`, as labels.
+    Gold values may also come in `data`, as labels. Unknown ones take their best values.
     """
     batch = Batch.of(context_of(as_model(model)), scores, gold, masks, data, common)
     return _reduced(_losses(batch, losses.hinge), reduction, batch)

@@ -31,9 +31,9 @@ class Layer(torch.nn.Module):
     """Has a parameter for each learned penalty and weight, and each score learned with no features.
 
     They start where a trained model has them, or else at 0, and a weight at 1. They bear their keys
-    in the data, with `_` added to one that a module uses itself. `common` must give the sets of
-    their axes, and what it gives under their own names stays fixed. The methods are as the
-    functions of the same names.
+    in the data, such as `emit_weight`, with `_` added to one that a module uses itself. `common`
+    must give the sets of their axes, and what it gives under their own names stays fixed. The
+    methods `likelihood_loss`, `hinge_loss` and `semantic_loss` are as those functions.
     """
 
     def __init__(self, model: Model | str, common: Instance | None = None) -> None:

@@ -1,4 +1,9 @@
-"""The values that a table's text stands for. A column's cells are read together."""
+"""The values that a table's text stands for. A column's cells are read together.
+
+A title such as `code:str` sets a column's type. `NA`, `NaN` and `null` are missing values only
+among numbers and Booleans. `1,234` is a decimal among semicolons, and `1.234` among commas or tabs;
+the other way round it is an error, unless other cells show the decimal mark.
+"""
 
 from __future__ import annotations
 

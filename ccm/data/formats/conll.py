@@ -1,4 +1,18 @@
-"""Column CoNLL and CoNLL-U: one instance for each sentence, and predictions written back."""
+"""Column CoNLL and CoNLL-U: one instance for each sentence, and predictions written back.
+
+These lines are no tokens:
+
+- Before a sentence's first row, `# key = value`, and any other line that starts with `# ` and
+  cannot be a row. Otherwise `#` is a word. `sent_id` gives the sentence's `id`.
+- `1-2` and `8.1` rows, where the first column is not read and numbers the words.
+- Lines such as `7 0 Live_In` in Roth and Yih's format, which become the sentence's `relations`.
+
+In CoNLL-U, `_` is null except in `form` and `lemma`, and `head` counts words from 1, with 0 for the
+root. On the command line, `form` fills a model's `word`, and `ner` or `ne` its span `tag`.
+
+Written back, a variable with no column of its name gets a last one, and no answer is `_`. For gold
+and prediction side by side, as conlleval takes them, name the gold column `_`.
+"""
 
 from __future__ import annotations
 

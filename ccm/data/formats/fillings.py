@@ -1,4 +1,9 @@
-"""Tables that each fill some of a model's names, as `--table Pairs,log_odds=pairs.csv` asks."""
+"""Tables that each fill some of a model's names, as `--table Pairs,log_odds=pairs.csv` asks.
+
+Sets that the keys show need no table of their own. Where the header has the model's names,
+`--table pairs.csv` is enough, and a long table with several keys can be DATA itself. A first row
+with a number in it is data, so give a table of only text a header.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,12 @@
-"""Text with character spans, as doccano, Label Studio and spaCy export it, as words and tags."""
+"""Text with character spans, as doccano, Label Studio and spaCy export it, as words and tags.
+
+It reads doccano's JSONL; Label Studio's JSON, JSON-MIN and CSV, taking a task's ground truth or
+else its last annotation; and spaCy's `Doc.to_json()`, `[text, {"entities": …}]` and `.spacy` files.
+
+spaCy's tokens are kept. Other text is split at spaces and punctuation, or into characters in a
+script without spaces. A span that starts or ends inside a token cuts it, so scores on such a file
+may be slightly higher than on raw text. Of spans that overlap, the longer is kept.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,17 @@
-"""A table's instances: one for each row, or one for each run of rows that are tokens."""
+"""A table's instances: one for each row, or one for each run of rows that are tokens.
+
+With a model, rows are tokens if a column holds single entries of one of its arrays. With none, they
+are if a column such as `word` holds single words, most rows repeat the id above, or there is no
+header. The first of these that a table of tokens has marks its sentences:
+
+1. Columns such as `sentence` or `doc_id`, or an `id` that repeats. They give the instance's `id`,
+   and an empty cell continues the one above.
+2. Blank rows, `-DOCSTART-` rows, or comments such as `# sent_id = a1`.
+3. An `id` that numbers the tokens and starts again.
+
+In an instance's row, a list is JSON, or as pandas or Parquet has it. Words and tags may also have
+spaces between them, if each row has as many of both.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""The formatter. It changes nothing but the white space between tokens and around comments."""
+"""The formatter. It changes nothing but the white space between tokens and around comments.
+
+The style has no options. A statement past 100 characters breaks at its loosest joints first. The
+author's own line break stays after an opening bracket, a comma, `=` or `:`, and before a clause or
+a connective. To undo one, join the lines and format again.
+"""
 
 from __future__ import annotations
 

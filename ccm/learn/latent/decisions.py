@@ -30,10 +30,15 @@ _WARM_UP_EPOCHS = 4
 
 @dataclass(frozen=True, kw_only=True)
 class LclrOptions(MarginOptions):
-    """The options of `lclr`."""
+    """The options of `lclr`.
+
+    Gold values play no part. `dev` chooses the epoch by the accuracy of yes or no. A positive
+    example that the hard constraints leave no structure is skipped, with a warning. For a
+    threshold, add `score bias on true as {true} learn`.
+    """
 
     label: str = "positive"
-    """The key under which an instance says yes or no."""
+    """The key under which an instance says yes or no: true or false, or 1, and 0 or -1."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -43,7 +48,12 @@ class LclrOptions(MarginOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class IndirectOptions(LclrOptions):
-    """The options of `indirect`."""
+    """The options of `indirect`.
+
+    Training starts on the examples alone, with a margin of one for each wrong variable. It then
+    adds the loss of `lclr` on `binary`, with each objective divided by its number of variables.
+    `dev` has gold values.
+    """
 
     binary: Iterable[Instance] | None = None
     """The instances with a yes/no label."""

@@ -38,11 +38,20 @@ _ZERO = 0
 
 @dataclass(frozen=True, kw_only=True)
 class ResponseOptions(MarginOptions):
-    """The options of `response`."""
+    """The options of `response`.
+
+    Each epoch asks `feedback` about each example's best structure and, while none is accepted,
+    about a random variation. It is asked once for each example and structure, and also judges
+    `dev`. Gold values play no part.
+    """
 
     feedback: Feedback | None = None
     """Whether a result is right for an instance."""
     protocol: Literal["binary", "structured", "combined"] = "combined"
+    """Under `binary`, accepted structures should score above 1, and rejected ones below -1. Under
+    `structured`, the last accepted one should beat the others by their number of differing
+    variables. `combined` is `structured` where one was accepted, and `binary` elsewhere.
+    """
 
     def __post_init__(self) -> None:
         super().__post_init__()

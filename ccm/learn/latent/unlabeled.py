@@ -27,7 +27,10 @@ BATCH_SIZE = 256
 
 @dataclass(frozen=True, kw_only=True)
 class MarginOptions(EpochOptions):
-    """The options of the methods that minimise the summed squared hinge loss plus |w|² / 2C."""
+    """The options of the methods that minimise the summed squared hinge loss plus |w|² / 2C.
+
+    Here `batch_size` is 256 by default, and bears only on speed.
+    """
 
     C: Positive = 1.0
 
