@@ -11,7 +11,7 @@ import argparse
 import random
 import time
 import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -53,6 +53,20 @@ def split(folder, dev):
     return references[start + HELD_OUT :], distinct(others, references), held_out
 
 
+def trivial(labelled, held_out):
+    """The accuracies of the commonest field, and of each word's usual one."""
+    by_word, every = defaultdict(Counter), Counter()
+    for each in labelled:
+        every.update(each["field"])
+        for word, field in zip(each["word"], each["field"]):
+            by_word[word][field] += 1
+    tokens = [pair for each in held_out for pair in zip(each["word"], each["field"])]
+    return {
+        name: np.mean([known.get(w, every).most_common(1)[0][0] == field for w, field in tokens])
+        for name, known in (("the commonest field", {}), ("each word's usual field", by_word))
+    }
+
+
 def measure(arguments):
     """Token accuracies in percent, by system and number of labelled references."""
     pool, others, held_out = split(arguments.data, arguments.dev)
@@ -62,7 +76,9 @@ def measure(arguments):
             drawn = random.Random(seed).sample(pool, len(pool))
             rest = drawn[size:] + random.Random(seed).sample(others, len(others))
             unlabeled = [{"word": each["word"]} for each in rest[: arguments.unlabeled]]
-            for options, *names in SYSTEMS:
+            for name, share in trivial(drawn[:size], held_out).items():
+                found[name][size].append(100 * share)
+            for options, *names in () if arguments.baselines else SYSTEMS:
                 more = {"unlabeled": unlabeled, "solver": arguments.solver} if options else {}
                 trained = model.fit(drawn[:size], seed=seed, **options, **more)
                 report = evaluate(
@@ -103,6 +119,7 @@ def main():
     parser.add_argument("--unlabeled", type=int, default=300, help="how many references")
     parser.add_argument("--solver", default="auto")
     parser.add_argument("--dev", action="store_true", help="measure on the development set")
+    parser.add_argument("--baselines", action="store_true", help="only the trivial ones")
     parser.add_argument("--plot", type=Path)
     arguments = parser.parse_args()
     warnings.filterwarnings("ignore", "the gold of", ccm.CCMWarning)

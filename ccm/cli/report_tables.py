@@ -37,8 +37,8 @@ def _stacked(tables: Mapping[tuple[str, ...], list[list[str]]]) -> str:
 
 def _side_by_side(report: Report) -> str:
     sides = ["unconstrained", "constrained"]
-    figures = (each for own in report.metrics.values() for each in own.values())
-    if any("pipeline" in each for each in (*figures, *report.violations.values())):
+    figures = [each for own in report.metrics.values() for each in own.values()]
+    if "pipeline" in set().union(*figures, *report.violations.values()):
         sides.append("pipeline")
     columns = [*sides, "oracle", "saboteur"] if report.search_space else sides
     tables = {

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from ccm.data.containers import describe, frozen, opened
 
+_LABELS = frozenset((str, int, bool, type(None)))
+
 
 class Prediction(NamedTuple):
     values: tuple[Any, ...]
@@ -18,14 +20,19 @@ def read_predictions(listed: Any, width: int) -> list[Prediction]:
     listed = opened(listed)
     if not isinstance(listed, list):
         raise ValueError(f"needs a list of [values, confidence], not {describe(listed)}")
-    predictions = [_prediction(opened(pair), width) for pair in listed]
+    predictions = [
+        _prediction(pair if type(pair) is list else opened(pair), width) for pair in listed
+    ]
     return sorted(predictions, key=lambda prediction: -prediction.confidence)
 
 
 def _prediction(pair: Any, width: int) -> Prediction:
     if not isinstance(pair, list) or len(pair) != 2:
         raise ValueError(f"holds {describe(pair)} where [values, confidence] is expected")
-    values, confidence = frozen(pair[0]), opened(pair[1])
+    values, confidence = pair
+    is_plain = type(values) is list and _LABELS.issuperset(map(type, values))
+    values = tuple(values) if is_plain else frozen(values)
+    confidence = confidence if type(confidence) is float else opened(confidence)
     if width == 1 and not (isinstance(values, tuple) and len(values) == 1):
         values = (values,)
     if not isinstance(values, tuple) or len(values) != width:

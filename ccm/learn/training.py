@@ -59,6 +59,9 @@ def fit(
     It also gives the statements that training adds, if any. `extended` makes a context with them.
     """
     train = configured(method, options)
+    if _has_only_unlabelled(examples, options):
+        examples = options.pop("unlabeled")
+        train = configured(method, {**options, "labeled": 0})
     if order := read_stages(context.program, stages):
         from ccm.learn import sequential
 
@@ -73,6 +76,12 @@ def fit(
             task = replace(task, context=replace(extended(added + statement), trained=None))
             added += statement
     return added, train(task)
+
+
+def _has_only_unlabelled(examples: Iterable[Instance], options: Mapping[str, Any]) -> bool:
+    """Whether `unlabeled` stands in for the examples, from which no dictionary is wanted."""
+    is_empty = isinstance(examples, list | tuple) and not examples
+    return is_empty and options.get("unlabeled") is not None and not options.get("dictionary")
 
 
 def configured(method: str, options: Mapping[str, Any]) -> Method:

@@ -41,10 +41,17 @@ class UnlabeledPool:
     task: Task
     instances: Sequence[Instance]
     constraints: bool
+    source: str
+    """The argument that the instances come from, for errors."""
+    first: int
+    """The instances before this one are not part of the pool."""
     skipped: set[int] = field(default_factory=set)
     """The instances that had no answer in some round."""
-    _projections: dict[tuple[int, int], tuple[Grounder, Projection]] = field(default_factory=dict)
+    _earlier: dict[tuple[int, int], tuple[GroundTemplate, Projection]] = field(default_factory=dict)
     """Each chunk's rules are ground once, with the penalties of the first round."""
+
+    def __len__(self) -> int:
+        return len(self.instances) - self.first
 
     def best(
         self, model: Trained, stage: str, k: int, solver: str, seconds: float
@@ -75,13 +82,13 @@ class UnlabeledPool:
 
         def label(chunk: Sequence[Instance], start: int) -> dict[str, dict[Values, Rows]]:
             key = start, len(chunk)
-            earlier, projection = self._projections.get(key, (None, None))
-            template = self._ground(model, chunk, shrink=False, like=earlier)
+            earlier, projection = self._earlier.get(key, (None, None))
+            template = self._ground(model, chunk, shrink=False, earlier=earlier)
             grounder = template.grounder
             if projection is None:
                 rules = ground_rules(grounder, program.constraints if self.constraints else ())
                 projection = Projection(rules, temperature, task.seed)
-                self._projections[key] = grounder, projection
+                self._earlier[key] = template, projection
             sites = [s for s in template.sites if s.score.name in tables and s.frame.size]
             blocks = [site.slot_block() for site in sites]
             found = projection(template.problem(), blocks, steps)
@@ -97,33 +104,44 @@ class UnlabeledPool:
         for chunk in self._chunks(label, stage):
             for name, rows in chunk.items():
                 tables[name].add(rows)
-        self._required(len(self.skipped) < len(self.instances))
+        self._required(len(self.skipped) < len(self))
         return tables
 
     def _ground(
-        self, model: Trained, chunk: Sequence[Instance], shrink: bool, like: Grounder | None = None
+        self,
+        model: Trained,
+        chunk: Sequence[Instance],
+        shrink: bool,
+        earlier: GroundTemplate | None = None,
     ) -> GroundTemplate:
+        """All but the constraints. Between rounds, only a learned meso changes what is ground."""
         context = self.task.context
-        grounder = Grounder(context, model.complete(context, chunk))
-        if like:
-            grounder.share_symbols(like)
+        instances = model.complete(context, chunk)
+        if earlier and not any(meso.learn for meso in context.program.mesos):
+            return earlier.over(instances)
+        grounder = Grounder(context, instances)
+        if earlier:
+            grounder.share_symbols(earlier.grounder)
         template = start_template(grounder, shrink)
         template.add(context.program.terms)
         return template
 
     def _chunks(self, work: Callable[[Sequence[Instance], int], T], stage: str) -> Iterator[T]:
         def reported(chunk: Sequence[Instance], start: int) -> T:
-            self.task.report(Progress(stage, start, len(self.instances)))
+            self.task.report(Progress(stage, start, len(self)))
             return work(chunk, start)
 
-        return in_chunks(reported, self.instances, "unlabeled", _CHUNK)
+        numbers = range(self.first, len(self.instances))
+        return in_chunks(reported, self.instances, self.source, _CHUNK, numbers)
 
     def _skip(self, start: int, size: int, answered: Collection[int]) -> None:
-        self.skipped.update(start + number for number in set(range(size)) - set(answered))
+        self.skipped.update(self.first + start + k for k in set(range(size)) - set(answered))
 
     def _required(self, labels: T) -> T:
         if not labels:
-            raise DataError("no instance in `unlabeled` has an answer that the constraints allow")
+            raise DataError(
+                f"no instance in `{self.source}` has an answer that the constraints allow"
+            )
         return labels
 
 

@@ -19,9 +19,9 @@ from ccm.learn.examples import in_chunks
 from ccm.learn.gold import read_gold
 from ccm.learn.learned import LearnedTable, learned_tables
 from ccm.learn.local.independent import choose_learners, fit_table
-from ccm.learn.semisupervised.labelling import UnlabeledPool
 from ccm.learn.semisupervised.mixing import mixed_penalties, mixed_score
 from ccm.learn.semisupervised.options import CodlOptions, PrOptions, RoundOptions, UemOptions
+from ccm.learn.semisupervised.supervision import Supervision, blank_model
 from ccm.learn.structured.descent import dev_score
 from ccm.learn.task import Progress, Task, gather_statistics
 from ccm.learn.trained import Trained
@@ -51,25 +51,25 @@ def _unified(task: Task, options: PrOptions, temperature: float) -> Trained:
 
 
 class _SelfTraining:
-    """Trains the supervised model, and improves it in rounds with the unlabelled instances."""
+    """Trains the supervised model, and improves it in rounds with the unlabelled instances.
+
+    With no labelled example it starts from a blank model, which has no share in the later ones.
+    """
 
     def __init__(
         self, task: Task, options: RoundOptions, base: str, settings: Mapping[str, Any]
     ) -> None:
-        assert options.unlabeled is not None
         if options.learners is not None:
             settings = {**settings, "learners": options.learners}
         settings = _reusable(settings)
-        self.task, self.options, self.learn = task, options, training.configured(base, settings)
+        self.options, self.learn = options, training.configured(base, settings)
+        given = Supervision.of(task, options)
+        self.task = task = given.task
+        self.pool, self.dictionary = given.pool, given.dictionary
+        self.dev = None if given.dev is None else dev_score(task, given.dev)
+        self.start = self.learn(task) if task.examples else blank_model(self.pool)
+        self.gamma = options.gamma if task.examples else 0.0
         program, estimators = task.context.program, settings.get("learners")
-        variables = {variable.name for variable in program.variables}
-        instances = [
-            {key: value for key, value in instance.items() if key not in variables}
-            for instance in task.read(options.unlabeled, "unlabeled")
-        ]
-        self.pool = UnlabeledPool(task, instances, options.constraints)
-        self.dev = None if options.dev is None else dev_score(task, options.dev)
-        self.supervised = self.learn(task)
         tables = learned_tables(program)
         self.learners = choose_learners(tables, estimators)
         self.linear = [
@@ -83,9 +83,9 @@ class _SelfTraining:
 
     def repeat(self, improve: Callable[[Trained, str], Trained]) -> Trained:
         """The model after the last round, or after the one that is best on `dev`."""
-        options, model, size = self.options, self.supervised, len(self.pool.instances)
+        options, model, size = self.options, self.start, len(self.pool)
         best, best_value = model, -math.inf
-        for number in range(1, options.rounds + 1 if options.gamma < 1 else 1):
+        for number in range(1, options.rounds + 1 if self.gamma < 1 else 1):
             stage = f"round {number}"
             model = improve(model, stage)
             value = self.dev(model, options.time_limit) if self.dev else number
@@ -99,33 +99,33 @@ class _SelfTraining:
                 f"constraints allow, and were skipped; the first is number {min(skipped) + 1}"
             )
             warnings.warn(message, CCMWarning, stacklevel=2)
-        return best
+        return replace(best, tables={**best.tables, **self.dictionary})
 
     def hard_round(self, model: Trained, stage: str, k: int = 1) -> Trained:
         """Learn from the k best answers, as if they were gold."""
-        examples, supervised = self._best(model, stage, k), self.supervised
+        examples, start = self._best(model, stage, k), self.start
         with warnings.catch_warnings():
             # Answers found without the constraints may break them, which is no fault in the data.
             warnings.filterwarnings("ignore", "the gold of", CCMWarning)
             learned = self.learn(self._task_of(examples))
         tables = {**self._mixed(learned.tables), **self._refitted(examples)}
-        penalties = mixed_penalties(supervised.penalties, learned.penalties, self.options.gamma)
+        penalties = mixed_penalties(start.penalties, learned.penalties, self.gamma)
         if not self.options.constraints:
-            penalties = dict(supervised.penalties)
-        return replace(supervised, tables=tables, penalties=penalties)
+            penalties = dict(start.penalties)
+        return replace(start, tables=tables, penalties=penalties)
 
     def soft_round(self, model: Trained, stage: str, temperature: float, steps: int) -> Trained:
         """Learn from expected counts. The penalties stay as the labelled examples gave them."""
-        tables = dict(self.supervised.tables)
+        tables = dict(self.start.tables)
         if self.linear:
             rows = self.pool.expected(model, stage, self.linear, temperature, steps)
-            fitted = {
-                n: fit_table(self.task, r, self.learners[n]) for n, r in rows.items() if r.groups
-            }
+            if self.task.examples:  # A table with no new rows then stays as it was.
+                rows = {name: own for name, own in rows.items() if own.groups}
+            fitted = {n: fit_table(self.task, own, self.learners[n]) for n, own in rows.items()}
             tables |= self._mixed(fitted)
         if self.others:
             tables |= self._refitted(self._best(model, stage, 1))
-        return replace(self.supervised, tables=tables)
+        return replace(self.start, tables=tables)
 
     def _best(self, model: Trained, stage: str, k: int) -> list[Instance]:
         options = self.options
@@ -142,7 +142,9 @@ class _SelfTraining:
         self.task.report(step._replace(remark=""))
 
     def _mixed(self, learned: Mapping[str, LearnedTable]) -> dict[str, LearnedTable]:
-        tables, gamma = self.supervised.tables, self.options.gamma
+        if not self.task.examples:
+            return {name: learned[name] for name in self.linear}
+        tables, gamma = self.start.tables, self.gamma
         return {n: mixed_score(tables[n], learned[n], gamma) for n in self.linear if n in learned}
 
     def _refitted(self, examples: Sequence[Instance]) -> dict[str, LearnedTable]:
@@ -151,7 +153,7 @@ class _SelfTraining:
             return {}
         task, labelled = self.task, self.task.examples
         size = len(labelled) + len(examples)
-        share = round(self.options.gamma * size)
+        share = round(self.gamma * size)
         random = np.random.default_rng(task.seed)
         sample = [
             source[number]

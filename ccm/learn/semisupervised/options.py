@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Annotated, Any
 
 from ccm.data.containers import describe
-from ccm.data.options import Count, Flag, Options, Positive, Share, require_choice
+from ccm.data.options import Count, Flag, Options, Positive, Share, require_choice, require_whole
 from ccm.data.sets import Instance
 from ccm.errors import DataError
 from ccm.inference import pipeline
@@ -19,6 +20,11 @@ class RoundOptions(Options):
     """The options of every method that learns from unlabelled instances."""
 
     unlabeled: Iterable[Instance] | None = None
+    """By default, the examples that are not labelled."""
+    labeled: Annotated[int, partial(require_whole, least=0)] | None = None
+    """How many of the first examples keep their gold values. By default, all."""
+    dictionary: str | None = None
+    """A meso that learns once, from the gold of all examples, and then stays as it is."""
     gamma: Share = 0.1
     """The supervised model's share of the mixture."""
     rounds: Count = 5
@@ -33,10 +39,9 @@ class RoundOptions(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.unlabeled is None:
-            raise DataError(
-                "this method needs instances to label: pass `unlabeled=`, or `--unlabeled FILE`"
-            )
+        if not isinstance(self.dictionary, str | None):
+            found = describe(self.dictionary)
+            raise DataError(f"`dictionary` must be the name of a meso, not {found}")
         pipeline.check_solver(self.solver)
 
 
