@@ -8,11 +8,13 @@ from enum import Enum
 from typing import Any
 
 _MISSING = ("NoneType", "NAType", "NaTType")
+_SCALARS = frozenset({type(None), bool, int, float, str})
+_PLAIN = _SCALARS | {list, dict}
 
 
 def opened(value: Any) -> Any:
     """The outermost level of a container as a list or a mapping; a scalar as a Python one."""
-    if value is None or isinstance(value, list | dict | Mapping):
+    if type(value) in _PLAIN or isinstance(value, list | Mapping):
         return value
     if isinstance(value, tuple | range):
         return list(value)
@@ -77,7 +79,9 @@ def _labelled(rows: list[Any], index: Any) -> Any:
 def frozen(value: Any) -> Any:
     """A member of a set: lists become tuples."""
     value = opened(value)
-    return tuple(map(frozen, value)) if isinstance(value, list) else value
+    if not isinstance(value, list):
+        return value
+    return tuple(value if _SCALARS.issuperset(map(type, value)) else map(frozen, value))
 
 
 def describe(value: Any) -> str:
