@@ -188,6 +188,8 @@ def _complete(rules: Problem, choice: Array, observed: Array) -> tuple[Array, Ar
         return choice, observed, evaluate(rules, choice).is_feasible
     owner = rules.domains.instance
     guess, is_forced = _propagate_units(rules, choice, ~observed)
+    if (observed | is_forced).all() and (is_possible := evaluate(rules, guess).is_feasible).all():
+        return guess, observed | is_forced, is_possible
     problem = problems.with_blocks(rules, problems.fixing(rules, guess, observed | is_forced))
     outcome = pipeline.solve(problem)
     is_possible = outcome.objective > -math.inf
