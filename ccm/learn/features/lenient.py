@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,12 +11,12 @@ from ccm.data import ragged
 from ccm.data.ragged import Array
 from ccm.data.values import CODE, Kind
 from ccm.errors import Fault
-from ccm.ground.entries import input_array
+from ccm.ground.entries import WORTH_HOISTING, input_array
 from ccm.ground.evaluate.nodes import Const, Node
 from ccm.ground.evaluate.operations import Operation
 from ccm.ground.expressions import Grounder
 from ccm.ground.frame import Frame
-from ccm.language.check.program import Call, Entry, Expr, External, Input
+from ccm.language.check.program import Aggregate, Binder, Call, Entry, Expr, External, Input
 from ccm.language.check.types import STR
 from ccm.language.functions import FUNCTIONS
 from ccm.language.source import Span
@@ -77,7 +77,21 @@ class LenientGrounder(Grounder):
                 return self._function(expr, frame)
             case Call() if expr.operator not in _TAKES_NONE:
                 return self._function(expr, frame)
+            case Aggregate() if frame.size > WORTH_HOISTING:
+                return self._once_each(expr, frame)
         return super()._ground(expr, frame)
+
+    def _once_each(self, aggregate: Aggregate, frame: Frame) -> Node:
+        """In a table of pairs, a loop that reads only one of the two runs once for each."""
+        bound = list(_binders(frame))
+        read = [binder for binder in bound if binder in aggregate.uses]
+        if len(read) == len(bound):
+            return super()._ground(aggregate, frame)
+        firsts, groups = ragged.group(frame.instance, *map(frame.column, read))
+        try:
+            return super()._ground(aggregate, frame.take(firsts)).take(groups)
+        except Fault as fault:
+            raise Fault(fault.message, int(firsts[fault.row])) from fault.__cause__
 
     def _narrow(self, node: Node, kind: Kind, expr: Expr) -> Node:
         values = node.value(self.no_variables)
@@ -119,6 +133,12 @@ class LenientGrounder(Grounder):
         codes = np.full(size, self.symbols.constant(None))
         codes[rows] = self.symbols.widen(values, Kind.SYMBOL)
         return codes
+
+
+def _binders(frame: Frame) -> Iterator[Binder]:
+    while frame.parent and frame.binder:
+        yield frame.binder
+        frame = frame.parent
 
 
 def _with_arguments(call: Call | External, arguments: list[Array]) -> Expr:

@@ -123,3 +123,21 @@ def test_key_tables_find_just_their_keys():
         places = {key: place for place, key in enumerate(known.tolist())}
         found = fingerprints.KeyTable(known).find(keys)
         assert found.tolist() == [places.get(key, -1) for key in keys.tolist()]
+
+
+def test_loops_in_a_large_table_of_pairs_may_read_either_index_or_both():
+    text = """set T input x[T]: int var y[T, T]: bool
+        score s[i, j in T] on y[i, j] learn from
+            1.0 * count(x[k] < x[i] for k in T), 1.0 * count(x[k] < x[j] for k in T where k < j),
+            1.0 * count(x[k] < x[i] for k in T where k < j)"""
+    data = [{"x": np.random.default_rng(n).permutation(n).tolist()} for n in (30, 20)]
+    context = context_of(ccm.parse(text))
+    grounder, score = Grounder(context, data), context.program.scores[0]
+    found = extract(grounder, score.learn, ground_index(grounder, score).frame).numbers
+    expected = [
+        [x[i], sum(v < x[j] for v in x[:j]), sum(v < x[i] for v in x[:j])]
+        for x in (each["x"] for each in data)
+        for i in range(len(x))
+        for j in range(len(x))
+    ]
+    assert np.hstack(list(found.values())).tolist() == expected
