@@ -65,12 +65,12 @@ class Vocabulary:
     terms: KeyTable
 
     @staticmethod
-    def of(rows: Extracted) -> Vocabulary:
-        """Everything that occurs in these rows."""
+    def of(rows: Extracted, least: int = 1) -> Vocabulary:
+        """Everything that occurs in these rows, at least so many times."""
         return Vocabulary(
-            {n: _distinct(keys) for n, keys in rows.categories.items() if n not in rows.reals},
+            {n: _distinct(k, least) for n, k in rows.categories.items() if n not in rows.reals},
             {n: values.shape[1] for n, values in rows.numbers.items() if n in rows.reals},
-            _distinct(rows.bag_keys),
+            _distinct(rows.bag_keys, least),
         )
 
     @cached_property
@@ -96,9 +96,9 @@ class Vocabulary:
         return Encoded(np.ascontiguousarray(codes.T), self.sizes, dense, bags)
 
 
-def _distinct(keys: Array) -> KeyTable:
-    keys = np.sort(keys)
-    return KeyTable(np.concatenate([keys[:1], keys[1:][keys[1:] != keys[:-1]]]))
+def _distinct(keys: Array, least: int) -> KeyTable:
+    distinct, counts = np.unique(keys, return_counts=True)
+    return KeyTable(distinct[counts >= least])
 
 
 def _numbers(rows: Extracted, name: str, width: int) -> Array:

@@ -14,7 +14,6 @@ from ccm.data.sets import misspelling
 from ccm.errors import DataError, ModelError, suggestion
 from ccm.language.check.program import Meso
 from ccm.learn.features.rows import Rows, TableRows
-from ccm.learn.features.vocabulary import Vocabulary
 from ccm.learn.learned import (
     LearnedMeso,
     LearnedScore,
@@ -95,7 +94,7 @@ def require_rows(task: Task, rows: TableRows) -> None:
 def _fit_part(
     rows: Rows, sizes: list[int], learner: TableLearner, seed: int, is_meso: bool
 ) -> Part:
-    vocabulary = Vocabulary.of(rows.features)
+    vocabulary = learner.learner.vocabulary(rows.features)
     encoded = vocabulary.encode(rows.features)
     conditions, targets = np.divmod(rows.targets, sizes[-1])
     classifiers: list[Classifier] = []

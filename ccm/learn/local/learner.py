@@ -14,7 +14,8 @@ from ccm.data.ragged import Array
 from ccm.errors import DataError, ModelError
 from ccm.language.check.program import Learn
 from ccm.language.source import Span
-from ccm.learn.features.vocabulary import Encoded
+from ccm.learn.features.extraction import Extracted
+from ccm.learn.features.vocabulary import Encoded, Vocabulary
 from ccm.learn.local.classifiers import Classifier, Estimator, Linear
 
 SMOOTHING = 0.1
@@ -51,6 +52,10 @@ class Learner(Options, ABC):
     @abstractmethod
     def fit(self, training: TrainingSet) -> Classifier:
         """The classifier. Rows that this learner cannot take are a ValueError."""
+
+    def vocabulary(self, features: Extracted) -> Vocabulary:
+        """The features of the training rows that the classifier is to know."""
+        return Vocabulary.of(features)
 
     def trivial_fit(self, training: TrainingSet) -> Classifier | None:
         """The classifier for rows with no features or only one class, which `fit` never sees."""

@@ -56,6 +56,35 @@ def test_logistic_agrees_with_scikit_learn():
     assert trained.predict({"x": x[0]})["s"] == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.parametrize(("classes", "balanced"), [(2, False), (3, False), (3, True)])
+def test_epochs_of_adagrad_approach_the_same_optimum(classes, balanced):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(64, 3)) * (random.random((64, 3)) < 0.6)
+    y = (x[:, :classes] + np.arange(classes) / 2 + random.normal(size=(64, classes))).argmax(axis=1)
+    options = f"epochs = 20, C = 0.1, balanced = {str(balanced).lower()}"
+    model = ccm.parse(f"input x: vector var y: 0..3 score s on y learn logistic({options}) from x")
+    trained = model.fit([{"x": row, "y": int(label)} for row, label in zip(x, y)])
+    exact = LogisticRegression(C=0.1, class_weight="balanced" if balanced else None).fit(x, y)
+    found = np.exp([trained.predict({"x": row})["s"] for row in x[:8]])
+    assert found[:, :classes] == pytest.approx(exact.predict_proba(x[:8]), abs=0.02)
+    assert found[:, classes:].max() < 1e-8
+
+
+@pytest.mark.parametrize("feature", ["word", "bag(word)"])
+@pytest.mark.parametrize("learner", ["logistic(epochs = 2, ", "svm("])
+def test_a_feature_below_min_count_is_as_good_as_unseen(learner, feature):
+    examples = [{"word": word, "y": word != "a"} for word in "aabbc"]
+
+    def scores(least):
+        clause = f"learn {learner}min_count = {least}) from {feature}"
+        trained = ccm.parse(f"input word: str var y: bool score s on y {clause}").fit(examples)
+        return [trained.predict({"word": word})["s"][1] for word in "abcz"]
+
+    a, b, c, unseen = scores(2)
+    assert a < c == unseen < b
+    assert len(set(scores(3))) == 1
+
+
 def test_naive_bayes_and_counts_make_a_hidden_markov_model():
     text = BASE + "score e[i in Tokens] on tag[i] learn naive_bayes(alpha = 1) from word[i]\n"
     text += "score m on tag[i-1], tag[i] for i in Tokens where i > 0 learn"
