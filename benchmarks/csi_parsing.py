@@ -1,7 +1,6 @@
 """Dependency parsing on Universal Dependencies treebanks, with gold tags.
 
     python benchmarks/csi_parsing.py best FOLDER...        # the model dependency_parsing
-    python benchmarks/csi_parsing.py arcs FOLDER...        # the model csi_arc_parsing
     python benchmarks/csi_parsing.py ablation FOLDER...    # the model csi_parsing
 
 Each FOLDER holds a *-train.conllu.gz and a *-test.conllu.gz. Punctuation counts, and relations
@@ -74,42 +73,15 @@ def report_baseline(train: list[dict], test: list[dict]) -> None:
     print(f"  {'baseline':28}{scores(test, heads, found)}")
 
 
-def single_arcs(train: list[dict], test: list[dict], seconds: float) -> None:
+def trained(name: str, train: list[dict]) -> ccm.Model:
     began = time.process_time()
-    model = ccm.load("csi_arc_parsing").fit(train)
-    print(f"  trained in {time.process_time() - began:.0f} s", flush=True)
-    report_arcs(model, with_tables(model, test), seconds)
-
-
-def report_arcs(model: ccm.Model, test: list[dict], seconds: float) -> None:
-    """First as in the thesis's Table 5.2, with one prediction for each pair and nothing else."""
-    first = [
-        s | {"dependency": [[pair and pair[:1] for pair in row] for row in s["dependency"]]}
-        for s in test
-    ]
-    report_oracle(first)
-    report("dep", model.without("attached", "direction"), first, seconds)
-    report("the whole model", model, test, seconds)
-
-
-def report_oracle(test: list[dict]) -> None:
-    """A word has its gold head, relation or both if one of its predicted arcs has them."""
-    right, words, predicted = Counter(), 0, 0
-    for s in test:
-        for row, head, relation in zip(s["dependency"], s["head"], s["deprel"]):
-            labels = [listed[0][0][0] if listed else "norel" for listed in row]
-            words, predicted = words + 1, predicted + len(labels) - labels.count("norel")
-            right["LAS"] += labels[head] == relation
-            right["UAS"] += labels[head] != "norel"
-            right["LA"] += relation in labels
-    figures = "  ".join(f"{name} {100 * count / words:.2f}" for name, count in right.items())
-    print(f"  {'oracle':28}{figures}  precision {100 * right['LAS'] / max(predicted, 1):.2f}")
+    model = ccm.load(name).fit(train)
+    print(f"  {name} trained in {time.process_time() - began:.0f} s", flush=True)
+    return model
 
 
 def best(train: list[dict], test: list[dict], seconds: float) -> None:
-    began = time.process_time()
-    model = ccm.load("dependency_parsing").fit(train)
-    print(f"  trained in {time.process_time() - began:.0f} s", flush=True)
+    model = trained("dependency_parsing", train)
     results = report("non-projective", model, test, seconds)
     report("projective", model.extend(PROJECTIVE), test, seconds)
     # The rule can change only the answers that break it.
@@ -125,40 +97,56 @@ def has_two_subjects(sentence: dict, result: ccm.Result) -> bool:
 
 
 def ablation(train: list[dict], test: list[dict], seconds: float) -> None:
-    """The distance limit covers 99% of the arcs, and sampling keeps one negative for each."""
-    lengths = [abs(m - h) for s in train for m, h in enumerate(s["head"], 1) if h]
-    limit = int(np.ceil(np.percentile(lengths, 99)))
-    pairs = sum(min(m - 1, limit) * 2 for s in train for m in range(1, s["n"] + 1))
-    common = {"limit": limit, "negatives": min(1, sum(s["n"] for s in train) / pairs)}
-    model = ccm.load("csi_parsing").fit(train, common)
-    test = [s | common | model.predict(s, common) for s in test]
+    """The thesis's Tables 5.2 to 5.4. Every row decodes the same predictions."""
+    model = trained("csi_parsing", train)
+    test = with_tables(model, test)
     report_predictors(test)
+    report_oracle(test)
     for title, left_out in ABLATIONS.items():
-        sentences = [s | {name: [[]] * s["n"] for name in left_out} for s in test]
-        report(title, model.extend(PROJECTIVE), sentences, seconds)
-    report("dep+mod+dir, non-projective", model, test, seconds)
+        report(title, model.without(*left_out), test, seconds)
+    report("dep+mod+dir, projective", model.extend(PROJECTIVE), test, seconds)
+
+
+def predicted_arcs(row: list) -> dict[int, str]:
+    """A word's predicted heads, each with its relation, from its row of `dependency`."""
+    firsts = {h: listed[0][0][0] for h, listed in enumerate(row) if listed}
+    return {h: relation for h, relation in firsts.items() if relation != "norel"}
+
+
+def report_oracle(test: list[dict]) -> None:
+    """A word has its gold head, relation or both if one of its predicted arcs has them."""
+    right = Counter()
+    for s in test:
+        for row, head, relation in zip(s["dependency"], s["head"], s["deprel"]):
+            arcs = predicted_arcs(row)
+            right["LAS"] += arcs.get(head) == relation
+            right["UAS"] += head in arcs
+            right["LA"] += relation in arcs.values()
+    words = sum(s["n"] for s in test)
+    figures = "  ".join(f"{name} {100 * count / words:.2f}" for name, count in right.items())
+    print(f"  {'oracle':28}{figures}")
 
 
 def report_predictors(test: list[dict]) -> None:
-    """Each classifier's own precision and recall."""
+    """Each classifier's own precision and recall. An arc beyond the limit is not its miss."""
     gold, found = ({name: set() for name in ("dep", "mod", "dir")} for _ in range(2))
     for k, s in enumerate(test):
         for m, (h, relation) in enumerate(zip(s["head"], s["deprel"]), 1):
-            gold["dep"].add((k, m, h, relation))
+            row = s["dependency"][m - 1]
+            gold["dep"] |= {(k, m, h, relation)} if row[h] else set()
             gold["mod"] |= {(k, h, relation)} if h else set()
             gold["dir"].add((k, m, int(np.sign(h - m)) if h else 0))
-            labels = [listed[0][0][0] if listed else "norel" for listed in s["dependency"][m - 1]]
-            found["dep"] |= {(k, m, *arc) for arc in enumerate(labels) if arc[1] != "norel"}
+            found["dep"] |= {(k, m, *arc) for arc in predicted_arcs(row).items()}
             frame = zip([d for d in s["Relation"] if d != "norel"], s["modifiers"][m - 1][0][0])
             found["mod"] |= {(k, m, label) for label, is_in in frame if is_in}
             found["dir"].add((k, m, s["direction"][m - 1][0][0][0]))
     for name in gold:
         right = 100 * len(gold[name] & found[name])
         precision, recall = right / max(len(found[name]), 1), right / len(gold[name])
-        print(f"  {name} classifier: precision {precision:.1f}, recall {recall:.1f}")
+        print(f"  {name} classifier: precision {precision:.2f}, recall {recall:.2f}")
 
 
-EXPERIMENTS = {"best": best, "arcs": single_arcs, "ablation": ablation}
+EXPERIMENTS = {"best": best, "ablation": ablation}
 
 
 def main() -> None:

@@ -187,7 +187,6 @@ def transliteration(data, best):
 SPECIAL = {
     "aggregation": aggregation,
     "compression": compression,
-    "csi_arc_parsing": dependencies,
     "csi_parsing": dependencies,
     "deduplication": deduplication,
     "dependency_parsing": dependencies,

@@ -114,8 +114,12 @@ PAIRS += [("he eats bread now .", "hij eet brood nu ."), ("she sleeps now .", "z
 CORPORA = {
     # Under the models' names: the files, the test part's size, and the first metric.
     "pos_tagging unsupervised_tagging": (both("x-{}.conllu.gz", TREES), 1, "upos accuracy"),
-    "dependency_parsing csi_parsing csi_arc_parsing": (both("x-{}.conllu", TREES * 8), 8, "deprel las"),
-    "ner chunking csi_ner csi_chunking structured_ner combined_chunking": (both("{}.txt", CHUNKS * 4), 8, "tag span_f1"),
+    "dependency_parsing csi_parsing": (both("x-{}.conllu", TREES * 8), 8, "deprel las"),
+    "ner chunking csi_ner csi_chunking structured_ner combined_chunking": (
+        both("{}.txt", CHUNKS * 4),
+        8,
+        "tag span_f1",
+    ),
     "citations": (
         {
             "cora.txt": "Bo 1\n",

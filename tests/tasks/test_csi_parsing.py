@@ -45,13 +45,6 @@ def test_the_verbs_frame_overrules_the_likeliest_arc():
     assert (best["head"], best["deprel"]) == ([2, 0, 2], ["nsubj", "root", "obj"])
 
 
-def test_a_pairs_second_prediction_can_win():
-    model, data = ccm.load("csi_arc_parsing"), example("csi_arc_parsing")
-    assert model.without("attached").solve(data)["deprel"] == ["compound", "root", "obj"]
-    best = model.solve(data)
-    assert (best["head"], best["deprel"]) == ([2, 0, 2], ["nsubj", "root", "obj"])
-
-
 def test_an_arc_that_nothing_predicts_has_the_unknown_relation():
     data = example("csi_parsing")
     data["dependency"][2][2] = [["norel", 1.0]]
@@ -72,7 +65,7 @@ def test_labelled_trees_match_the_integer_program(rule):
 
 
 @pytest.mark.filterwarnings("ignore::ccm.CCMWarning")
-@pytest.mark.parametrize("name", ["dependency_parsing", "csi_parsing", "csi_arc_parsing"])
+@pytest.mark.parametrize("name", ["dependency_parsing", "csi_parsing"])
 def test_each_learns_to_parse_new_words(name):
     trained = ccm.load(name).fit(TREEBANK, {"negatives": 1.0})
     new = clause("mice", "fear", "foxes")
