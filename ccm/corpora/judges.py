@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from ccm import metrics
 from ccm.data.schemes import spans
 from ccm.data.sets import Instance
 from ccm.result import Result
-from ccm.tasks import hansards
+from ccm.tasks import hansards, topics
 
 Examples = Sequence[Instance]
 Results = Sequence[Result]
@@ -21,10 +22,10 @@ def _aer(examples: Examples, results: Results) -> float:
     return hansards.error_rate(gold, [r.values.get("link", e) for r, e in zip(results, empty)])
 
 
-def _argument_f1(examples: Examples, results: Results) -> float:
+def _argument_f1(examples: Examples, results: Results, variable: str = "role") -> float:
     """A gold argument that is no candidate counts as missed."""
-    gold = [[*each["role"], *each["missed"]] for each in examples]
-    found = [result.values.get("role", []) for result in results]
+    gold = [[*each[variable], *each["missed"]] for each in examples]
+    found = [result.values.get(variable, []) for result in results]
     padded = [[*own, *["O"] * (len(truth) - len(own))] for truth, own in zip(gold, found)]
     return metrics.micro_f1(gold, padded, ["O"] * any("O" in own for own in padded + gold)).f1
 
@@ -49,6 +50,8 @@ def _linked_span_f1(examples: Examples, results: Results) -> float:
 JUDGES: dict[str, tuple[Callable[[Examples, Results], float], tuple[str, ...]]] = {
     "aer": (_aer, ("link",)),
     "argument_f1": (_argument_f1, ("role", "missed")),
+    "entity_f1": (partial(_argument_f1, variable="entity"), ("entity", "missed")),
+    "label_f1": (topics.label_f1, ("has", "abstract")),
     "linked_span_f1": (_linked_span_f1, ("link", "tag")),
 }
 """Each with the lists that it reads in an example. The first is the variable that it is about."""

@@ -21,6 +21,7 @@ Instances = list[dict[str, Any]]
 _NAME_PAIRS = {"train": 250, "dev": 1000, "test": 1000}
 _WORDS, _TREES, _RATES = range(5, 41), 4000, (0.6, 0.8)
 """For compression: the sentences' lengths, the parser's examples, and the share of words kept."""
+_LONGEST_BRACKETED, _ENTAILMENTS = 12, 1000
 
 
 def cora(corpus: Corpus) -> Instances:
@@ -54,6 +55,28 @@ def propositions(corpus: Corpus) -> Instances:
     return corpus.gather(partial(read, frames=frames), patterns, names=names)
 
 
+def prepositions(corpus: Corpus) -> Instances:
+    from ccm.tasks.propositions import read_with_prepositions
+
+    read, patterns = partial(read_with_prepositions, encoding=corpus.encoding), ("*.conllu",)
+    return corpus.gather(read, patterns, names=_names(corpus, patterns))
+
+
+def facts(corpus: Corpus) -> Instances:
+    from ccm.tasks import facts
+
+    read, patterns = partial(facts.read, encoding=corpus.encoding), ("*.conllu",)
+    return corpus.gather(read, patterns, names=_names(corpus, patterns))
+
+
+def brackets(corpus: Corpus) -> Instances:
+    """Of a folder, the short sentences: the rules grow with the fourth power of the length."""
+    from ccm.tasks import brackets
+
+    sentences = corpus.gather(partial(brackets.read, encoding=corpus.encoding), ("*.conllu",))
+    return [each for each in sentences if corpus.is_file or each["n"] <= _LONGEST_BRACKETED]
+
+
 def _names(corpus: Corpus, patterns: tuple[str, ...]) -> dict[str, str]:
     """In a copy that lacks the training part, the development part stands in for it."""
     if "train" in corpus.by_part(corpus.files(*patterns), NAMES):
@@ -71,6 +94,14 @@ def litbank(corpus: Corpus) -> Instances:
     from ccm.tasks import litbank
 
     return corpus.gather(partial(litbank.read, encoding=corpus.encoding), ("*conll",))
+
+
+def mentions(corpus: Corpus) -> Instances:
+    """A file's sentences stay in one part."""
+    from ccm.tasks import mentions
+
+    texts = corpus.gather(lambda file: [mentions.read(file, corpus.encoding)], ("*conll",))
+    return [sentence for text in texts for sentence in text]
 
 
 def timeml(corpus: Corpus) -> Instances:
@@ -140,6 +171,22 @@ def reuters(corpus: Corpus) -> Instances:
     corpus.used.append(corpus.beside("cats.txt"))
     train, test = reuters.examples(*reuters.read(corpus.folder))
     return corpus.of_part({"train": train, "test": test})
+
+
+def topics(corpus: Corpus) -> Instances:
+    from ccm.tasks import reuters, topics
+
+    corpus.used.append(corpus.beside("cats.txt"))
+    train, test = topics.examples(*reuters.read(corpus.folder))
+    return corpus.of_part({"train": train, "test": test})
+
+
+def entailment(corpus: Corpus) -> Instances:
+    """The training part is cut short, since each pair is aligned many times over."""
+    from ccm.tasks.mrpc import as_entailment
+
+    pairs = mrpc(corpus)[: _ENTAILMENTS if corpus.part == "train" else None]
+    return list(map(as_entailment, pairs))
 
 
 def mrpc(corpus: Corpus) -> Instances:

@@ -24,6 +24,7 @@ _HEAD, _SAMPLES = 50, 8
 """A format is told from so many lines of so many files."""
 _USUAL_START = re.compile(r'\[?\s*\{\s*"|PAR1\Z')
 _USUAL_SUFFIXES = (*files.JSON_SUFFIXES, ".csv", ".tsv", ".parquet", ".spacy", ".conllu")
+_PROPOSITIONS = r"(?m)^1\t([^\t\n]*\t){9}"
 
 
 class Format(NamedTuple):
@@ -36,20 +37,26 @@ class Format(NamedTuple):
 
 
 CORPUS_READERS = {
+    "brackets": Format(r"(?m)^1\t([^\t\n]*\t){8}", is_text=False),
     "cmudict": Format(),
     "compression": Format(r'"summaries"\s*:', is_text=False),
     "conll04": Format(r'(?s)\A(?!.*"(ent|first)"\s*:).*"(tags|entities)"\s*:'),
     "cora": Format(),
+    "entailment": Format(r"\AQuality\t", is_text=False),
+    "facts": Format(_PROPOSITIONS, is_text=False),
     "geoquery": Format(r"\A[^\n]*\bNL\b", is_text=False),
     "hansards": Format(),
     "litbank": Format(),
+    "mentions": Format(r"\A#begin document", is_text=False),
     "morphemes": Format(r"\t[^\n]* @@"),
     "mrpc": Format(r"\AQuality\t"),
     "opener": Format(r'(?s)\A(?!.*"word"\s*:).*"(opinions|sent_id)"\s*:', is_text=False),
     "parallel": Format(r"\A(?!source\t|target\t)[^\n{]+\t"),
-    "propositions": Format(r"(?m)^1\t([^\t\n]*\t){9}"),
+    "prepositions": Format(_PROPOSITIONS, is_text=False),
+    "propositions": Format(_PROPOSITIONS),
     "reuters": Format(),
     "timeml": Format(),
+    "topics": Format(is_text=False),
     "transliteration": Format(r"\A\S+\t\S( \S)+\t\d"),
 }
 """Each has a function of its name in `readers.py`, which is imported when it is first used."""

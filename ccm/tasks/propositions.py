@@ -1,4 +1,4 @@
-"""Predicates as instances of the ready model `srl`, from Universal Propositions 1.0."""
+"""Predicates as instances of `srl` and `extended_srl`, from Universal Propositions 1.0."""
 
 from __future__ import annotations
 
@@ -12,12 +12,21 @@ from typing import Any, NamedTuple
 from ccm import DataError
 from ccm.data.text import Line, check_decoded, numbered_lines
 
-__all__ = ["frames", "read"]
+__all__ = ["frames", "read", "read_with_prepositions"]
 
 _CORE = tuple(f"ARG{number}" for number in range(6))
 _SENSE_COLUMN = 10
 _NO_ROLE = {"_", "", "V"}
 _PHRASAL = {"amod", "case", "compound", "det", "fixed", "flat", "nmod", "nummod"}
+_RELATIONS = {
+    "temporal": ["ARGM-TMP"],
+    "location": ["ARGM-LOC"],
+    "direction": ["ARGM-DIR", "ARGM-GOL"],
+    "manner": ["ARGM-MNR"],
+    "reason": ["ARGM-CAU", "ARGM-PRP"],
+    "participant": list(_CORE),
+}
+_RELATION_OF = {role: relation for relation, roles in _RELATIONS.items() for role in roles}
 
 
 class _Word(NamedTuple):
@@ -41,18 +50,60 @@ def read(
     puts a role on a phrase's head word; `missed` lists the gold roles that are on no candidate.
     `frames` has the core roles that each sense allows, and a sense that it lacks allows all.
     """
-    name = os.fspath(path)
+    for _, words in _sentences(path, encoding):
+        for column, verb in enumerate(_predicates(words)):
+            frame = (frames or {}).get(words[verb].sense, _CORE)
+            yield _instance(words, verb, column) | {"Frame": list(frame)}
+
+
+def read_with_prepositions(
+    path: str | os.PathLike[str], encoding: str = "utf-8"
+) -> Iterator[dict[str, Any]]:
+    """The instances of `read`, each with the prepositions that start its candidates.
+
+    The corpus has no senses of prepositions. In their place, the gold `relation` is the class of
+    the role that the phrase has for any predicate, and is unknown where it has none.
+    """
+    compatible = list(map(list, _RELATION_OF.items()))
+    for _, words in _sentences(path, encoding):
+        for column, verb in enumerate(_predicates(words)):
+            own = _instance(words, verb, column)
+            places = [
+                i
+                for i in sorted(set(own["first"]))
+                if words[i].pos in ("IN", "TO") and words[i].relation in ("case", "mark")
+            ]
+            objects = [words[words[i].head] for i in places]
+            yield own | {
+                "position": places,
+                "object": [word.lemma for word in objects],
+                "object_pos": [word.pos for word in objects],
+                "governor": [words[word.head].lemma if word.head >= 0 else "" for word in objects],
+                "relation": list(map(_relation, objects)),
+                "Relation": [*_RELATIONS, "other"],
+                "Compatible": compatible,
+            }
+
+
+def _relation(word: _Word) -> str | None:
+    roles = (role for role in word.roles if role not in _NO_ROLE)
+    return next((_RELATION_OF.get(role, "other") for role in roles), None)
+
+
+def _predicates(words: list[_Word]) -> list[int]:
+    return [i for i, word in enumerate(words) if word.sense not in _NO_ROLE]
+
+
+def _sentences(path: str | os.PathLike[str], encoding: str) -> Iterator[tuple[int, list[_Word]]]:
+    """Each sentence, after the number of its document."""
+    name, document = os.fspath(path), 0
     for blank, block in groupby(numbered_lines(name, encoding), lambda line: line[1].isspace()):
         lines = list(block)
         check_decoded(name, lines)
         rows = [line for line in lines if not re.match(r"#|\d+[-.]\d", line[1])]
-        if blank or not rows:
-            continue
-        words = _sentence(name, rows)
-        verbs = [i for i, word in enumerate(words) if word.sense not in _NO_ROLE]
-        for column, verb in enumerate(verbs):
-            frame = (frames or {}).get(words[verb].sense, _CORE)
-            yield _instance(words, verb, column) | {"Frame": list(frame)}
+        document += any(text.startswith("# newdoc") for _, text in lines)
+        if rows and not blank:
+            yield document, _sentence(name, rows)
 
 
 def frames(examples: Iterable[Mapping[str, Any]], at_least: int = 10) -> dict[str, list[str]]:
@@ -82,7 +133,7 @@ def _sentence(path: str, rows: list[Line]) -> list[_Word]:
             raise DataError(message, path=path, line=number)
         sense, *roles = cells[_SENSE_COLUMN:] or ["_"]
         words.append(_Word(form, lemma.lower(), pos, int(head) - 1, relation, sense, roles))
-    verbs = sum(word.sense not in _NO_ROLE for word in words)
+    verbs = len(_predicates(words))
     for i, ((number, _), word) in enumerate(zip(rows, words)):
         if len(word.roles) < verbs:
             message = f"there are {verbs} predicates and {len(word.roles)} columns of roles"
