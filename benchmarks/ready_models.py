@@ -21,7 +21,8 @@ from statistics import fmean
 
 import ccm
 from ccm import metrics
-from ccm.tasks import hansards
+from ccm.corpora.judges import JUDGES
+from ccm.tasks import hansards, translation
 
 PAGE = Path(__file__).parent.parent / "docs" / "corpora.md"
 
@@ -37,17 +38,23 @@ def column(examples, key):
     return [each[key] for each in examples]
 
 
-def usual_label(key, label, metric):
-    """Each token gets the label that its key most often has in training."""
+def commonest(items):
+    return Counter(items).most_common(1)[0][0]
 
+
+def usual(train, test, key, label):
+    """For each test token, the label that its key most often has in training."""
+    counts, every = defaultdict(Counter), Counter()
+    for each in train:
+        every.update(each[label])
+        for own, found in zip(each[key], each[label]):
+            counts[own][found] += 1
+    return [[counts.get(own, every).most_common(1)[0][0] for own in e[key]] for e in test]
+
+
+def usual_label(key, label, metric):
     def score(train, test):
-        counts, every = defaultdict(Counter), Counter()
-        for each in train:
-            every.update(each[label])
-            for own, found in zip(each[key], each[label]):
-                counts[own][found] += 1
-        guess = [[counts.get(own, every).most_common(1)[0][0] for own in e[key]] for e in test]
-        found = metric(column(test, label), guess)
+        found = metric(column(test, label), usual(train, test, key, label))
         return getattr(found, "f1", found)
 
     return f"each {key}'s usual {label}", score
@@ -69,9 +76,86 @@ def commoner_answer(train, test):
 
 
 def commonest_topic(train, test):
-    [(top, _)] = Counter(t for e in train for t, x in e["topic"].items() if x).most_common(1)
+    top = commonest(t for e in train for t, x in e["topic"].items() if x)
     guess = [{topic: topic == top for topic in each["topic"]} for each in test]
     return metrics.micro_f1(column(test, "topic"), guess).f1
+
+
+def judged(name, test, answers):
+    """One of the metrics that belong to a task."""
+    return JUDGES[name][0](test, [ccm.Result("feasible", 0.0, values=each) for each in answers])
+
+
+def commonest_label(train, test):
+    top = commonest(k for e in train for k, x in enumerate(e["has"]) if x and not e["abstract"][k])
+    return judged(
+        "label_f1", test, ({"has": [k == top for k in range(len(e["has"]))]} for e in test)
+    )
+
+
+def usual_role(train, test):
+    return judged(
+        "argument_f1", test, ({"role": own} for own in usual(train, test, "path", "role"))
+    )
+
+
+def usual_entity(train, test):
+    for each in (*train, *test):
+        each["phrase"] = [" ".join(each["word"][i : j + 1]).lower() for i, j in each["Spans"]]
+    guess = usual(train, test, "phrase", "entity")
+    return judged("entity_f1", test, ({"entity": own} for own in guess))
+
+
+def link_all(train, test):
+    guess = usual(train, test, "word", "tag")
+    answers = ({"tag": own, "link": [[True] * len(own)] * len(own)} for own in guess)
+    return judged("linked_span_f1", test, answers)
+
+
+def next_mention(train, test):
+    every = (r for each in train for row in each["rel"] for r in row)
+    top, guess = commonest(r for r in every if r not in (None, "irrelevant")), []
+    for mentions in (range(len(each["ent"])) for each in test):
+        guess.append([[top if j == i + 1 else "irrelevant" for j in mentions] for i in mentions])
+    return metrics.micro_f1(column(test, "rel"), guess, ["irrelevant"]).f1
+
+
+def one_sentence(_, test):
+    gold = column(test, "together")
+    return metrics.micro_f1(gold, [[[True] * len(own)] * len(own) for own in gold]).f1
+
+
+def next_words(test):
+    return [[*range(2, each["n"] + 1), 0] for each in test]
+
+
+def unlabelled_chain(_, test):
+    return metrics.uas(column(test, "head"), next_words(test))
+
+
+def labelled_chain(train, test):
+    labels = column(test, "deprel"), usual(train, test, "upos", "deprel")
+    return metrics.las(column(test, "head"), next_words(test), *labels)
+
+
+def commonest_result(train, test):
+    top = commonest(map(frozenset, column(train, "answer")))
+    return fmean(set(each["answer"]) == top for each in test)
+
+
+def copy_source(_, test):
+    return translation.bleu(str, [(each["source"], each["target"]) for each in test])
+
+
+def random_tag(train, test):
+    """The expected accuracy of a tag drawn from the word's in training, or else from all."""
+    tags = defaultdict(set)
+    for each in train:
+        for form, tag in zip(each["form"], each["upos"]):
+            tags[form].add(tag)
+    every = set().union(*tags.values())
+    choices = ((tags.get(f, every), tag) for e in test for f, tag in zip(e["form"], e["upos"]))
+    return fmean((tag in own) / len(own) for own, tag in choices)
 
 
 def same_head(_, test):
@@ -92,17 +176,30 @@ def less_vague(gold, guess):
 
 BASELINES = {
     ("pos_tagging",): usual_label("form", "upos", metrics.accuracy),
+    ("unsupervised_tagging",): ("any tag from the dictionary", random_tag),
     ("chunking", "csi_chunking", "combined_chunking"): usual_label("pos", "tag", metrics.span_f1),
     ("ner", "csi_ner", "structured_ner"): usual_label("word", "tag", metrics.span_f1),
     ("citations",): usual_label("word", "field", metrics.accuracy),
     ("letter_to_phoneme",): usual_label("letter", "sound", metrics.instance_accuracy),
     ("morphemes",): usual_label("letter", "tag", metrics.span_f1),
-    ("srl",): usual_label("path", "role", lambda gold, guess: metrics.micro_f1(gold, guess, ["O"])),
+    ("dependency_parsing", "csi_parsing"): (
+        "the next word, each upos's usual deprel",
+        labelled_chain,
+    ),
+    ("parser_agreement",): ("the next word", unlabelled_chain),
+    ("srl", "extended_srl"): ("each path's usual role", usual_role),
+    ("aggregation",): ("all in one sentence", one_sentence),
+    ("entity_relation",): ("the commonest relation, to the next mention", next_mention),
+    ("opinion",): ("each word's usual tag, all linked", link_all),
+    ("nested_ner",): ("each phrase's usual label", usual_entity),
+    ("taxonomy",): ("the commonest topic", commonest_label),
+    ("geoquery",): ("the commonest answer", commonest_result),
+    ("translation",): ("the source as it is", copy_source),
     ("temporal", "timeline"): constant("always before", "rel", "before", less_vague),
     ("compression",): constant("keep every word", "keep", True, metrics.micro_f1),
     ("coref_best_link", "coref_all_link"): ("same head word", same_head),
     ("multi_label",): ("the commonest topic", commonest_topic),
-    ("paraphrase", "transliteration"): ("the commoner answer", commoner_answer),
+    ("paraphrase", "entailment", "transliteration"): ("the commoner answer", commoner_answer),
     ("word_alignment",): ("the diagonal", diagonal),
 }
 

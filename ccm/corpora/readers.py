@@ -56,10 +56,15 @@ def propositions(corpus: Corpus) -> Instances:
 
 
 def prepositions(corpus: Corpus) -> Instances:
+    """The training part names its roles, since it may lack some of those in `Compatible`."""
     from ccm.tasks.propositions import read_with_prepositions
 
     read, patterns = partial(read_with_prepositions, encoding=corpus.encoding), ("*.conllu",)
-    return corpus.gather(read, patterns, names=_names(corpus, patterns))
+    found = corpus.gather(read, patterns, names=_names(corpus, patterns))
+    if corpus.part != "train":
+        return found
+    roles = sorted({role for each in found for role in (*each["role"], *dict(each["Compatible"]))})
+    return [each | {"Role": roles} for each in found]
 
 
 def facts(corpus: Corpus) -> Instances:

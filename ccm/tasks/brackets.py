@@ -10,11 +10,13 @@ from ccm.data.files import ENCODING, Reading, instances, records
 
 __all__ = ["phrases", "read"]
 
+_KEYS = ("id", "n", "form", "upos", "head")
+
 
 def read(path: str | os.PathLike[str], encoding: str = ENCODING) -> Iterator[dict[str, Any]]:
     """Each sentence of a CoNLL-U file, with its gold `phrase`s if it has a projective tree."""
     for each in instances(records(os.fspath(path), Reading(encoding=encoding, reader="conllu"))):
-        own = {key: each[key] for key in ("id", "n", "form", "upos", "head") if key in each}
+        own = {key: value for key, value in each.items() if key in _KEYS}
         if found := phrases(own.get("head", [None])):
             words = range(1, own["n"] + 1)
             own["phrase"] = [[(i, j) in found if i < j else None for j in words] for i in words]

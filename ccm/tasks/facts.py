@@ -28,7 +28,7 @@ def read(path: str | os.PathLike[str], encoding: str = "utf-8") -> Iterator[dict
     Facts are in alphabetical order, so that their places do not tell which are `together`.
     """
     for _, document in groupby(_sentences(path, encoding), lambda each: each[0]):
-        sentences = [facts for _, words in document if (facts := _facts(words))]
+        sentences = [own for _, words in document if (own := _facts(words))]
         for start in range(0, len(sentences) - 1, _SENTENCES):
             passage = sentences[start : start + _SENTENCES]
             facts, places = zip(*sorted((f, k) for k, own in enumerate(passage) for f in own))

@@ -45,7 +45,10 @@ def candidates(words: Sequence[str]) -> list[tuple[int, int]]:
         (i, j)
         for i in range(len(words))
         for j in range(i, min(i + _WIDEST, len(words)))
-        if is_end[i] and is_end[j] and lower[j] not in _NEVER_LAST and _BREAKS.isdisjoint(lower[i:j])
+        if is_end[i]
+        and is_end[j]
+        and lower[j] not in _NEVER_LAST
+        and _BREAKS.isdisjoint(lower[i:j])
     ]
 
 

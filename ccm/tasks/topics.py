@@ -53,7 +53,9 @@ def label_f1(examples: Sequence[Mapping[str, Any]], results: Sequence[Result]) -
     counts: Counter[tuple[bool, bool]] = Counter()
     for each, result in zip(examples, results):
         found = result.values.get("has", [False] * len(each["has"]))
-        rows = zip(each["has"], found.values() if isinstance(found, dict) else found, each["abstract"])
+        rows = zip(
+            each["has"], found.values() if isinstance(found, dict) else found, each["abstract"]
+        )
         counts.update((gold, own) for gold, own, is_abstract in rows if not is_abstract)
     right = 2 * counts[True, True]
     return right / (right + counts[True, False] + counts[False, True] or 1)

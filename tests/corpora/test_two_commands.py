@@ -79,6 +79,13 @@ TREES = tree(
 )
 ROLES = tree("Bo PROPN 2 nsubj _ ARG0", "ate VERB 0 root eat.01 V", "fish NOUN 2 obj _ ARG1")
 ROLES += tree("Bo PROPN 2 nsubj _ ARG0", "ate VERB 0 root eat.01 V", ". PUNCT 2 punct _ _")
+MODIFIED = tree("ate VBD 0 root eat.01 V", "at IN 3 case _ _", "noon NN 1 obl _ ARGM-TMP")
+MODIFIED += tree("ate VBD 0 root eat.01 V", "in IN 3 case _ _", "Oslo NNP 1 obl _ ARGM-LOC")
+PASSAGE = "# newdoc\n" + tree("Cy NNP 2 nsubj _ ARG0", "left VBD 0 root leave.01 V")
+PASSAGE += tree(
+    "Bo NNP 2 nsubj _ ARG0 ARG0", "ate VBD 0 root eat.01 V _", "sang VBD 2 conj sing.01 _ V"
+)
+NESTED = "#begin document (a)\na 0 0 her (1|(2)\na 0 1 aunt 1)\na 0 2 sang _\n"
 CHUNKS = "Ada NNP B-PER\nKing NNP I-PER\nsang VBD O\n\nOslo NN B-LOC\nslept VBD O\n\n"
 RELATED = {
     "tokens": ["Ada", "King", "of", "Oslo"],
@@ -137,6 +144,11 @@ CORPORA = {
         "rel micro_f1",
     ),
     "srl": (both("up-{}.conllu", ROLES, train="dev"), 2, "role argument_f1"),
+    "extended_srl": (both("up-{}.conllu", ROLES + MODIFIED, train="dev"), 4, "role argument_f1"),
+    "aggregation": (both("up-{}.conllu", PASSAGE, train="dev"), 1, "together micro_f1"),
+    "parser_agreement": (both("x-{}.conllu", TREES * 2), 2, "head uas"),
+    "nested_ner": ({f"conll/{k}.conll": NESTED for k in range(10)}, 1, "entity entity_f1"),
+    "taxonomy": ({"cats.txt": TOPICS, "documents.tar.gz": tar(NEWS)}, 2, "has label_f1"),
     "opinion": (
         {
             f"{p}.json": json.dumps([opinion("We love it", "0:2", "3:7")] * 4)
@@ -195,7 +207,7 @@ CORPORA = {
         1,
         "link aer",
     ),
-    "paraphrase": (
+    "paraphrase entailment": (
         both(
             "msr_{}.txt",
             "Quality\t#1 ID\t#2 ID\t#1 String\t#2 String\n"
