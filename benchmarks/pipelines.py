@@ -1,6 +1,6 @@
 """Pipelines, sequential training and joint inference on CoNLL04, with `entity_relation`.
 
-    python benchmarks/pipelines.py DATA/conll04 [--part dev] [--methods perceptron crf]
+    python benchmarks/pipelines.py DATA/conll04 [--part dev] [--methods crf]
 
 Mentions are given. Each cell has the entities' accuracy and the relations' F1, as the mean over the
 seeds. Options are at their defaults, and the development part chooses nothing.
@@ -75,7 +75,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", help="the folder of CoNLL04")
     parser.add_argument("--part", default="test", choices=["dev", "test"])
-    parser.add_argument("--methods", nargs="+", default=["perceptron"])
+    parser.add_argument("--methods", nargs="+", default=["perceptron", "ssvm"])
     parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
     warnings.filterwarnings("ignore", "the gold of", ccm.CCMWarning)
