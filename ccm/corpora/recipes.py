@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
+import sys
+from collections.abc import Collection
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 from ccm.errors import ModelError, escaped, suggestion
 from ccm.language.source import Span
-from ccm.model import Model, sources_of
+from ccm.model import Model, context_of, sources_of
 
 _START = re.compile(r"^# /// recipe[ \t]*$", re.MULTILINE)
 _BODY = re.compile(r"\n((?:#.*\n)*?)# ///[ \t]*$", re.MULTILINE)
@@ -29,6 +31,8 @@ class Recipe:
     ignore: list[str] = field(default_factory=list)
     common: dict[str, Any] = field(default_factory=dict)
     """Inputs that were chosen on the corpus's development part."""
+    tuned: dict[str, Any] = field(default_factory=dict)
+    """Real inputs that suit what `method` learns. They are set after training, and saved."""
 
     def training(self, method: str | None, options: dict[str, Any]) -> tuple[str, dict[str, Any]]:
         """The method and its options. The recipe's options are for its own method alone."""
@@ -44,8 +48,19 @@ def recipe_of(model: Model) -> Recipe:
             span = Span(source, *start.span())
             if not (body := _BODY.match(source.text, start.end())):
                 raise ModelError("a recipe is comment lines that end with `# ///`", span)
-            return _parsed(re.sub("(?m)^#", "", body[1]), span)
+            recipe = _parsed(re.sub("(?m)^#", "", body[1]), span)
+            _check_tuned(recipe.tuned, context_of(model).program.real_inputs, span)
+            return recipe
     return Recipe()
+
+
+def _check_tuned(tuned: dict[str, Any], inputs: Collection[str], span: Span) -> None:
+    for name, value in tuned.items():
+        if name not in inputs:
+            message = f"`tuned` has `{escaped(name)}`, which is no real input without an index"
+            raise ModelError(message + suggestion(name, inputs), span)
+        if type(value) not in (int, float) or not abs(value) <= sys.float_info.max:
+            raise ModelError(f"the tuned `{name}` must be a finite number", span)
 
 
 def _parsed(text: str, span: Span) -> Recipe:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from importlib.util import find_spec
 from statistics import fmean
 from typing import Any
@@ -14,7 +15,8 @@ from ccm.data.sets import Instance
 from ccm.errors import CCMWarning, DataError
 from ccm.learn.evaluation.report import Judge, Report, evaluate
 from ccm.learn.task import Listener
-from ccm.model import Model, context_of, lenient
+from ccm.learn.trained import Trained
+from ccm.model import Model, context_of, lenient, remake
 
 TRANSLATOR = "translator"
 """The recipe's method for a model that `ccm.tasks.translation` trains and decodes."""
@@ -34,7 +36,8 @@ def fit(
     progress: Listener | None = None,
 ) -> Model:
     """`feedback` and `development` are the corpus's own, for the methods that need them."""
-    method, options = recipe_of(model).training(method, options)
+    recipe = recipe_of(model)
+    method, options = recipe.training(method, options)
     if method == TRANSLATOR and _are_pairs(examples):
         if unknown := options.keys() - {"dev"}:
             raise DataError(f"the method `{method}` has no option `{min(unknown)}`")
@@ -42,7 +45,16 @@ def fit(
     if method == "response" and feedback is not None:
         options.setdefault("feedback", feedback)
     method = "local" if method == TRANSLATOR else method
-    return model.fit(examples, common, method, seed, progress=progress, **options)
+    trained = model.fit(examples, common, method, seed, progress=progress, **options)
+    return _with_inputs(trained, recipe.tuned) if method == recipe.method else trained
+
+
+def _with_inputs(model: Model, inputs: Mapping[str, float]) -> Model:
+    """They come after training, since a global method would learn to cancel them."""
+    if not inputs or not isinstance(trained := context_of(model).trained, Trained):
+        return model
+    weights = {**trained.weights, **{name: float(value) for name, value in inputs.items()}}
+    return remake(model, trained=replace(trained, weights=weights))
 
 
 def measure(

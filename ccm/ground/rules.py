@@ -125,6 +125,8 @@ def _penalty(grounder: Grounder, constraint: Constraint, frame: Frame) -> Array:
 
 
 def _learned(constraint: Constraint, given: object) -> float:
+    if given is None and constraint.default:
+        return float(constraint.default.value)
     if given is None:
         raise DataError(
             f"the penalty of `{constraint.name}` is learned, but the model is not trained and "

@@ -93,7 +93,8 @@ def where_infinite(rule: Constraint) -> Constraint | None:
     """A soft rule as the hard one that the data may make of it."""
     penalty, span = rule.penalty, rule.span
     if penalty is None:
-        given = Input(rule.title, span, Loop(), REAL, None, None, Literal(span, INT, 0))
+        default = rule.default or Literal(span, INT, 0)
+        given = Input(rule.title, span, Loop(), REAL, None, None, default)
         penalty = Entry(span, REAL, given, ())
     if not may_be_infinite(penalty):
         return None

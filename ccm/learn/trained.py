@@ -26,6 +26,7 @@ class Trained:
     tables: Mapping[str, LearnedTable] = field(default_factory=dict)
     penalties: Mapping[str, float] = field(default_factory=dict)
     weights: Mapping[str, float] = field(default_factory=dict)
+    """With any inputs that a recipe has tuned."""
     extras: Mapping[str, Any] = field(default_factory=dict)
     """Any JSON that a system around the model has learned, such as a translator's lexicon."""
 

@@ -68,7 +68,7 @@ LEARNERS = _entries(
 SPECIAL_VALUES = _entries(
     {
         "learned": "From training, or from the data: a penalty under the constraint's name, and a "
-        "weight under `NAME_weight`.",
+        "weight under `NAME_weight`. `penalty learned or inf` is hard until then.",
         "all": "Every listed prediction.",
     }
 )

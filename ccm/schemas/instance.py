@@ -39,7 +39,8 @@ def instance_schema(listing: Listing, form: Form | None) -> Schema:
     required = [each.name for each in listing.sets if each.required]
     required += [each.name for each in listing.inputs if each.required]
     required += [each.name for each in listing.scores if each.required]
-    required += filter(listing.is_lacking, program.scalars)
+    optional = {rule.title for rule in program.constraints if rule.default}
+    required += (n for n in program.scalars if listing.is_lacking(n) and n not in optional)
     for name in properties.keys() - required:
         properties[name] = _or_null(properties[name])
     for field in form.fields if form else ():

@@ -38,7 +38,8 @@ def check_constraint(
         return _hard(name, formula, span)
     amount, per_unit = penalty.parts if penalty else (None, None)
     level = _level(priority.value, scope) if priority else None
-    is_learned = amount is not None and amount.kind == "name" and amount.value == "learned"
+    amount, untrained = _with_default(amount, scope)
+    is_learned = _is_learned(amount)
     if amount and is_learned and name is None:
         raise ModelError("a constraint with `penalty learned` needs a name", amount.span)
     cost = None if is_learned else _cost(amount, span, inner)
@@ -49,7 +50,7 @@ def check_constraint(
     if isinstance(cost, Literal) and cost.value < 0 and priority:
         raise ModelError("a penalty with a priority cannot be negative", cost.span)
     clause = _clause(formula, per_unit is not None)
-    return Constraint(name, span, formula, (clause,), (), cost, is_learned, level)
+    return Constraint(name, span, formula, (clause,), (), cost, is_learned, level, untrained)
 
 
 def relaxed(program: Program) -> Program:
@@ -71,6 +72,25 @@ def _level(node: Node, scope: Scope) -> int:
     if not (isinstance(level, Literal) and level.type == INT):
         raise ModelError("`priority` takes an integer, as in `priority 2`", node.span)
     return int(level.value)
+
+
+def _is_learned(amount: Node | None) -> bool:
+    return amount is not None and amount.kind == "name" and amount.value == "learned"
+
+
+def _with_default(amount: Node | None, scope: Scope) -> tuple[Node | None, Literal | None]:
+    """The two sides of `learned or 2`. Any other penalty has no default."""
+    if amount is None or amount.kind != "disjunction" or "learned" in scope:
+        return amount, None
+    if not _is_learned(amount.parts[0]):
+        return amount, None
+    first, sign, *rest = amount.parts
+    default = check_expr(rest[0], scope) if sign.value == "or" and len(rest) == 1 else None
+    if not (isinstance(default, Literal) and default.type in (INT, REAL)) or (
+        default.value == -math.inf
+    ):
+        raise ModelError("`learned or` takes a number or `inf`, as in `learned or 2`", amount.span)
+    return first, Literal(default.span, REAL, float(default.value))
 
 
 def _cost(amount: Node | None, span: Span, scope: Scope) -> Expr:

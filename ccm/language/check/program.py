@@ -297,6 +297,8 @@ class Constraint:
     learned: bool = False
     priority: int | None = None
     """With one, it has a penalty too, which stays out of the objective."""
+    default: Literal | None = None
+    """A learned penalty's value where neither training nor the data gives one."""
 
     @property
     def is_soft(self) -> bool:
@@ -378,6 +380,12 @@ class Program:
     @cached_property
     def weights(self) -> tuple[Weight, ...]:
         return tuple(d for d in self.declarations.values() if isinstance(d, Weight))
+
+    @cached_property
+    def real_inputs(self) -> tuple[str, ...]:
+        """The names of the inputs that are one real, learned weights included."""
+        inputs = (d for d in self.declarations.values() if isinstance(d, Input))
+        return tuple(d.name for d in inputs if d.type.kind == "real" and not d.index.binders)
 
     @cached_property
     def scalars(self) -> tuple[str, ...]:

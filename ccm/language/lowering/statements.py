@@ -101,6 +101,7 @@ def _add_constraint(lowerer: Lowerer, constraint: checked.Constraint) -> None:
         given = Item(
             Kind.INPUT, constraint.title, Type.REAL, index=lowerer.index(Loop()), convert=float
         )
+        given.definition = lowerer.optional(constraint.default)
         penalty = Expr("input", number=lowerer.add(given))
     if constraint.is_soft and constraint.name:
         name = len(result.rule_names)

@@ -190,7 +190,7 @@ def _trained(reader: Reader, entry: Any, program: Program, path: str) -> Trained
         require(isinstance(program.declarations.get(name), Set), f"`{name}` is no set")
     for name, penalty in penalties.items():
         require(name in learned and math.isfinite(penalty), f"`{name}` is no learned penalty")
-    weights, names = typed(entry.get("weights", {}), dict), [each.name for each in program.weights]
+    weights, names = typed(entry.get("weights", {}), dict), program.real_inputs
     for name, weight in weights.items():
         require(name in names and math.isfinite(weight), f"`{name}` is no learned weight")
     tables = {}
