@@ -10,10 +10,12 @@ import argparse
 import random
 import time
 from collections import defaultdict
+from difflib import SequenceMatcher
 from pathlib import Path
 
 import latent_data as corpora
 import numpy as np
+import ready_models
 
 import ccm
 
@@ -28,6 +30,8 @@ def transliteration(args, seed, language):
     held = random.Random(0).sample(held, CANDIDATES)
     pool = corpora.names(args.data, language, "train")
     pool = draw.sample([pair for pair in pool if max(map(len, pair)) <= 12], 2000)
+    if not seed:
+        yield from _ranked(_likeness(held), "string similarity", 0, prefix="baseline ")
     fixed = model.extend("input to[Source]: int constraint: forall i in Source: reach[i] == to[i]")
     for size in (50, 250, 2000) if args.full else (250,) if args.dev else (50, 250):
         pairs = pool[:size]
@@ -42,10 +46,19 @@ def transliteration(args, seed, language):
         aligned = [e | {"to": r["reach"]} for e, r in zip(examples, model.solve_many(unweighted))]
         for method, own, data in ("align, then learn", fixed, aligned), ("lclr", model, examples):
             trained = own.fit(data, method="lclr", seed=seed, C=args.C or 3, epochs=6)
-            scores = _all_objectives(trained, held, is_joint=own is model)
-            ranks = (scores >= scores.diagonal()[:, None] - 1e-9).sum(axis=1)
-            yield "accuracy", method, size, np.mean(ranks == 1)
-            yield "MRR", method, size, np.mean(1 / ranks)
+            yield from _ranked(_all_objectives(trained, held, is_joint=own is model), method, size)
+
+
+def _ranked(scores, method, size, prefix=""):
+    ranks = (scores >= scores.diagonal()[:, None] - 1e-9).sum(axis=1)
+    yield f"{prefix}accuracy", method, size, np.mean(ranks == 1)
+    yield f"{prefix}MRR", method, size, np.mean(1 / ranks)
+
+
+def _likeness(pairs):
+    """Sources × targets, untrained: how like each name is to the rough spelling of each target."""
+    sounds = ["".join(s or "?" for s in corpora.name_pair(*pair)["sound"]) for pair in pairs]
+    return np.array([[SequenceMatcher(None, a, b).ratio() for b in sounds] for a, _ in pairs])
 
 
 def _diagonal(rows, columns):
@@ -95,12 +108,26 @@ def paraphrase(args, seed):
     fixed = model.extend("input to[Pairs]: bool constraint: forall p in Pairs: link[p] == to[p]")
     pool, held = corpora.aligned_sentences(args.data, args.dev, args.full)
     pool = random.Random(seed).sample(pool, len(pool))
-    yield "always yes", "", 0, np.mean([each["positive"] for each in held])
+    if not seed:
+        yield from _paraphrase_baselines(pool, held)
     for size in (50, 250, len(pool)) if args.full else (50, 250):
         for method, own in ("align, then learn", fixed), ("lclr", model):
             trained = own.fit(pool[:size], method="lclr", seed=seed, C=args.C or 1, epochs=3)
             said = [result.objective > 0 for result in trained.solve_many(held)]
             yield "accuracy", method, size, np.mean(np.equal(said, [e["positive"] for e in held]))
+
+
+def _paraphrase_baselines(train, held):
+    def columns(pairs):
+        sides = ((set(each["left"]), set(each["right"])) for each in pairs)
+        overlap = np.array([len(a & b) / len(a | b) for a, b in sides])
+        return overlap, np.array([each["positive"] for each in pairs])
+
+    overlap, truth = columns(train)
+    least = max(np.unique(overlap), key=lambda x: np.mean((overlap >= x) == truth))
+    overlap, truth = columns(held)
+    yield "baseline accuracy", "always yes", 0, np.mean(truth)
+    yield "baseline accuracy", "word overlap", len(train), np.mean((overlap >= least) == truth)
 
 
 def citations(args, seed):
@@ -119,6 +146,9 @@ def citations(args, seed):
         answers = zip(held, trained.solve_many(held))
         return np.mean([a == b for e, r in answers for a, b in zip(e["field"], r["field"])])
 
+    usual = ready_models.usual(labelled, held, "word", "field")
+    right = ccm.metrics.accuracy([reference["field"] for reference in held], usual)
+    yield "baseline accuracy", "each word's usual field", 0, right
     yield "accuracy", "ssvm", 0, accuracy("ssvm", epochs=20)
     for size in 0, 50, 2 * (len(pool) - 5) if args.full else 200:
         # With next to no weight, it is the same loss and optimiser on the labelled ones alone.
@@ -138,6 +168,10 @@ def geoquery(args, seed):
     def accuracy(own, instances):
         return np.mean(list(map(world.feedback, instances, own.solve_many(instances))))
 
+    if not seed:
+        commonest = ready_models.commonest_result(examples, held)
+        yield "baseline accuracy", "the commonest answer", 0, commonest
+        yield "baseline accuracy", "the nearest question's", 0, _by_nearest(examples, held)
     # Many parses tie before training. The solver's choice among them is the same for each seed.
     if not seed:
         yield "accuracy", "untrained", 0, accuracy(model, [q | {"composition": {}} for q in held])
@@ -152,6 +186,15 @@ def geoquery(args, seed):
         for epoch, remark in enumerate(step.remark for step in steps if step.remark):
             yield "right in training", protocol, epoch, 1 - float(remark.split()[1])
         yield "accuracy", protocol, 6, accuracy(trained, held)
+
+
+def _by_nearest(train, held):
+    """The share that has the answer of the training question with the most words in common."""
+
+    def nearest(words):
+        return max(train, key=lambda q: len(words & {*q["word"]}) / len(words | {*q["word"]}))
+
+    return np.mean([nearest({*q["word"]})["answer"] == q["answer"] for q in held])
 
 
 TASKS = {
@@ -203,7 +246,7 @@ def main():
         print(f"{task} ({time.process_time() - began:.0f} CPU seconds)")
         for (measure, method, x), values in sorted(results.items()):
             mean, each = np.mean(values), " ".join(f"{value:.1f}" for value in values)
-            print(f"  {measure:18}{method:23}{x:5} {mean:6.2f} ± {spread(values):5.2f}  ({each})")
+            print(f"  {measure:18}{method:24}{x:5} {mean:6.2f} ± {spread(values):5.2f}  ({each})")
         if args.figures:
             plot(task, results, args.figures)
 

@@ -1,11 +1,12 @@
 """The corpora of `latent.py`, as instances of the ready models."""
 
+import csv
 import random
 from functools import cache
 
 import ccm
-from ccm.tasks import cora, transliteration
-from ccm.tasks.geoquery import Geography
+from ccm.data.text import decoded_lines
+from ccm.tasks import cora, geoquery, transliteration
 
 PARTS = {"train": 64, "dev": 16, "test": 20}
 
@@ -68,5 +69,11 @@ def references(folder):
 @cache
 def questions(folder):
     """The world, and the training and test questions. A gold parse only gives the answer."""
-    parts = (ccm.corpora.read(folder / "geoquery", "geoquery", part) for part in ("train", "test"))
-    return Geography(folder / "geoquery" / "geobase.pl"), *parts
+    train, test = (ccm.corpora.read(folder / "geoquery", "geoquery", p) for p in ("train", "test"))
+    numbers = {question["id"] for question in train}
+    rows = csv.DictReader(
+        text for _, text in decoded_lines(next(folder.glob("geoquery/EN.csv*")), "utf-8")
+    )
+    if lacking := geoquery.unattested((r["NL"], r["MR"]) for r in rows if r["ID"] in numbers):
+        raise SystemExit(f"the lexicon has entries that no training question supports: {lacking}")
+    return geoquery.Geography(folder / "geoquery" / "geobase.pl"), train, test

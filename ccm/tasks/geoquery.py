@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ccm import DataError, Result
@@ -18,19 +18,20 @@ _SITES = "city river lake mountain place"
 _THINGS = f"state {_SITES}"
 
 _LEXICON = {
-    # function: the types that it takes, those that it gives, and how the words for it begin
+    # function: the types that it takes, those that it gives, and how the words for it begin.
+    # Each is in a training question whose parse has that function, as `unattested` checks.
     "state": ("state everything", "state", "state"),
     "city": ("city everything", "city", "cit town"),
     "river": ("river everything", "river", "river"),
     "lake": ("lake everything", "lake", "lake"),
-    "mountain": ("mountain everything", "mountain", "mountain peak"),
-    "place": ("place everything", "place", "point spot elevation mountain peak"),
+    "mountain": ("mountain everything", "mountain", "mountain"),
+    "place": ("place everything", "place", "point spot elevation peak"),
     "capital": ("city everything", "city", "capital"),
     "major": ("city river lake", "city river lake", "major big$"),
-    "population_1": ("state city country", "number", "popul people citizen inhabitant resident"),
+    "population_1": ("state city country", "number", "popul people citizen inhabitant"),
     "area_1": ("state lake country", "number", "area square"),
     "density_1": ("state country", "number", "dens"),
-    "elevation_1": ("place mountain", "number", "elevation height high$ tall$"),
+    "elevation_1": ("place mountain", "number", "elevation height high$"),
     "len": ("river", "number", "length long$"),
     "size": ("state city country", "number", "size big$ large$"),
     "largest": ("state city river lake", "state city river lake", "largest biggest"),
@@ -39,11 +40,11 @@ _LEXICON = {
     "lowest": ("place mountain", "place mountain", "lowest"),
     "longest": ("river", "river", "longest"),
     "shortest": ("river", "river", "shortest"),
-    "largest_one": ("number", _THINGS, "largest biggest highest greatest most"),
+    "largest_one": ("number", _THINGS, "largest highest greatest most"),
     "smallest_one": ("number", _THINGS, "smallest lowest least sparsest"),
     "most": ("state river", "state river", "most"),
-    "fewest": ("state river", "state river", "least fewest"),
-    "count": (_THINGS, "number", "many number count$"),
+    "fewest": ("state river", "state river", "least"),
+    "count": (_THINGS, "number", "many number"),
     "sum": ("number", "number", "total combined"),
 }
 _RELATIONS = {
@@ -151,6 +152,21 @@ class Geography:
                     if name := self._names.get((phrase, function)):
                         place = (first, _AT), first, last - first + 1
                         yield _Sense(*place, function, name, "everything", " ".join(kinds))
+
+
+def unattested(parsed: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+    """The lexicon's functions and words that no pair of a question and its FunQL has together."""
+    pairs = [(" ".join(_words(text)), re.findall(r"(\w+)\(", query)) for text, query in parsed]
+    entries = [(function, word) for function, own in _LEXICON.items() for word in own[2].split()]
+    entries += [("countryid", f"{alias}$") for alias in _COUNTRY]
+    return [
+        (function, word)
+        for function, word in entries
+        if not any(
+            function in functions and re.search(rf"\b{word}".replace("$", r"\b"), text)
+            for text, functions in pairs
+        )
+    ]
 
 
 def _words(text: str) -> list[str]:

@@ -6,7 +6,7 @@ import pytest
 
 import ccm
 from ccm import library
-from ccm.tasks.geoquery import Geography
+from ccm.tasks.geoquery import Geography, unattested
 
 FACTS = """\
 /* An invented country. */
@@ -98,6 +98,17 @@ def test_malformed_facts(tmp_path):
     (tmp_path / "facts.pl").write_text(FACTS + "city('norland').\n")
     with pytest.raises(ccm.DataError, match="line 14: a malformed `city`"):
         Geography(tmp_path / "facts.pl")
+
+
+def test_an_entry_of_the_lexicon_needs_its_word_and_its_function_in_one_question():
+    parsed = [
+        ("How dense is the US?", "answer(density_1(countryid(usa)))"),
+        ("Which town is longest?", "answer(len(river(all)))"),
+    ]
+    assert set(unattested([])) - set(unattested(parsed)) == {
+        ("density_1", "dens"),
+        ("countryid", "us$"),
+    }
 
 
 def test_geoquery_learns_from_answers(world):
