@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import compress
 from typing import Any
 
 from ccm import metrics
@@ -47,11 +48,22 @@ def _linked_span_f1(examples: Examples, results: Results) -> float:
     return 2 * len(gold & found) / (len(gold) + len(found) or 1)
 
 
+def _truncated_f1(examples: Examples, results: Results) -> float:
+    """Word F1 with each answer cut off at the gold's length, so that keeping more gains nothing."""
+    right = total = 0
+    for each, result in zip(examples, results):
+        length = each["keep"].count(True)
+        kept = list(compress(each["keep"], result.values.get("keep", [])))[:length]
+        right, total = right + kept.count(True), total + len(kept) + length
+    return 2 * right / (total or 1)
+
+
 JUDGES: dict[str, tuple[Callable[[Examples, Results], float], tuple[str, ...]]] = {
     "aer": (_aer, ("link",)),
     "argument_f1": (_argument_f1, ("role", "missed")),
     "entity_f1": (partial(_argument_f1, variable="entity"), ("entity", "missed")),
     "label_f1": (topics.label_f1, ("has", "abstract")),
     "linked_span_f1": (_linked_span_f1, ("link", "tag")),
+    "truncated_f1": (_truncated_f1, ("keep",)),
 }
 """Each with the lists that it reads in an example. The first is the variable that it is about."""

@@ -20,7 +20,7 @@ Instances = list[dict[str, Any]]
 
 _NAME_PAIRS = {"train": 250, "dev": 1000, "test": 1000}
 _WORDS, _TREES, _RATES = range(5, 41), 4000, (0.6, 0.8)
-"""For compression: the sentences' lengths, the parser's examples, and the share of words kept."""
+"""For compression: the sentences' lengths, the parser's examples, and the share kept by default."""
 _LONGEST_BRACKETED, _ENTAILMENTS = 12, 1000
 
 
@@ -164,9 +164,13 @@ def compression(corpus: Corpus) -> Instances:
             "`*-train.conllu` beside them, or the folder `ud-english-ewt` beside theirs"
         )
     sentences = compression.analysed(documents, treebank, _TREES)
-    for each in () if corpus.part == "train" else sentences:
-        each["shortest"] = math.floor(_RATES[0] * each["n"])
-        each["longest"] = math.ceil(_RATES[1] * each["n"])
+    for each in sentences:
+        # F1 rises with the length of an answer, so answers compare only at one length.
+        if "keep" in each:
+            each["shortest"] = each["longest"] = sum(each["keep"])
+        else:
+            each["shortest"] = math.floor(_RATES[0] * each["n"])
+            each["longest"] = math.ceil(_RATES[1] * each["n"])
     return sentences
 
 

@@ -18,6 +18,8 @@ from ccm.errors import DataError
 __all__ = ["analysed", "documents", "read", "topical"]
 
 _NOUNS = ("NOUN", "PROPN")
+_SPELLINGS = {"``": '"', "''": '"', "`": "'", "---": "--"}
+"""The corpus's punctuation as a treebank of web text has it."""
 _CHAIN = 3
 """A noun in so many sentences of a document makes a lexical chain."""
 
@@ -100,12 +102,15 @@ def analysed(
     for sentence in train + sentences:
         sentence["xpos"] = sentence["feats"] = ["_"] * sentence["n"]
     short = [tree for tree in train if 5 <= tree["n"] <= 25] or train
-    for name, examples in ("pos_tagging", train), ("dependency_parsing", short[:trees]):
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ccm.CCMWarning)  # Many sentences have no verb.
-            results = list(ccm.load(name).fit(examples).solve_many(sentences))
-        for sentence, result in zip(sentences, results):
+    respelt = [s | {"form": [_SPELLINGS.get(w, w) for w in s["form"]]} for s in sentences]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ccm.CCMWarning)  # They would be about the treebank.
+        tagger = ccm.load("pos_tagging").without("verb").fit(train, method="perceptron", epochs=4)
+        parser = ccm.load("dependency_parsing").fit(short[:trees])
+    for model in tagger, parser:
+        for sentence, own, result in zip(sentences, respelt, list(model.solve_many(respelt))):
             sentence.update(result.values)
+            own.update(result.values)
     for document in documents:
         for sentence, marks in zip(document, topical(document)):
             sentence["topical"] = marks

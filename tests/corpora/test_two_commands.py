@@ -186,7 +186,7 @@ CORPORA = {
             ),
         },
         2,
-        "keep micro_f1",
+        "keep truncated_f1",
     ),
     "multi_label": ({"cats.txt": TOPICS, "documents.tar.gz": tar(NEWS)}, 2, "topic micro_f1"),
     "morphemes": ({"gold.txt": "undo:un-do u-ndo\nflies:fly-s\n" * 10}, 2, "tag span_f1"),
@@ -345,6 +345,19 @@ def test_an_argument_that_is_no_candidate_counts_as_missed():
     assert report.metrics["role"]["argument_f1"]["constrained"] == pytest.approx(6 / 7)
 
 
+def test_tuned_inputs_come_after_training_and_are_saved():
+    text = "input bonus: real = 0 var x: bool score s on x learn maximize bonus * x\n"
+    recipe = '# /// recipe\n# method = "crf"\n# tuned = {bonus = 9}\n# ///\n'
+    examples = [{"x": k == 0} for k in range(4)]
+    ccm.corpora.train(ccm.parse(text + recipe), examples).save("m.ccmz")
+    tuned, plain = ccm.load("m.ccmz"), ccm.parse(text).fit(examples, method="crf")
+    assert tuned.solve({})["x"] and not plain.solve({})["x"]
+    assert tuned.solve({}, {"bonus": 0}).objective == pytest.approx(plain.solve({}).objective)
+    assert "bonus" not in ccm.corpora.train(tuned, examples, method="local").predict({})
+    with pytest.raises(ccm.ModelError, match="`bonus` must be a finite number"):
+        ccm.corpora.train(ccm.parse(text + recipe.replace("9", "nan")), examples)
+
+
 def test_a_saved_translator_translates_raw_text():
     write(".", {"eng-nld.txt": "".join(f"{e.capitalize()}\t{d}\n" for e, d in PAIRS)})
     run("train translation eng-nld.txt -o t.ccmz")
@@ -398,6 +411,7 @@ def test_a_faulty_corpus_is_named(reader, files, message):
         ('# raeder = "cora"\n# ///\n', "`reader`"),
         ('# metrics = "aer"\n# ///\n', "a list of strings"),
         ("# options = {seed = 1}\n# ///\n", "`seed` is no option"),
+        ("# tuned = {x = 1}\n# ///\n", "`x`, which is no real input"),
     ],
 )
 def test_a_faulty_recipe_is_named(lines, message):

@@ -5,6 +5,7 @@ import json
 import pytest
 
 import ccm
+from ccm.corpora.judges import JUDGES
 from ccm.tasks import compression, timeml
 
 TML = """<?xml version="1.0"?>
@@ -60,6 +61,21 @@ def test_compression_learns_with_or_without_gold_trigrams(tmp_path, left_out):
     trained = ccm.load("compression").fit([sentence] * 20)
     unseen = sentence | {"form": ["big", "owls", "hoot", "softly"], "longest": 2}
     assert trained.solve(unseen)["keep"] == [False, True, True, False]
+
+
+def test_keeping_every_word_scores_as_keeping_the_first():
+    def f1(*keep):
+        answer = ccm.Result("feasible", 0.0, values={"keep": list(map(bool, keep))})
+        return JUDGES["truncated_f1"][0]([{"keep": [False, True, True, False]}], [answer])
+
+    assert f1(1, 1, 1, 1) == f1(1, 1, 0, 0) == 0.5
+    assert (f1(0, 1, 1, 0), f1(0, 1, 0, 0), f1()) == pytest.approx((1, 2 / 3, 0))
+
+
+def test_a_cost_on_vague_ventures_an_order():
+    data = {"Events": 2, "Pairs": [[0, 1]], "order": [[-1, -4, -4, -4, -4, -0.6]]}
+    found = [ccm.load("temporal").solve(data, {"vague_cost": x})["rel"] for x in (None, 0.5)]
+    assert found == [["vague"], ["before"]]
 
 
 def test_timeml_links_follow_the_text(tmp_path):

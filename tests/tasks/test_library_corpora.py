@@ -40,6 +40,14 @@ def test_pos_tagging_finds_a_verb():
     assert (best.objective, verbless.objective) == pytest.approx((-16.5, -15.6))
 
 
+def test_pos_tagging_learns_how_far_to_trust_its_rule():
+    sentence = {"form": ["dogs", "do", "bark"], "upos": ["NOUN", "AUX", "VERB"]}
+    trained = ccm.load("pos_tagging").fit([sentence] * 3 + [{"form": ["hi"], "upos": ["INTJ"]}])
+    assert trained.predict(sentence)["verb"] == pytest.approx(np.log(4 / 2))
+    assert trained.solve({"form": ["hi"]})["upos"] == ["INTJ"]
+    assert trained.solve({"form": ["hi"], "verb": np.inf})["upos"] in (["AUX"], ["VERB"])
+
+
 def test_srl_repairs_the_classifiers_roles():
     assert broken("srl", role=favourites("srl", "argument", "Role")) == {
         "no_overlap": 2,
@@ -67,6 +75,24 @@ def test_extended_srl_corrects_a_role_and_a_relation():
 def test_best_link_keeps_one_antecedent_above_the_threshold():
     assert links(solve("coref_best_link")["link"]) == [(0, 2), (0, 3), (1, 4)]
     assert links(solve("coref_best_link", threshold=1.5)["link"]) == [(0, 3), (1, 4)]
+
+
+def test_best_link_pays_for_a_second_antecedent():
+    assert links(solve("coref_best_link", extra_link=1)["link"]) == [(0, 2), (0, 3), (1, 4), (2, 4)]
+
+
+def test_a_names_gold_antecedent_is_no_pronoun():
+    gold = {"head": ["nora", "she", "nora", "she"], "cluster": [0] * 4}
+    gold |= {"kind": ["name", "she", "name", "she"], "pair": np.full((4, 4), -1)}
+    gold["pair"][[0, 0, 2], [1, 2, 3]] = 1
+    assert ccm.measure("coref_best_link", [gold]).metrics["link"]["micro_f1"]["constrained"] == 1
+
+
+def test_decay_lets_a_near_link_outvote_distant_ones():
+    pair = np.array([[0, 3, -1.5, -1.5], [0, 0, 3, -1], [0, 0, 0, 9], [0] * 4])
+    data, model = {"Mentions": 4, "pair": pair}, ccm.load("coref_all_link")
+    assert links(model.solve(data)["link"]) == [(0, 1), (2, 3)]
+    assert len(links(model.solve(data, {"decay": 1})["link"])) == 6
 
 
 def test_all_link_moves_a_mention_to_the_cluster_that_suits_it():
