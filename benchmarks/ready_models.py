@@ -107,7 +107,12 @@ def usual_entity(train, test):
 
 
 def link_all(train, test):
-    guess = usual(train, test, "word", "tag")
+    """No word is usually a holder, so the one that is so most often always is."""
+    top = commonest(w for e in train for w, t in zip(e["word"], e["tag"]) if t == "B-holder")
+    guess = [
+        ["B-holder" if word == top else tag for word, tag in zip(each["word"], own)]
+        for each, own in zip(test, usual(train, test, "word", "tag"))
+    ]
     answers = ({"tag": own, "link": [[True] * len(own)] * len(own)} for own in guess)
     return judged("linked_span_f1", test, answers)
 
@@ -190,7 +195,7 @@ BASELINES = {
     ("srl", "extended_srl"): ("each path's usual role", usual_role),
     ("aggregation",): ("all in one sentence", one_sentence),
     ("entity_relation",): ("the commonest relation, to the next mention", next_mention),
-    ("opinion",): ("each word's usual tag, all linked", link_all),
+    ("opinion",): ("the commonest holder, linked to usual expressions", link_all),
     ("nested_ner",): ("each phrase's usual label", usual_entity),
     ("taxonomy",): ("the commonest topic", commonest_label),
     ("geoquery",): ("the commonest answer", commonest_result),
