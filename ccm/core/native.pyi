@@ -120,6 +120,7 @@ class Engine:
         seconds: float,
         may_be_latent: bool,
         threads: int,
+        margin: float = 0,
     ) -> np.ndarray:
         """Each example's loss, or NaN where it needs Python. It writes the gradients."""
     def stacked_losses(
@@ -131,6 +132,7 @@ class Engine:
         seconds: float,
         may_be_latent: bool,
         threads: int,
+        margin: float = 0,
     ) -> np.ndarray: ...
     def marginals(self, data: Any, given: Any) -> tuple[float, np.ndarray] | None:
         """log Z, and the probability of each declared value of each variable."""

@@ -114,13 +114,14 @@ class Engine {
     // A row's loss is NaN if Python has something to do.
     template <class Arrays>
     nb::object losses(nb::handle batch, int loss, const nb::tuple& instances, nb::handle common,
-                      double seconds, bool may_be_latent, std::size_t threads) {
+                      double seconds, bool may_be_latent, std::size_t threads, double margin) {
         if (loss < 0 || loss > static_cast<int>(learning::Loss::log_z)) throw nb::value_error();
         const std::shared_ptr<Session> session = open_session();
         Request request(common, nb::none(), seconds, nb::none());
         Arrays arrays(batch, *session);
         request.arrays = &arrays;
         request.loss = static_cast<learning::Loss>(loss);
+        request.margin = margin;
         request.may_be_latent = may_be_latent;
         std::vector<double> values(instances.size(), std::nan(""));
         const auto finish = [&](Job& job, std::size_t row) {
@@ -281,6 +282,7 @@ class Engine {
     static void read_example(Job& job, const Request& request) {
         learning::Example& example = job.example;
         example.loss = request.loss.value_or(learning::Loss::log_z);
+        example.margin = request.margin;
         example.wanted.clear();
         if (request.arrays == nullptr) return;
         example.wanted = request.arrays->wanted;
@@ -432,8 +434,10 @@ void bind_engine(nb::module_& module) {
         .def("solve_rows", &Engine::solve_rows, "rows"_a, "instances"_a, "common"_a.none(),
              "given"_a.none(), "seconds"_a, "options"_a.none(), "objective"_a.noconvert(),
              "status"_a.noconvert(), "threads"_a)
-        .def("padded_losses", &Engine::losses<PaddedBatch>)
-        .def("stacked_losses", &Engine::losses<StackedBatch>)
+        .def("padded_losses", &Engine::losses<PaddedBatch>, "batch"_a, "loss"_a, "instances"_a,
+             "common"_a.none(), "seconds"_a, "may_be_latent"_a, "threads"_a, "margin"_a = 0.0)
+        .def("stacked_losses", &Engine::losses<StackedBatch>, "batch"_a, "loss"_a, "instances"_a,
+             "common"_a.none(), "seconds"_a, "may_be_latent"_a, "threads"_a, "margin"_a = 0.0)
         .def("marginals", &Engine::marginals, "data"_a, "given"_a.none());
 }
 

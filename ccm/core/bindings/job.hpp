@@ -45,6 +45,7 @@ struct Request {
     nb::object listener = nb::none();
     ArrayBatch* arrays = nullptr;        // that have the rest of the data, and take the answers
     std::optional<learning::Loss> loss;  // to find, in place of the best answer
+    double margin = 0;                   // of the likelihood
     bool may_be_latent = true;  // whether that is defined by the gold values alone, if some lack
 };
 

@@ -226,7 +226,7 @@ class Differentiation {
         double of_gold = best_gold();
         has_latent() ? void(of_gold = expect()) : count_choice();
         negate_counts();
-        std::ranges::copy(own_unary_, graph_->unary.begin());
+        add_to_wrong_options(example_->margin);
         return std::max(expect() - of_gold, 0.0);
     }
 

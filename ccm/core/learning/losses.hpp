@@ -17,12 +17,13 @@ namespace ccm::learning {
 enum class Loss : std::uint8_t {
     mistakes,    // 1 where the best answer is not gold, with the gradient of max f(y) - max f(g)
     hinge,       // max (f(y) + Δ(y)) - max f(g)
-    likelihood,  // log Σ exp f(y) - log Σ exp f(g)
+    likelihood,  // log Σ exp (f(y) + margin Δ(y)) - log Σ exp f(g)
     log_z,       // log Σ exp f(y)
 };
 
 struct Example {
     Loss loss = Loss::log_z;
+    double margin = 0;
     std::vector<int> gold;  // for each variable, a position in its set, or -1 if it is latent
     std::vector<int>
         wanted;  // the items to differentiate by: tables, learned penalties and weights

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from ccm.data.ragged import Array
 from ccm.data.sets import Instance
 from ccm.learn.examples import in_chunks
 from ccm.learn.structured.gradients import Gradients
-from ccm.learn.structured.losses import Loss
+from ccm.learn.structured.losses import Loss, SoftmaxMargin, likelihood
 from ccm.learn.structured.minibatches import SCALARS, Examples, MiniBatch, Parameters
 from ccm.learn.task import GoldStatistics, Task
 
@@ -62,8 +63,11 @@ class CoreBatch:
         tables = {name: (own, self.designs[name].starts) for name, own in rows.items()}
         for name, value in scalars.items():
             tables[name] = np.full((self.size, 1), value), np.arange(self.size + 1)
-        batch, number = StackedBatch(tables, self._gold), LOSSES[loss.__name__]
-        values = self._engine.stacked_losses(batch, number, self._instances, {}, seconds, True, 1)
+        find = self._engine.stacked_losses
+        if isinstance(loss, SoftmaxMargin):
+            find, loss = partial(find, margin=loss.margin), likelihood
+        batch = StackedBatch(tables, self._gold)
+        values = find(batch, LOSSES[loss.__name__], self._instances, {}, seconds, True, 1)
         if math.isnan(sum(values.tolist())):
             return None
         if scalars:

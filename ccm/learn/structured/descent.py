@@ -69,6 +69,14 @@ class RegularisedOptions(DescentOptions):
         return partial(AdaGradUpdate, C=self.C, rate=self.rate)
 
 
+@dataclass(frozen=True, kw_only=True)
+class CrfOptions(RegularisedOptions):
+    """The options of `crf`."""
+
+    margin: Positive | None = None
+    """What each wrong variable adds to a rival's score in training: the softmax-margin loss."""
+
+
 def perceptron(task: Task, options: DescentOptions) -> Trained:
     """The averaged structured perceptron."""
     return train(task, options, losses.mistakes, PerceptronUpdate)
@@ -79,8 +87,10 @@ def ssvm(task: Task, options: RegularisedOptions) -> Trained:
     return train(task, options, losses.hinge, options.rule)
 
 
-def crf(task: Task, options: RegularisedOptions) -> Trained:
+def crf(task: Task, options: CrfOptions) -> Trained:
     """A conditional random field over the assignments that the hard constraints allow."""
+    if options.margin:
+        return train(task, options, losses.SoftmaxMargin(options.margin), options.rule)
     return train(task, options, losses.likelihood, options.rule)
 
 

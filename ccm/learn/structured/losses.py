@@ -51,8 +51,8 @@ def hinge(batch: GoldBatch, seconds: float) -> Losses:
     return Losses(_excess(rival.objective, objective, active), gradients, has_gold)
 
 
-def likelihood(batch: GoldBatch, seconds: float) -> Losses:
-    """log Σ exp f(y) - log Σ exp f(g)."""
+def likelihood(batch: GoldBatch, seconds: float, margin: float = 0) -> Losses:
+    """log Σ exp (f(y) + margin Δ(y)) - log Σ exp f(g)."""
     problem = batch.problem()
     if batch.observed.all():
         choice, log_gold = batch.best_gold(problem, seconds)
@@ -60,10 +60,20 @@ def likelihood(batch: GoldBatch, seconds: float) -> Losses:
     else:
         log_gold, of_gold = batch.log_partition(batch.as_gold(problem), np.ones(batch.size))
     has_gold = log_gold != -math.inf
-    log_all, of_all = batch.log_partition(problem, 1.0 * has_gold)
+    rivals = batch.loss_augmented(problem, margin) if margin else problem
+    log_all, of_all = batch.log_partition(rivals, 1.0 * has_gold)
     values = _excess(log_all, log_gold, has_gold)
     _require_exact(values)
     return Losses(values, {name: of_all[name] - of_gold[name] for name in of_all}, has_gold)
+
+
+class SoftmaxMargin(NamedTuple):
+    """`likelihood` with a margin, as a `Loss`."""
+
+    margin: float
+
+    def __call__(self, batch: GoldBatch, seconds: float) -> Losses:
+        return likelihood(batch, seconds, self.margin)
 
 
 def log_z(batch: GoldBatch, seconds: float) -> Losses:

@@ -50,11 +50,12 @@ def brute_force(model, example, loss):
     gold = objectives[distances == 0]
     if loss is losses.hinge:
         return (objectives + distances).max() - gold.max()
-    return np.logaddexp.reduce(objectives) - np.logaddexp.reduce(gold)
+    margin = loss.margin if isinstance(loss, losses.SoftmaxMargin) else 0
+    return np.logaddexp.reduce(objectives + margin * distances) - np.logaddexp.reduce(gold)
 
 
 @pytest.mark.parametrize("examples", [SHORT, SHORT[::2]])
-@pytest.mark.parametrize("loss", [losses.hinge, losses.likelihood])
+@pytest.mark.parametrize("loss", [losses.hinge, losses.likelihood, losses.SoftmaxMargin(2.5)])
 @pytest.mark.parametrize("is_in_the_core", [False, True])
 def test_losses_and_gradients_match_brute_force(loss, examples, is_in_the_core):
     model, random = ccm.parse(VARIED), np.random.default_rng(0)
@@ -109,6 +110,17 @@ def test_a_crf_refuses_a_model_without_exact_marginals(first):
     """)
     with pytest.raises(ccm.ModelError, match="needs exact marginals"):
         model.fit([{"x": [1] + [first] * 39}], method="crf")
+
+
+def test_a_margin_widens_the_lead_of_the_gold():
+    model = ccm.parse("var y: bool  score s on y learn")
+    for margin in (None, 2):
+        options = {"margin": margin, "epochs": 300, "rate": 1, "C": 1e6, "batch_size": 4}
+        trained = model.fit([{"y": True}] * 3 + [{"y": False}], method="crf", **options)
+        no, yes = trained.predict({})["s"]
+        # Where the slope of 3 log(1 + exp(m - lead)) + log(1 + exp(m + lead)) is 0.
+        scale = np.exp(margin or 0)
+        assert yes - no == pytest.approx(np.log(scale + np.sqrt(scale**2 + 3)), abs=0.05)
 
 
 def test_penalties_are_learned_jointly():
