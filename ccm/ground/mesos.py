@@ -62,13 +62,15 @@ class MesoSite:
         layout = self.index.layout
         tables = [instance.get(self.meso.name) for instance in instances]
         for number in np.unique(self.frame.instance).tolist():
-            if tables[number] is None:
+            if tables[number] is None and not self.meso.optional:
                 raise missing_table(self.meso, instances[number])
         entries = flatten(layout, tables)
         predictions: list[list[Prediction]] = []
-        for slot, width in zip(self.index.slots.tolist(), self.widths.tolist()):
+        owners = self.frame.instance.tolist()
+        for number, slot, width in zip(owners, self.index.slots.tolist(), self.widths.tolist()):
             try:
-                predictions.append(read_predictions(entries[slot], width))
+                listed = [] if tables[number] is None else entries[slot]
+                predictions.append(read_predictions(listed, width))
             except ValueError as error:
                 raise DataError(f"`{layout.place(slot)}` {error}", self.meso.span) from None
         return predictions

@@ -52,6 +52,7 @@ OPTIONS = _entries(
         "parts = false": "Reward contiguous runs of members; a set picks their lengths.",
         "ties = false": "The top k also takes predictions as confident as the k-th.",
         "ignore = {}": "A prediction or run made only of these values earns nothing.",
+        "optional = false": "An instance may lack this meso's table, and then has no predictions.",
         'separator = " "': "What `show` puts between its pieces.",
         "along = next": "The lists of a `show` follow this array of successors.",
     }

@@ -143,11 +143,12 @@ class Listing:
 
     def _score(self, table: Score | Meso) -> ScoreInfo:
         if isinstance(table, Score):
-            kind, on, default = "score", tuple(axis.expr for axis in table.axes), table.default
+            kind, on = "score", tuple(axis.expr for axis in table.axes)
+            is_optional = table.default is not None and table.learn is None
         else:
-            kind, on, default = "meso", table.members, None
+            kind, on, is_optional = "meso", table.members, table.optional
         texts, is_learned = tuple(each.span.text for each in on), table.learn is not None
-        required = (default is None or is_learned) and self.is_lacking(table.name)
+        required = not is_optional and self.is_lacking(table.name)
         return ScoreInfo(table.name, kind, _index(table.index), texts, is_learned, required)
 
 

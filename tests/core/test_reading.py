@@ -329,6 +329,21 @@ def test_data_over_an_empty_set_is_checked(array, entries):
         ccm.parse(f"set T  var y[T]: {{a, b}}  {array}").solve({"T": 0, "g": entries})
 
 
+def test_an_optional_meso_may_be_left_out():
+    model = ccm.parse("""
+        set T  var y[T]: {a, b}  maximize count(y[i] == a for i in T)
+        meso g[i in T] on y[i] with optional = true
+    """)
+    instances = [{"T": 2}, {"g": [[["b", 0.5]]]}, {"T": 1, "g": None}]
+    expected = [["a", "a"], ["b"], ["a"]]
+    assert [agreed(model, each)["y"] for each in instances] == expected
+    assert [result["y"] for result in model.solve_many(instances, solver="highs")] == expected
+    report = ccm.measure(model, [each | {"y": y} for each, y in zip(instances, expected)])
+    assert report.base_accuracy == {"g": 1}
+    with pytest.raises(ccm.DataError, match=r"`g\[1\]`"):
+        model.solve({"g": [[], None]})
+
+
 def test_a_meso_whose_index_keeps_nothing_is_checked():
     model = ccm.parse("set T  var y[T]: {a, b}  meso g[i in T where i > 5] on y[i]")
     assert agreed(model, {"T": 2, "g": [None] * 2}).status == "optimal"

@@ -87,7 +87,7 @@ void Reader::read(int item, Value fallback, Datum& datum) {
         case ItemKind::scores:
             return read_scores(item, fallback, datum);
         default:
-            return read_predictions(item, datum);
+            return read_predictions(item, fallback.kind != Kind::missing, datum);
     }
 }
 
@@ -366,7 +366,7 @@ void Reader::read_scores(int item, Value fallback, Datum& datum) {
     }
 }
 
-void Reader::read_predictions(int item, Datum& datum) {
+void Reader::read_predictions(int item, bool is_optional, Datum& datum) {
     const Datum& index = (*instance_)[instance_->item(item).index];
     const auto listed = [&](nb::handle object) {
         const nb::object plain =
@@ -376,7 +376,9 @@ void Reader::read_predictions(int item, Datum& datum) {
     };
     std::size_t found = 0;
     datum.predictions.assign(index.slots, {});
-    walk(find(session_->sources[item].name), item, [&](nb::handle entry, std::size_t slot) {
+    const nb::object table = find(session_->sources[item].name);
+    if (is_optional && table.is_none()) return;
+    walk(table, item, [&](nb::handle entry, std::size_t slot) {
         std::vector<Prediction>& own = datum.predictions[slot];
         for (const nb::handle each : listed(entry)) {
             const nb::tuple pair = listed(each);

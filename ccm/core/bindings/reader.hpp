@@ -44,7 +44,7 @@ class Reader {
                      int index);
     double* read_lists(nb::handle list, std::span<const int> axes, double* out,
                        std::size_t step) const;
-    void read_predictions(int item, Datum& datum);
+    void read_predictions(int item, bool is_optional, Datum& datum);
 
     Session* session_;
     Instance* instance_;

@@ -146,7 +146,7 @@ void load_item(int number, Evaluator& evaluator, Loader::Read read, Datum& datum
             finish_scores(item, evaluator, datum);
             break;
         case ItemKind::predictions:
-            read(number, {}, datum);
+            read(number, fallback(), datum);
             break;
         case ItemKind::variable:
             break;

@@ -272,6 +272,8 @@ class Meso(Declaration):
     keep: Expr | None
     ignore: Expr | None
     weight: Expr | None
+    optional: bool
+    """Whether an instance may lack its table, which then holds no predictions."""
     learn: Learn | None
 
 

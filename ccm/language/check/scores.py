@@ -29,7 +29,7 @@ from ccm.language.check.types import BOOL, LIST, REAL
 from ccm.language.syntax.tree import Node
 
 SCORE_OPTIONS = ("weight", "default")
-MESO_OPTIONS = ("domains", "keep", "constraints", "parts", "ties", "ignore", "weight")
+MESO_OPTIONS = ("domains", "keep", "constraints", "parts", "ties", "ignore", "weight", "optional")
 LEARNERS = ("logistic", "perceptron", "svm", "naive_bayes", "knn")
 
 
@@ -80,6 +80,7 @@ def check_meso(node: Node, scope: Scope) -> Meso:
         keep=check_set(options["keep"], scope) if "keep" in options else None,
         ignore=check_set(options["ignore"], scope) if "ignore" in options else None,
         weight=_weight(name.value, options.get("weight"), inner),
+        optional=_switch(options.get("optional"), scope),
         learn=_learn(learn, inner) if learn else None,
     )
 

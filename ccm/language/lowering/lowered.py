@@ -187,7 +187,7 @@ class Item:
     loop: Sequence[Binder] = ()
     """Of an index that has a `where`."""
     definition: Expr | None = None
-    """A set's members, or the default of an input or a score."""
+    """A set's members, the default of an input or a score, or `true` for an optional meso."""
     weight: Expr | None = None
     outside: Expr | None = None
     plan: JoinPlan | None = None

@@ -80,8 +80,10 @@ def _meso(lowerer: Lowerer, meso: checked.Meso) -> lowered.Meso:
         entries = list(map(lowerer.expr, unguarded_entries(expr)))
         members.append(lowered.Member(lowerer.loop(loop), lowerer.expr(expr), entries))
     domains, constraints = (n and min(n, _LONGEST_LIST) for n in (meso.domains, meso.constraints))
+    default = lowerer.expr(checked.Literal(meso.span, BOOL, True)) if meso.optional else None
+    table = Item(Kind.PREDICTIONS, meso.name, index=lowerer.index(meso.index), definition=default)
     return lowered.Meso(
-        lowerer.add(Item(Kind.PREDICTIONS, meso.name, index=lowerer.index(meso.index))),
+        lowerer.add(table),
         lowerer.loop(meso.index),
         members,
         domains,

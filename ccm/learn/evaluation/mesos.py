@@ -65,6 +65,7 @@ def _correctness(meso: Meso, gold: Gold, solved: Grounder) -> list[bool]:
     site, asked = meso_site(grounder, meso), meso_site(solved, meso)
     # A gold label that training never saw can add members to a meso. Such an example is skipped.
     fits = _members(site, solved) == _members(asked, solved)
+    fits &= [each.get(meso.name) is not None for each in solved.instances]  # It may be optional.
     known = fits[site.frame.instance]
     listed = compress(asked.read_predictions(solved.instances), fits[asked.frame.instance])
     predictions = [next(listed) if is_known else [] for is_known in known.tolist()]
