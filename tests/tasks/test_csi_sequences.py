@@ -30,6 +30,11 @@ def test_the_bio_rule_changes_the_answer(name, free, bound):
     assert broken.violations == {"bio": 1}
 
 
+def test_a_single_tag_can_overrule_the_trigrams():
+    data = example("csi_ner") | {"unigram": [[["O", 0.9]], [["B-PER", 0.5]], [["I-PER", 0.5]]]}
+    assert ccm.load("csi_ner").solve(data)["tag"] == ["O", "B-PER", "I-PER"]
+
+
 def test_neighbouring_trigrams_overrule_a_letters_own():
     data = example("letter_to_phoneme")
     assert data["trigram"][2][0][0][1] == "AA"
