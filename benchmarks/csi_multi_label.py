@@ -4,9 +4,11 @@
 
 FOLDER holds cats.txt.gz and documents.tar.gz. A document is the set of its words, without stop
 words and those that training has five times or fewer. It counts if it has one of the ten topics.
+The baseline gives every document the commonest set of topics, and `--baseline` stops after it.
 """
 
 import argparse
+from collections import Counter
 from itertools import combinations
 from pathlib import Path
 
@@ -14,6 +16,7 @@ from csi_sequences import scored, show, variant, with_tables
 from sklearn.metrics import mutual_info_score
 
 import ccm
+from ccm import metrics
 from ccm.tasks import reuters
 
 DECLARATIONS = """
@@ -50,6 +53,13 @@ def figures(report, side="constrained"):
     return {metric: values[side] for metric, values in report.metrics["topic"].items()}
 
 
+def baseline(train, test):
+    [(usual, _)] = Counter(tuple(example["topic"].items()) for example in train).most_common(1)
+    pair = [example["topic"] for example in test], [dict(usual)] * len(test)
+    f1 = {f.__name__: f(*pair).f1 for f in (metrics.micro_f1, metrics.macro_f1)}
+    show("baseline", f1 | {"instance_accuracy": metrics.instance_accuracy(*pair)})
+
+
 def run(train, test, learner):
     pairs = disjoint_pairs(train)
     print(f"{len(train):,} training and {len(test):,} test documents; disjoint pairs: {pairs}")
@@ -72,11 +82,15 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--learner", default="knn(k = 15)", help="as it stands after `learn`")
     parser.add_argument("--dev", action="store_true", help="test on a fifth of the training part")
+    parser.add_argument("--baseline", action="store_true", help="train no classifier")
     arguments = parser.parse_args()
     train, test = reuters.read(arguments.folder)
     if arguments.dev:
         train, test = train[: len(train) * 4 // 5], train[len(train) * 4 // 5 :]
-    run(*reuters.examples(train, test), arguments.learner)
+    train, test = reuters.examples(train, test)
+    baseline(train, test)
+    if not arguments.baseline:
+        run(train, test, arguments.learner)
 
 
 if __name__ == "__main__":

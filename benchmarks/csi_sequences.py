@@ -4,8 +4,9 @@
 
 FOLDER is the task's corpus: CoNLL-2000 for `chunking`, CoNLL-2002 for `dutch` and `spanish`,
 SIGMORPHON 2022 for `sigmorphon`, and Morpho Challenge for `morphochallenge`. `phonemes` needs
-none. `local`, `csi`, `5-grams` and `crfsuite` have the features of the task's CSI model. `best` is
-the most accurate ready model: `combined_chunking` or `structured_ner`.
+none. `local`, `csi`, `5-grams` and `crfsuite` have the features of the trigrams in the task's CSI
+model. `csi` first gives the thesis's setting, with trigrams alone and no rule, and then the ready
+model. `best` is the most accurate ready model: `combined_chunking` or `structured_ner`.
 """
 
 import argparse
@@ -66,7 +67,10 @@ TASKS = {
 
 
 def variant(name, reach=1, rules=True, learner=None, domains=1):
-    """A ready model with n-grams of another reach, without its hard rules, or other options."""
+    """A ready model with n-grams of another reach, without its hard rules, or other options.
+
+    It has no meso of single tags.
+    """
     text = library.model_path(name).read_text("utf-8")
     text = text.replace('import "', f'import "{library.folder().as_posix()}/')
     members = ", ".join(rf"\1[i + {k}]" for k in range(-reach, reach + 1))
@@ -74,7 +78,8 @@ def variant(name, reach=1, rules=True, learner=None, domains=1):
     text = text.replace("with constraints = 3", f"with domains = {domains}, constraints = 3")
     if not rules:
         text = re.sub(r", keep = outside_tags\(Tag\)|\nconstraint .*", "", text)
-    return ccm.parse(re.sub(r"knn\(.*?\)", learner, text) if learner else text)
+    model = ccm.parse(re.sub(r"knn\(.*?\)", learner, text) if learner else text)
+    return model.without("unigram") if "meso unigram" in text else model
 
 
 def with_tables(trained, examples):
@@ -108,7 +113,7 @@ def show_analysis(title, report):
 
 def attributes(model, examples):
     """Each example's features as CRFsuite takes them, from the model's own `learn` clause."""
-    grounder, (meso,) = Grounder(context_of(model), examples), context_of(model).program.mesos
+    grounder, meso = Grounder(context_of(model), examples), context_of(model).program.mesos[0]
     frame = ground_index(grounder, meso).frame
     columns = [keys.tolist() for keys in extract(grounder, meso.learn, frame).categories.values()]
     sequences = [[] for _ in examples]
@@ -142,16 +147,22 @@ def show_labels(title, name, *pair):
     show(title, spans | shares)
 
 
-def baseline(name, train, test):
-    """The label that is most frequent for a word, a letter, or in chunking a part of speech."""
-    key = {"csi_chunking": "pos", "csi_ner": "word"}.get(name, "letter")
-    label, counts = "sound" if name == "letter_to_phoneme" else "tag", defaultdict(Counter)
+def usual_labels(train, test, key, label):
+    """For each test token, the label that its `key` most often has in training."""
+    counts = defaultdict(Counter)
     for example in train:
         for token, gold in zip(example[key], example[label]):
             counts[token][gold] += 1
     usual = {token: own.most_common(1)[0][0] for token, own in counts.items()}
     unseen = sum(counts.values(), Counter()).most_common(1)[0][0]
-    found = [[usual.get(token, unseen) for token in example[key]] for example in test]
+    return [[usual.get(token, unseen) for token in example[key]] for example in test]
+
+
+def baseline(name, train, test):
+    """The label that is most frequent for a word, a letter, or in chunking a part of speech."""
+    key = {"csi_chunking": "pos", "csi_ner": "word"}.get(name, "letter")
+    label = "sound" if name == "letter_to_phoneme" else "tag"
+    found = usual_labels(train, test, key, label)
     show_labels("baseline", label, [example[label] for example in test], found)
 
 
@@ -176,8 +187,11 @@ def run(name, train, test, systems):
         trained = ccm.load(name).fit(train)
         tables = with_tables(trained, test)
         show_analysis("CSI", scored(trained, test, tables, variant(name, rules=False)))
-        if context_of(trained).program.constraints:
-            show("CSI with its rule", side(scored(trained, test, tables)))
+        program = context_of(trained).program
+        if program.constraints:
+            show("CSI with its rule", side(scored(trained, test, tables, variant(name))))
+        if len(program.mesos) > 1:
+            show_analysis(name, scored(trained, test, tables))
     if "best" in systems:
         best(name, train, test)
     if "5-grams" in systems:

@@ -6,6 +6,7 @@ FOLDER holds conll2000/, conll2002/, wnut17/, conll04/ and citations/, with file
 `--dev` measures on development data instead, and `--full` adds the slower methods: `ssvm` and
 CRFsuite's L-BFGS. CRFsuite is handed the very features that ccm extracts. Its times are shown
 with that extraction, which ccm's include too, and without. Times are CPU seconds, after a warm-up.
+Each task starts with a trivial baseline, and `--baseline` stops after it.
 The exit status is 1 if a target is missed.
 """
 
@@ -16,12 +17,14 @@ import sys
 import tempfile
 import time
 import warnings
+from collections import Counter
 from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 import pycrfsuite
+from csi_sequences import usual_labels
 
 import ccm
 from ccm import library, metrics
@@ -117,12 +120,35 @@ def compare(model, train, test, methods, algorithms, seed=0):
     return rows, peak
 
 
-def chunking(folder, dev, _):
+def show_usual_tags(train, test, key):
+    f1 = metrics.span_f1(column(test, "tag"), usual_labels(train, test, key, "tag")).f1
+    print(f"  baseline, each {key}'s usual tag: F1 {100 * f1:.2f}")
+
+
+def show_usual_relations(train, test):
+    """A mention has its last word's usual type, and the commonest relation to the next one."""
+    known, new = (
+        [each | {"end": [each["word"][k] for k in each["last"]]} for each in part]
+        for part in (train, test)
+    )
+    ent = metrics.micro_f1(column(test, "ent"), usual_labels(known, new, "end", "ent")).f1
+    labels = (label for each in train for row in each["rel"] for label in row)
+    [(usual, _)] = Counter(x for x in labels if x not in {None, "irrelevant"}).most_common(1)
+    mentions = [range(len(each["ent"])) for each in test]
+    found = [[[usual if j == i + 1 else "irrelevant" for j in m] for i in m] for m in mentions]
+    rel = metrics.micro_f1(column(test, "rel"), found, ["irrelevant"]).f1
+    print(f"  baseline, usual labels: entities {100 * ent:.2f}, relations {100 * rel:.2f}")
+
+
+def chunking(folder, dev, effort):
     def read(name):
         return list(ccm.read(find(folder / "conll2000" / name), columns="word,pos,tag"))
 
     train = read("train.txt")
     train, test = (train[:-1000], train[-1000:]) if dev else (train, read("test.txt"))
+    show_usual_tags(train, test, "pos")
+    if effort.baseline:
+        return {}
     rows, peak = compare(ccm.load("chunking"), train, test, ["perceptron"], ["ap"])
     print(f"  ccm's peak memory: {peak:.0f} MB")
     ours, theirs = rows["ccm perceptron"], rows["  ap alone"]
@@ -134,10 +160,13 @@ def chunking(folder, dev, _):
     }
 
 
-def entities(paths, columns, full, more="", sentences=None):
+def entities(paths, columns, effort, more="", sentences=None):
     train, test = (list(ccm.read(find(path), columns=columns)) for path in paths)
     model, train = ccm.load("ner").extend(more), train[:sentences]
-    rivals = {"perceptron": "ap", "ssvm": "lbfgs"} if full else {"perceptron": "ap"}
+    show_usual_tags(train, test, "word")
+    if effort.baseline:
+        return {}
+    rivals = {"perceptron": "ap", "ssvm": "lbfgs"} if effort.full else {"perceptron": "ap"}
     # CRFsuite takes no seed, but shuffles anew in each run.
     runs = [compare(model, train, test, rivals, rivals.values(), seed)[0] for seed in range(SEEDS)]
     targets = {}
@@ -151,32 +180,35 @@ def entities(paths, columns, full, more="", sentences=None):
     return targets
 
 
-def dutch(folder, dev, full):
+def dutch(folder, dev, effort):
     names = "ned.train", "ned.testa" if dev else "ned.testb"
-    return entities([folder / "conll2002" / name for name in names], "word,_,tag", full)
+    return entities([folder / "conll2002" / name for name in names], "word,_,tag", effort)
 
 
-def spanish(folder, dev, full):
+def spanish(folder, dev, effort):
     """With little data, and with learned transitions as CRFsuite has them."""
     paths = [folder / "conll2002" / n for n in ("esp.train", "esp.testa" if dev else "esp.testb")]
     moves = "score move on tag[i-1], tag[i] for i in Tokens where i > 0 learn"
-    return entities(paths, "word,_,tag", full, moves, 3000)
+    return entities(paths, "word,_,tag", effort, moves, 3000)
 
 
-def wnut(folder, dev, full):
+def wnut(folder, dev, effort):
     names = "wnut17train.conll", "emerging.dev.conll" if dev else "emerging.test.annotated"
-    return entities([folder / "wnut17" / name for name in names], "word,tag", full)
+    return entities([folder / "wnut17" / name for name in names], "word,tag", effort)
 
 
-def relations(folder, dev, full):
+def relations(folder, dev, effort):
     paths = (folder / "conll04" / f"conll04_{n}.json" for n in ("train", "dev" if dev else "test"))
     train, test = (list(conll04.read(find(path))) for path in paths)
+    show_usual_relations(train, test)
+    if effort.baseline:
+        return {}
     model = ccm.load("entity_relation")
     runs = {
         "local": {},
         "perceptron, trained without": {"method": "perceptron", "constraints": False},
         "perceptron": {"method": "perceptron"},
-        **({"ssvm": {"method": "ssvm"}} if full else {}),
+        **({"ssvm": {"method": "ssvm"}} if effort.full else {}),
     }
     print(f"  {'':43}{'entities':>9}{'relations':>10}{'violations':>11}{'train s':>9}")
     for title, options in runs.items():
@@ -189,10 +221,19 @@ def relations(folder, dev, full):
     return {}
 
 
-def citations(folder, dev, _):
+def citations(folder, dev, effort):
     """Where hard rules leave no answer, the HMM's own stands in."""
     tagged = cora.read(folder / "citations" / "cora.tagged.txt")
     examples = list({tuple(example["word"]): example for example in tagged}.values())
+    orders = [random.Random(seed).sample(examples, len(examples)) for seed in range(SEEDS)]
+    splits = [(mixed[:300], mixed[300:-100] if dev else mixed[-100:]) for mixed in orders]
+    usual = fmean(
+        metrics.accuracy(column(test, "field"), usual_labels(train, test, "word", "field"))
+        for train, test in splits
+    )
+    print(f"  baseline, each word's usual field: {100 * usual:.2f}")
+    if effort.baseline:
+        return {}
     text = library.model_path("citations").read_text("utf-8")
     models = {
         "no rules": ccm.parse(text[: text.index("\nconstraint ")]),
@@ -200,9 +241,7 @@ def citations(folder, dev, _):
         "learned penalties": ccm.load("citations"),
     }
     found, infeasible = {title: [] for title in models}, 0
-    for seed in range(SEEDS):
-        mixed = random.Random(seed).sample(examples, len(examples))
-        train, test = mixed[:300], mixed[300:-100] if dev else mixed[-100:]
+    for train, test in splits:
         answers = {title: solved(m.fit(train), test, "field") for title, m in models.items()}
         infeasible += answers["hard"].count(None)
         for title, own in answers.items():
@@ -220,7 +259,9 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("tasks", nargs="*", help=", ".join(tasks))
     parser.add_argument("--dev", action="store_true")
-    parser.add_argument("--full", action="store_true")
+    effort = parser.add_mutually_exclusive_group()
+    effort.add_argument("--full", action="store_true")
+    effort.add_argument("--baseline", action="store_true")
     arguments = parser.parse_args()
     if unknown := set(arguments.tasks) - tasks.keys():
         parser.error(f"no such task: {', '.join(sorted(unknown))}")
@@ -229,9 +270,10 @@ def main():
     # Chunking goes first, since the peak memory is that of the whole process.
     for name in [name for name in tasks if name in (arguments.tasks or tasks)]:
         print(name)
-        targets = tasks[name](arguments.folder, arguments.dev, arguments.full)
+        targets = tasks[name](arguments.folder, arguments.dev, arguments)
         missed += [f"{name}: {target}" for target, is_met in targets.items() if not is_met]
-    print("missed: " + "; ".join(missed) if missed else "all targets met")
+    if not arguments.baseline:
+        print("missed: " + "; ".join(missed) if missed else "all targets met")
     return bool(missed)
 
 
