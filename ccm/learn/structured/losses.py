@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -67,7 +68,8 @@ def likelihood(batch: GoldBatch, seconds: float, margin: float = 0) -> Losses:
     return Losses(values, {name: of_all[name] - of_gold[name] for name in of_all}, has_gold)
 
 
-class SoftmaxMargin(NamedTuple):
+@dataclass(frozen=True)
+class SoftmaxMargin:
     """`likelihood` with a margin, as a `Loss`."""
 
     margin: float
