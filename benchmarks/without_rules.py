@@ -35,15 +35,6 @@ def opinion_scores(gold, answers):
     return {"link F1": link} | {f"{kind} F1": score.f1 for kind, score in by_type.items()}
 
 
-def same_head(_, test):
-    return [{"link": np.equal.outer(*[np.array(each["head"], object)] * 2)} for each in test]
-
-
-def all_linked(train, test):
-    guess = ready_models.usual(train, test, "word", "tag")
-    return [{"tag": own, "link": [[True] * len(own)] * len(own)} for own in guess]
-
-
 def to_next_expression(answer):
     """Each holder is linked to the next expression, or else to the one before."""
     found, link = spans(answer["tag"]), np.zeros((len(answer["tag"]),) * 2, bool)
@@ -54,15 +45,15 @@ def to_next_expression(answer):
 
 
 MODELS = {
-    # The corpus, the table that scores links, the metrics with the main one first, and a baseline.
-    "coref_best_link": ("litbank", "pair", cluster_scores, "same head word", same_head),
-    "coref_all_link": ("litbank", "pair", cluster_scores, "same head word", same_head),
-    "opinion": ("opener-en", "holds", opinion_scores, "usual tags, all linked", all_linked),
+    # The corpus, the table that scores links, and the metrics with the main one first.
+    "coref_best_link": ("litbank", "pair", cluster_scores),
+    "coref_all_link": ("litbank", "pair", cluster_scores),
+    "opinion": ("opener-en", "holds", opinion_scores),
 }
 
 
 def compare(name, data, part):
-    corpus, table, scores, trivial, baseline = MODELS[name]
+    corpus, table, scores = MODELS[name]
     train, dev, test = (ccm.corpora.read(data / corpus, name, p) for p in ("train", "dev", part))
     trained = ccm.corpora.train(name, train)
     free = trained.without(*(rule.title for rule in context_of(trained).program.constraints))
@@ -78,13 +69,15 @@ def compare(name, data, part):
 
     quality = [next(iter(scores(dev, own).values())) for own in unruled(dev, THRESHOLDS)]
     threshold = THRESHOLDS[np.argmax(quality)]
-    rows = {trivial: baseline(train, test)}
-    [rows[f"no rules, threshold {threshold}"]] = [alone] = list(unruled(test, [threshold]))
+    [alone] = unruled(test, [threshold])
+    rows = {f"no rules, threshold {threshold}": alone}
     if name == "opinion":
         rows["no rules, the next expression"] = list(map(to_next_expression, alone))
     results = list(trained.solve_many(test))
     rows["rules"] = [result.values for result in results]
     print(f"{name}: {sum(r.status == 'optimal' for r in results)} of {len(test)} optimal")
+    [(trivial, baseline)] = (own for names, own in ready_models.BASELINES.items() if name in names)
+    print(f"  {trivial}: {100 * baseline(train, test):.2f}")
     for title, answers in rows.items():
         figures = ", ".join(f"{key} {100 * x:.2f}" for key, x in scores(test, answers).items())
         print(f"  {title:32}{figures}")
