@@ -20,6 +20,7 @@ from ccm.language.tags import are_plain
 Instances = Iterable[Any]
 Names = Iterable[Any] | None
 _Entry = tuple[Hashable, Any, Any]
+_PLAIN = {str, int, bool, type(None)}
 _Counts = defaultdict[tuple[int, Any], float]
 _PUNCTUATION = ("punct", "punc", "p")
 """As Universal Dependencies, Stanford and the CoNLL shared tasks name the relation."""
@@ -291,6 +292,8 @@ def _entries(key: Hashable, truth: Any, guess: Any) -> Iterator[_Entry]:
     if isinstance(truth, Mapping):
         for member, value in truth.items():
             yield from _entries(member, value, None if guess is None else guess.get(member))
+    elif isinstance(truth, list) and guess and {*map(type, truth), *map(type, guess)} <= _PLAIN:
+        yield from zip(range(len(truth)), truth, guess)
     elif isinstance(truth, list | tuple):
         for position, value in enumerate(truth):
             yield from _entries(position, value, None if guess is None else guess[position])
@@ -299,7 +302,7 @@ def _entries(key: Hashable, truth: Any, guess: Any) -> Iterator[_Entry]:
 
 
 def _plain(value: Any) -> Any:
-    if type(value) in (str, int, bool):
+    if type(value) in _PLAIN:
         return value
     if is_series(value):  # Its entries go by their order, whatever its index.
         return series_items(value)
