@@ -28,6 +28,7 @@ from ccm.learn.trained import Trained, with_defaults
 from ccm.result import Result
 
 CHUNK = 256
+_CHUNK_ENTRIES = 500_000
 
 
 class Evaluator:
@@ -68,6 +69,12 @@ class Evaluator:
         self.ignore = self._labels([ignore] if isinstance(ignore, str | int) else ignore)
         if needs_gold and not self.chosen and (name != "examples" or not context.program.gold):
             raise no_gold(context.program, examples, name)
+
+    def chunk_size(self) -> int:
+        """How many examples to solve together. Large ones go in fewer, which bounds the memory."""
+        variables, size = self.context.program.variables, min(CHUNK, len(self.examples))
+        entries = sum(len(measures.leaves(self.gold[v.name][:size], v)) for v in variables)
+        return max(1, min(CHUNK, _CHUNK_ENTRIES * size // (entries or 1)))
 
     def prefer(self, metrics: Sequence[str], ignore: Collection[Any]) -> None:
         """Put these metrics first and ignore these labels, as far as the gold has them."""

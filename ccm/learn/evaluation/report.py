@@ -27,7 +27,7 @@ from ccm.inference.request import Request
 from ccm.learn import problems
 from ccm.learn.evaluation import decisions
 from ccm.learn.evaluation.ablation import Ablation
-from ccm.learn.evaluation.evaluator import CHUNK, Evaluator, with_all_labels
+from ccm.learn.evaluation.evaluator import Evaluator, with_all_labels
 from ccm.learn.evaluation.mesos import MesoAnalysis
 from ccm.learn.evaluation.reliability import Reliability
 from ccm.learn.examples import in_chunks, read_examples
@@ -169,7 +169,7 @@ def evaluate(
     reliability = Reliability(evaluator, bool(calibration), seconds)
     ablation = Ablation(evaluator, solver, seconds, every_metric=bool(metrics))
     for problem, rules, free, best, in_stages, gold, grounder in in_chunks(
-        solve, evaluator.examples, size=CHUNK
+        solve, evaluator.examples, size=evaluator.chunk_size()
     ):
         sides["unconstrained"].add(rules, free)
         sides["constrained"].add(rules, best)

@@ -12,7 +12,7 @@ import ccm
 from ccm import metrics
 from ccm.cli import app
 from ccm.data import tallies
-from ccm.learn.evaluation import ablation, reliability, report
+from ccm.learn.evaluation import ablation, evaluator, reliability
 
 TEXT = """
 set T
@@ -41,7 +41,7 @@ def corpus(size, seed=0):
 
 @pytest.fixture(autouse=True)
 def small(monkeypatch):
-    monkeypatch.setattr(report, "CHUNK", 16)
+    monkeypatch.setattr(evaluator, "CHUNK", 16)
     monkeypatch.setattr(ablation, "_RESAMPLES", 200)
 
 
