@@ -49,7 +49,8 @@ def load(
 ) -> Model:
     """Read a model from a `.ccm`, `.ccmz` or JSON Schema file, or take a ready model by name.
 
-    `functions` supplies its `extern`s.
+    `functions` supplies its `extern`s. Their results are remembered, so they must depend on the
+    arguments alone.
     """
     path = os.fspath(model)
     if not os.path.isfile(path):
@@ -112,7 +113,7 @@ def _saved_form(entry: Any, path: str) -> Form | None:
 class Model(Contract):
     """A checked model, from `load`, `parse` or `from_schema`.
 
-    It never changes, so threads may share it.
+    It never changes, so threads may share it. It can be pickled if its `functions` can.
     """
 
     def __init__(
@@ -177,7 +178,8 @@ class Model(Contract):
     def bind(self, common: Instance) -> Model:
         """A new model with a copy of the data that all instances share, prepared once.
 
-        An instance's own key still wins, and so does one in a call's `common`.
+        An instance's own key still wins, and so does one in a call's `common`. The models that
+        `extend`, `without` and `fit` make keep the data.
         """
         if not isinstance(common, Mapping):
             raise DataError(f"`bind` takes a mapping from names to values, not {describe(common)}")
@@ -208,8 +210,8 @@ class Model(Contract):
         the model remembers its answers, and reuses one where that is provably best.
 
         `gap` stops once the answer is within that share of the bound. `hint` is a start, in the
-        form of `given`, that may be wrong. With `relax`, an infeasible instance gets the best of
-        the answers that break the fewest groundings of hard rules.
+        form of `given`, that may be wrong. PuLP's solvers ignore both. With `relax`, an infeasible
+        instance gets the best of the answers that break the fewest groundings of hard rules.
 
         `strict` refuses a key that the model does not take. It is on for a model from a schema.
 
@@ -349,7 +351,10 @@ class Model(Contract):
         *,
         relax: bool = False,
     ) -> list[Result]:
-        """The k best answers with distinct values, best first; fewer if there are no more."""
+        """The k best answers with distinct values, best first; fewer if there are no more.
+
+        If the search stops short, the last result has the status `unknown`.
+        """
         from ccm.inference import queries
 
         return queries.top_k(
@@ -452,6 +457,10 @@ class Model(Contract):
         """A new model whose learned tables, penalties and weights are trained on the examples.
 
         With the option `stages`, each stage is trained in turn, on the earlier ones' predictions.
+
+        `options` are the fields of the method's class: `LocalOptions`, `DescentOptions`
+        (`perceptron`), `RegularisedOptions` (`ssvm`, `crf`), `CodlOptions` and so on. Every method
+        also takes `progress`, a function that is called with each step's `Progress`.
         """
         from ccm.learn.training import fit
 

@@ -30,7 +30,13 @@ def check(
     plugin: shared.PluginOption = None,
     limit: shared.LimitOption = None,
 ) -> None:
-    """Check a model, its data and its gold values."""
+    """Check a model, its data and its gold values.
+
+    It counts the groundings that gold values break, and exits with 1 if one is of a hard rule. The
+    JSON has `ok`, the counts of the model's parts, and `errors`, each with its `message`, `path`,
+    `line` and `column`. With DATA it adds `instances`, `with_gold`, and each rule's counts in
+    `rules`.
+    """
     found: dict[str, Any] = {"model": model, "ok": False, "errors": []}
     try:
         loaded = shared.load_model(model, plugin, limit, rules, strict=False)

@@ -31,7 +31,7 @@ def compile_model(
     plugin: shared.PluginOption = None,
     limit: shared.LimitOption = None,
 ) -> None:
-    """Show or write the integer linear program for one instance."""
+    """Show or write the integer linear program for the first instance."""
     if output is not None:
         check_name(output)
     loaded = shared.load_model(model, plugin, limit, rules)

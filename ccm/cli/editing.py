@@ -44,7 +44,11 @@ def fmt(
 
 
 def lsp() -> None:
-    """Run the language server on standard input and output."""
+    """Run the language server on standard input and output.
+
+    It checks each file as a model of its own, so a file of rules shows its importer's names as
+    undeclared.
+    """
     if find_spec("pygls") is None:
         raise CCMError("the language server needs the extra `lsp`: pip install 'ccm-lang[lsp]'")
     from ccm.lsp.server import serve

@@ -60,7 +60,10 @@ def explain(
     plugin: shared.PluginOption = None,
     limit: shared.LimitOption = None,
 ) -> None:
-    """Say why each answer is what it is, or why there is none."""
+    """Say why each answer is what it is, or why there is none.
+
+    The JSON has the fields of Python's `Explanation`, or with `--why-not` of its `Alternative`.
+    """
     shared.check_page(html)
     loaded = shared.load_model(model, plugin, limit, rules)
     inputs = Inputs(loaded, model, data, common, Options(columns, encoding, reader, rename, table))

@@ -86,7 +86,10 @@ def train(
     part: shared.PartOption = None,
     first: shared.FirstOption = None,
 ) -> None:
-    """Train a model's learned tables and penalties, and save it."""
+    """Train a model's learned tables and penalties, and save it.
+
+    `--columns` holds for all files, but an `--unlabeled` one may lack the last, gold, columns.
+    """
     from ccm.corpora import systems
     from ccm.learn.storage.saved import check_destination
 
@@ -180,7 +183,11 @@ def evaluate(
         str | None, typer.Option("--feedback", metavar="NAME", help="A plugin's judge of answers.")
     ] = None,
 ) -> None:
-    """Compare a model's answers with gold, without and with its constraints."""
+    """Compare a model's answers with gold, without and with its constraints.
+
+    `--json` has the fields of Python's `Report`. `--time-limit` holds for each solve of `--ablate`,
+    and does not bound `--calibration`.
+    """
     from ccm.corpora import systems
     from ccm.learn.evaluation import plots
 

@@ -30,6 +30,9 @@ def rule(
     """Show and verify the inequalities that a formula becomes.
 
     With --check, exits with 0 if yours are equivalent to the formula, and otherwise with 1.
+
+    A row may use `=`, `2a`, fractions, `sum` and `forall`, and a new name in it is a 0/1 helper.
+    With helpers, the comparison of relaxations may miss a difference. Only hard rules are verified.
     """
     from ccm.explain.rules import Rule
     from ccm.explain.rules.report import Report

@@ -73,6 +73,8 @@ def repair(
     """Make each answer keep the rules by changing the fewest fields, and say why.
 
     For a model that is not from a schema, an answer is an instance with its variables' values.
+
+    In JSON, its `status` is `unchanged`, `repaired`, `infeasible` or `error`.
     """
     loaded = shared.load_model(model, plugin, limit, rules, strict)
     inputs = Inputs(loaded, model, answers, common, Options(encoding=encoding))

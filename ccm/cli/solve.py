@@ -113,6 +113,14 @@ def solve(
     """Find the best answer for each instance.
 
     Without DATA, a ready model solves its example.
+
+    In JSON, an infinity is the string "inf" or "-inf". `--top` adds `rank`, `--clusters` adds
+    `clusters`, and `--stats` adds `method`. With `--batch-size 1`, each answer comes before the
+    next line is read. An output file whose name ends in .gz is gzipped.
+
+    A table's rows are, by default, the members of a `clusters` variable; or the tokens, or the
+    entries of arrays that share one index; or else the instances. A table, like `--html`, holds all
+    results in memory.
     """
     if resume and not outputs.is_file(output):
         raise CCMError("`--resume` needs the `-o FILE` of the run that stopped")

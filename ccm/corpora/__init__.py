@@ -48,6 +48,9 @@ def read(
     """The instances of a file or a folder, by the model's reader or by the one that is named.
 
     `part` is `train`, `dev`, `test` or `all`, which is the default. `first` keeps that many.
+
+    Where a folder has several corpora, give how the names of one's files begin, as in
+    `conll2002/ned`.
     """
     loaded = None if model is None else as_model(model)
     return _read(corpus, loaded, part, "all", None, reader, columns, encoding, rename, first)

@@ -46,7 +46,8 @@ class Marginals:
     `relaxed`, they range over the answers that break the fewest groundings of hard rules.
 
     `max_error` is how far an estimated probability may be off: three standard errors of the least
-    certain one. `log_z_error` is the same for `log_z`.
+    certain one. `log_z_error` is the same for `log_z`, and infinite if the sampler got lost. Both
+    are estimates too, since all draws can miss a mode that is far from the best answer.
     """
 
     log_z: float
@@ -70,7 +71,7 @@ class Marginals:
 
     @property
     def collapsed(self) -> bool:
-        """Whether sampling failed, so that neither the estimates nor their errors are of use."""
+        """Whether `max_error` is over 0.2, so that neither estimates nor errors are of use."""
         return self.max_error > COLLAPSE
 
     def __getitem__(self, name: str) -> Array:

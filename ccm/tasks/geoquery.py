@@ -70,7 +70,10 @@ class _Sense(NamedTuple):
 
 
 class Geography:
-    """Questions and answers about the facts in a file such as `geobase.pl`."""
+    """Questions and answers about the facts in a file such as `geobase.pl`.
+
+    A parse is a chain of functions, so it cannot use `exclude` or `intersection`.
+    """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._base = Geobase(path)

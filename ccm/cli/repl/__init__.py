@@ -24,7 +24,15 @@ def repl(
     plugin: shared.PluginOption = None,
     limit: shared.LimitOption = None,
 ) -> None:
-    """Try formulas and rules, one at a time."""
+    """Try formulas and rules, one at a time.
+
+    `:help` lists the commands. An entry of several lines ends with an empty one, Ctrl-R searches
+    the history, and Ctrl-C drops an entry or stops a command. `:save` writes the imports out, and
+    fixed values as constraints, but no data or trained weights.
+
+    In piped input, a statement takes the lines that are indented under it, or that start with a
+    clause. A faulty entry changes nothing, not even the exit status.
+    """
     from ccm.cli.repl.commands import run
     from ccm.cli.repl.entries import piped_entries
     from ccm.cli.repl.session import Session

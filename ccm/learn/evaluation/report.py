@@ -53,6 +53,7 @@ class Report:
     """By variable and metric, between 0 and 1. An example with no answer counts as wrong.
 
     Where mesos shrink domains, `oracle` and `saboteur` are the best and the worst values in them.
+    They disregard constraints, and are only a guide for span F1.
     """
     violations: dict[str, dict[str, int]]
     """By rule, its violated groundings. The `gold` formulas count as one rule."""
@@ -63,9 +64,21 @@ class Report:
     search_space: dict[str, float] = field(default_factory=dict)
     """The mean log10 of an example's number of assignments, as `declared` and as `shrunk`."""
     calibration: dict[str, Any] = field(default_factory=dict)
-    """How well the answers' probabilities tell whether they are right."""
+    """How well the answers' probabilities tell whether they are right.
+
+    Each of `variables`, and whole `answers`, has a `count`, mean `probability`, `accuracy`, `brier`
+    score, `ece` and its ten `bins`. Its `coverage` has the `accuracy` and the `threshold` of each
+    share that stays when the least sure are left out. `examples` counts those that were taken,
+    `sampled` the inexact ones, and `left_out` the others that have an answer.
+    """
     ablation: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """By rule, what changes without it."""
+    """By rule, what changes without it, with nothing retrained.
+
+    The gold breaks it in `gold_examples`, `gold_violations` times. Without it, `changed_examples`
+    have a better objective, and `unproved` no proved optimum. `mended` and `spoiled` count the
+    decisions that are right only with it, and only without it. Each of `metrics` has `with`,
+    `without`, `gain` and its 95% `interval`. `advice` is a sentence, or None.
+    """
 
     def to_dict(self) -> dict[str, Any]:
         """The report as JSON has it, without the fields that do not apply."""

@@ -32,7 +32,13 @@ from ccm.learn.trained import Trained
 
 @dataclass(frozen=True, kw_only=True)
 class LocalOptions(Options):
-    """The options of local training."""
+    """The options of local training.
+
+    A `penalty learned` is log((kept + 1) / (violated + 1)), over the gold's groundings. If the
+    model has a `weight = learned`, weights and penalties instead make the gold likeliest, or
+    minimise the hinge loss where marginals are not exact. Learned tables are weighed on a held-out
+    fifth of the examples.
+    """
 
     learners: Mapping[str, Any] | None = None
     """A scikit-learn classifier for any table, in place of the learner that it names."""

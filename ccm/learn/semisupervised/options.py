@@ -17,7 +17,12 @@ from ccm.learn import training
 
 @dataclass(frozen=True, kw_only=True)
 class RoundOptions(Options):
-    """The options of every method that learns from unlabelled instances."""
+    """The options of every method that learns from unlabelled instances.
+
+    Gold values in `unlabeled` are ignored. Mesos, `knn` and scikit-learn classifiers have no
+    weights to mix, so they learn from a sample of which `gamma` is labelled, and the rest is best
+    answers.
+    """
 
     unlabeled: Iterable[Instance] | None = None
     """By default, the examples that are not labelled."""
@@ -29,7 +34,7 @@ class RoundOptions(Options):
     """The supervised model's share of the mixture."""
     rounds: Count = 5
     constraints: Flag = True
-    """Whether the constraints guide the labelling."""
+    """Whether the constraints guide the labelling. Without them, it is self-training or EM."""
     dev: Iterable[Instance] | None = None
     """Examples by which the best round is chosen."""
     learners: Mapping[str, Any] | None = None
@@ -50,8 +55,9 @@ class CodlOptions(RoundOptions):
     """The options of `codl`."""
 
     top_k: Count = 1
+    """Learn from so many best answers of each instance, with equal weight."""
     base: str = "local"
-    """The supervised method."""
+    """The supervised method, whose options are `base_options`."""
     base_options: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
@@ -64,7 +70,12 @@ class CodlOptions(RoundOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class PrOptions(RoundOptions):
-    """The options of `pr`."""
+    """The options of `pr`.
+
+    Comparisons of sums, and clauses over several variables, hold in expectation. Any other rule
+    acts on each answer, as in solving. Penalties keep their supervised values, and `sample` plays
+    no part.
+    """
 
     steps: Count = 10
     """The most steps of the projection in each round."""

@@ -50,7 +50,13 @@ class EpochOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class DescentOptions(EpochOptions):
-    """The options of `perceptron`, `ssvm` and `crf`."""
+    """The options of `perceptron`, `ssvm` and `crf`.
+
+    Each score is a linear function of its features, whichever learner it names, and the weights are
+    averaged over the steps. Latent variables take their best values, and `crf` sums over them.
+    `sample` only chooses the rows that features are collected from. Mesos shrink no domains in
+    training.
+    """
 
     mesos: Literal["local", "joint", "apart"] = "local"
     """Whether mesos are only trained alone, or also with the rest, or are hidden from the rest."""
@@ -62,6 +68,7 @@ class RegularisedOptions(DescentOptions):
 
     C: Positive = 1.0
     rate: Positive = 0.1
+    """AdaGrad's step."""
 
     @property
     def rule(self) -> UpdateRule:

@@ -49,6 +49,9 @@ class KNN:
       "inverse_linear", from 1 at the nearest distance to 0 at the farthest; "majority"; or
       "exponential", exp(-decay · distance).
     - `decay`: 1.0.
+
+    TiMBL spells these `-k`, `-m`, `-L`, `-w` and `-d`. With fewer than `k` distances, its
+    "inverse_linear" weighs all alike.
     """
 
     def __init__(self, /, **options: Any) -> None:
