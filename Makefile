@@ -14,7 +14,7 @@ INSTALL := SKBUILD_BUILD_DIR=$(VENV)/build $(BIN)/pip install --quiet --no-build
 # Packages are installed uncompiled, so only what is imported gets compiled, and only once.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint format always
+.PHONY: demo test lint format docs always
 
 demo: $(VENV)/.core
 	$(BIN)/ccm models entity_relation
@@ -32,6 +32,9 @@ lint: $(VENV)/.dev
 	$(BIN)/clang-format --dry-run --Werror $(CPP)
 	ls -S $(VENV)/build/CMakeFiles/native.dir/Unity/*.cxx | \
 		xargs -n 1 -P 2 $(BIN)/clang-tidy --quiet --config-file .clang-tidy -p $(VENV)/build
+
+docs: $(VENV)/.dev
+	$(BIN)/mkdocs build --strict --quiet
 
 format: $(VENV)/.dev
 	$(BIN)/ruff format .

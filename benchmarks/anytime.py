@@ -9,6 +9,9 @@ baseline: repair, and then only moves that gain.
 
 A cell has the objective, in bold if it is proved, or a dash for no answer. Every answer is checked
 by `evaluate`. With --seeds, only `auto` runs, at the last limit, on so many seeds of the cases.
+
+The local search's constants were tuned on other generated cases, but these were in view as it was
+written.
 """
 
 import argparse

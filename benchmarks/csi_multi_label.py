@@ -5,6 +5,8 @@
 FOLDER holds cats.txt.gz and documents.tar.gz. A document is the set of its words, without stop
 words and those that training has five times or fewer. It counts if it has one of the ten topics.
 The baseline gives every document the commonest set of topics, and `--baseline` stops after it.
+
+That leaves 6,489 training and 2,545 test documents, where the thesis has 5,924 and 2,318.
 """
 
 import argparse

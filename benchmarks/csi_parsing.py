@@ -5,6 +5,10 @@
 
 Each FOLDER holds a *-train.conllu.gz and a *-test.conllu.gz. Punctuation counts, and relations
 are compared with their subtypes. `--train`, `--test` and `--longest` choose a subset.
+
+The thesis uses memory-based learners throughout, and Eisner's algorithm. `csi_parsing` predicts
+dependencies and directions by logistic regression, and is solved exactly, so a relation in a frame
+is rewarded once however many arcs have it.
 """
 
 import argparse

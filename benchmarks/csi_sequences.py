@@ -7,6 +7,11 @@ SIGMORPHON 2022 for `sigmorphon`, and Morpho Challenge for `morphochallenge`. `p
 none. `local`, `csi`, `5-grams` and `crfsuite` have the features of the trigrams in the task's CSI
 model. `csi` first gives the thesis's setting, with trigrams alone and no rule, and then the ready
 model. `best` is the most accurate ready model: `combined_chunking` or `structured_ner`.
+
+The thesis also has gazetteers and chunk tags for entities. It takes phonemes and morphemes from
+CELEX, and labels four kinds of morpheme. Here stress is dropped, and words are only segmented;
+those that their morphemes do not spell exactly are left out, and are the harder ones. CRFsuite is
+untuned.
 """
 
 import argparse

@@ -4,6 +4,10 @@
 
 DATA holds the folders transliteration, mrpc, citations and geoquery. Each seed draws its own
 training examples. `--dev` scores held-out training data, and `--full` uses much more data.
+
+The two-stage baseline fixes each alignment first, and then learns with the same features and loss.
+In GeoQuery, the right answer is what ccm's executor gives for the corpus's parse, and may be empty.
+Of the yes/no references, half are real, and half are the same ones shuffled.
 """
 
 import argparse

@@ -2,7 +2,7 @@
 
     python benchmarks/make_workloads.py DATA OUT [WORKLOAD ...]
 
-DATA holds the corpora under their names in docs/corpora.md, and OUT becomes the FOLDER that
+DATA holds the corpora under their names in docs/reference/models.md. OUT becomes the FOLDER that
 harness.py describes. The classifiers in workloads/scorers/ are trained on a corpus's training part
 and score other instances, whose gold is kept. The optima are those of specialists.py, so no solver
 of ccm's has a part in them. DATA/hard, if it is there, is copied for hard_cases.py.

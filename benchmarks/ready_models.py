@@ -1,4 +1,4 @@
-"""Train and measure each ready model by the two commands of docs/corpora.md.
+"""Train and measure each ready model by the two commands of docs/reference/models.md.
 
     python benchmarks/ready_models.py DATA [MODEL ...] [--first N]
 
@@ -24,12 +24,12 @@ from ccm import metrics
 from ccm.corpora.judges import JUDGES
 from ccm.tasks import hansards, translation
 
-PAGE = Path(__file__).parent.parent / "docs" / "corpora.md"
+PAGE = Path(__file__).parent.parent / "docs/reference/models.md"
 
 
 def documented():
     """Each model and corpus in the page's table."""
-    section = PAGE.read_text("utf-8").partition("\n## Ready models")[2].partition("\n## ")[0]
+    section = PAGE.read_text("utf-8").partition("\n## Training")[2].partition("\n## ")[0]
     for model, corpora in re.findall(r"^\| `([a-z_]+)` \| (.+?) \|", section, re.M):
         yield from ((model, corpus) for corpus in re.findall("`(.+?)`", corpora))
 
@@ -179,6 +179,11 @@ def less_vague(gold, guess):
     return metrics.micro_f1(gold, guess, ["vague"])
 
 
+def first_words(_, test):
+    """The metric cuts an answer off at the gold's length."""
+    return judged("truncated_f1", test, ({"keep": [True] * each["n"]} for each in test))
+
+
 BASELINES = {
     ("pos_tagging",): usual_label("form", "upos", metrics.accuracy),
     ("unsupervised_tagging",): ("any tag from the dictionary", random_tag),
@@ -201,7 +206,7 @@ BASELINES = {
     ("geoquery",): ("the commonest answer", commonest_result),
     ("translation",): ("the source as it is", copy_source),
     ("temporal", "timeline"): constant("always before", "rel", "before", less_vague),
-    ("compression",): constant("keep every word", "keep", True, metrics.micro_f1),
+    ("compression",): ("the first words", first_words),
     ("coref_best_link", "coref_all_link"): ("same head word", same_head),
     ("multi_label",): ("the commonest topic", commonest_topic),
     ("paraphrase", "entailment", "transliteration"): ("the commoner answer", commoner_answer),
@@ -247,7 +252,7 @@ def main():
     wanted = set(arguments.models)
     if unknown := wanted - {name for m, c in runs for name in (m, f"{m}:{c}")}:
         parser.error(f"the table has no {', '.join(sorted(unknown))}")
-    print(f"{'model':19}{'corpus':27}{'metric':24} tests  train   eval without    with  baseline")
+    print(f"{'model':21}{'corpus':27}{'metric':24} tests  train   eval without    with  baseline")
     for model, name in runs:
         if wanted and wanted.isdisjoint([model, f"{model}:{name}"]):
             continue
@@ -259,7 +264,7 @@ def main():
             row = run(model, str(corpus), arguments.first) if is_there else "not in DATA"
         except ChildProcessError as error:
             row, failed = f"FAILED: {error}", True
-        print(f"{model:19}{name:27}{row}".rstrip(), flush=True)
+        print(f"{model:21}{name:27}{row}".rstrip(), flush=True)
     return int(failed)
 
 

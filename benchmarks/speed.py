@@ -7,6 +7,9 @@ harness.py describes FOLDER. All sides start from scores in NumPy arrays and end
 values. "argmax" ignores the rules, and "is optimal" is the share of instances where it gives ccm's
 answer all the same. A ratio over 1 means that ccm is quicker than the specialist. The run stops
 unless each objective is the stated optimum, and ccm proves each of its own.
+
+A repeated call finds its rules ground already if they read only the same sets, which flatters
+`routing`, `matching` and `dedupe`. The core's cost model was tuned on these workloads.
 """
 
 import statistics

@@ -1,4 +1,4 @@
-"""Write docs/gallery.md and its pictures, by solving each ready model's example.
+"""Write docs/reference/gallery.md and its pictures, by solving each ready model's example.
 
     python docs/make_gallery.py
 
@@ -20,15 +20,8 @@ LONGEST_LINE = 90
 INTRODUCTION = """\
 # Gallery
 
-Each ready model has a small example, and each picture shows that example's best answer.
-
-```sh
-ccm solve sudoku                  # solve the example
-ccm explain sudoku                # see which rules changed the answer
-ccm models sudoku --copy puzzle   # start your own from it
-```
-
-`python docs/make_gallery.py` writes this page.
+Each picture shows the best answer to a ready model's example, as `ccm solve NAME` finds it.
+`ccm models NAME` prints the model, and with `--copy DIR` starts your own from it.
 """
 
 
@@ -216,13 +209,7 @@ def draw(name):
 
 
 def entry(name):
-    page = f"{name.replace('_', '-')}.md"
-    guide = f", [guide]({page})" if (DOCS / page).exists() else ""
-    return (
-        f"## {name}\n\n{library.summary(name)}\n"
-        f"[Model](../models/{name}.ccm), [example](../models/{name}.json){guide}.\n\n"
-        f"![The answer to the example of {name}](figures/gallery/{name}.svg)\n"
-    )
+    return f"## {name}\n\n{library.summary(name)}\n\n![{name}](../figures/gallery/{name}.svg)\n"
 
 
 def main():
@@ -230,10 +217,8 @@ def main():
     folder.mkdir(parents=True, exist_ok=True)
     for name in names:
         (folder / f"{name}.svg").write_text(draw(name), "utf-8")
-    contents = " ·\n".join(f"[{name}](#{name})" for name in names) + "\n"
-    (DOCS / "gallery.md").write_text(
-        "\n".join([INTRODUCTION, contents, *map(entry, names)]), "utf-8"
-    )
+    page = "\n".join([INTRODUCTION, *map(entry, names)])
+    (DOCS / "reference" / "gallery.md").write_text(page, "utf-8")
 
 
 if __name__ == "__main__":

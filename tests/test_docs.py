@@ -5,13 +5,17 @@
 | `python` | It runs, with the names of earlier blocks; as a doctest if it has `>>>` |
 | `ccm` | It must parse |
 | `console` | Each `$ ccm ...` line runs, and must print what follows it; `...` matches any text |
+| `sh` | Each `ccm ...` line must succeed, where DATA/conll04 is a tiny made-up corpus |
+| `repl` | The lines after `ccm> ` go to `ccm repl`, which must print the others |
 | any, with `title="NAME"` | It is first written to that file |
 
-Other fences, such as `sh`, are not run. Without PyTorch, a page stops where it would import it.
+Without PyTorch, a page stops where it would import it. A `py` fence needs a pretrained network, so
+its module's tests run it, with a tiny one under that name.
 """
 
 import dataclasses
 import doctest
+import json
 import re
 import shlex
 import textwrap
@@ -27,9 +31,14 @@ from ccm.language.syntax.parser import parse_model
 from ccm.tasks import phonemes
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 FENCE = re.compile(r"^( *)```(?P<language>\w*)(?P<info>.*)\n(?P<body>(?s:.*?))^\1```$", re.M)
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+RELATED = {
+    "tokens": ["Ada", "King", "of", "Oslo"],
+    "tags": ["B-Peop", "L-Peop", "O", "U-Loc"],
+    "relations": [{"head": 0, "tail": 1, "type": "Live_In"}],
+}
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -58,6 +67,24 @@ def run_console(session, place):
         assert done.exit_code < 2 or is_fault_shown, f"{place}: `{command}` failed\n{done.output}"
 
 
+def run_repl(session, place):
+    typed = re.findall("^ccm> (.*\n)", session, re.M)
+    shown = re.sub("^ccm> .*\n", "", session, flags=re.M)
+    done = CliRunner().invoke(app, ["repl"], input="".join(typed), catch_exceptions=False)
+    assert doctest.OutputChecker().check_output(shown, done.output, FLAGS), (
+        f"{place}\n{done.output}"
+    )
+
+
+def run_shell(script, place):
+    Path("DATA/conll04").mkdir(parents=True, exist_ok=True)
+    for part in "train", "dev", "test":
+        Path(f"DATA/conll04/conll04_{part}.json").write_text(json.dumps([RELATED] * 3))
+    for command in re.findall("^ccm (.*)", script, re.M):
+        done = CliRunner().invoke(app, shlex.split(command, comments=True), catch_exceptions=False)
+        assert done.exit_code == 0, f"{place}: `{command}` failed\n{done.output}"
+
+
 def every_eighth_word(read=phonemes.read_cmudict):
     """Training on the whole dictionary would take longer than all other examples together."""
     return dict(list(read().items())[::8])
@@ -83,6 +110,10 @@ def test_examples(page, tmp_path, monkeypatch):
                 parse_model(Source("\n" * line + body, str(page)))
             case "console":
                 run_console(body, f"{page.name}:{line}")
+            case "sh":
+                run_shell(body, f"{page.name}:{line}")
+            case "repl":
+                run_repl(body, f"{page.name}:{line}")
 
 
 def prose(page):
@@ -101,6 +132,8 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_stated_limits_are_the_real_ones():
-    stated = re.findall(r"^\| `(max_\w+)` \| ([\d,]+) ", prose(ROOT / "docs/language.md"), re.M)
+    stated = re.findall(
+        r"^\| `(max_\w+)` \| ([\d,]+) ", prose(ROOT / "docs/reference/language.md"), re.M
+    )
     limits = {name: int(value.replace(",", "")) for name, value in stated}
     assert limits == dataclasses.asdict(ccm.Limits())

@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -88,14 +89,29 @@ def test_more_rules_and_other_schemes():
     assert [entity.text for entity in bioes.entities(TEXT)] == ["Ada  Lovelace", "Oslo"]
 
 
-def test_a_saved_bert(tmp_path):
+def tiny_bert(folder):
     sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 1}
     config = transformers.BertConfig(
         vocab_size=len(PIECES), num_hidden_layers=1, id2label=dict(enumerate(TAGS)), **sizes
     )
     bert, pieces = transformers.BertForTokenClassification(config).eval(), tokenizer()
-    bert.save_pretrained(tmp_path)
-    pieces.save_pretrained(tmp_path)
+    bert.save_pretrained(folder)
+    pieces.save_pretrained(folder)
+    return bert, pieces
+
+
+def test_the_manuals_example_runs(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[1] / "docs/guides/tagging.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    torch.manual_seed(0)
+    tiny_bert("dslim/bert-base-NER")
+    names = {"ccm": ccm}
+    exec(page.partition("```py\n")[2].partition("```")[0], names)
+    assert names["entities"] and all(0 < each.probability < 1 for each in names["entities"])
+
+
+def test_a_saved_bert(tmp_path):
+    bert, pieces = tiny_bert(tmp_path)
     instance, _ = EntityTagger.from_pretrained(tmp_path).instances([TEXT, TEXT * 2])
     expected = bert(**pieces(TEXT, return_tensors="pt")).logits[0, [1, 2, 4, 5, 6]].log_softmax(-1)
     np.testing.assert_allclose(instance["emit"], expected.detach(), atol=1e-5)

@@ -24,7 +24,7 @@ def python(code, folder, cache):
 
 
 def test_messages_and_docs_name_extras_that_exist():
-    paths = [*(ROOT / "ccm").rglob("*.py"), *(ROOT / "docs").glob("*.md"), ROOT / "README.md"]
+    paths = [*(ROOT / "ccm").rglob("*.py"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("*.md")]
     text = "".join(path.read_text("utf-8") for path in paths)
     named = set(re.findall(r"'(?:ccm-lang|\.)\[(\w+)\]'", text))
     assert named and named <= PYPROJECT["project"]["optional-dependencies"].keys()

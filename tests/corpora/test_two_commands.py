@@ -257,7 +257,7 @@ def test_a_ready_model_learns_from_its_corpus(name, files, size, metric):
 
 
 def test_every_model_that_learns_is_tested_and_documented():
-    page = (Path(__file__).parents[2] / "docs" / "corpora.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/models.md").read_text("utf-8")
     rows = re.findall(r"^\| `(\w+)` \| .*? \| .*? \| `(\w+)` \| (\w+) \|", page, re.M)
     assert {name for name, *_ in rows} == {name for name, *_ in CASES}
     for name, reader, method in rows:

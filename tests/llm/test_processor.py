@@ -302,7 +302,7 @@ def test_a_known_text_is_written_as_it_is(tokenizer):
 
 def test_the_manuals_examples_run(tokenizer, tmp_path, monkeypatch):
     """With a tiny network under the real one's name."""
-    page = (Path(__file__).parents[2] / "docs/llm.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/guides/language-models.md").read_text("utf-8")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(tokenizer, "chat_template", "{{ messages[0].content }}")
     for part in tokenizer, network("llama", len(tokenizer)):

@@ -32,7 +32,7 @@ def test_each_solves_is_formatted_and_is_in_the_gallery(name):
     text = library.model_path(name).read_text("utf-8")
     assert format_source(Source.of(text)) == text
     assert solve(name).status == "optimal"
-    gallery = (DOCS / "gallery.md").read_text("utf-8")
+    gallery = (DOCS / "reference/gallery.md").read_text("utf-8")
     assert f"## {name}\n\n{library.summary(name)}\n" in gallery, "run docs/make_gallery.py"
     assert ElementTree.parse(DOCS / f"figures/gallery/{name}.svg").getroot().tag.endswith("svg")
 

@@ -37,7 +37,7 @@ def test_every_learner_learns_scores_and_mesos(text, learner):
 
 def test_the_language_and_the_docs_name_every_learner():
     assert {path.stem for path in Path(learners.__file__).parent.glob("[!_]*.py")} == set(LEARNERS)
-    docs = (Path(__file__).parents[3] / "docs" / "learning.md").read_text("utf-8")
+    docs = (Path(__file__).parents[3] / "docs/reference/language.md").read_text("utf-8")
     assert [name for name in LEARNERS if f"\n| `{name}`" not in docs] == []
 
 
