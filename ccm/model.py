@@ -490,7 +490,7 @@ class Model(Contract):
                 draft.write_text(self.source, "utf-8")
             return
         schema = self._form and self._form.entry()
-        saved.save(os.fspath(path), self._sources, self._imports, self._context.trained, schema)
+        saved.save(os.fspath(path), self._sources, self._imports, self._context, schema)
 
     def compile(
         self,

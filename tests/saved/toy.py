@@ -4,6 +4,7 @@ import random
 from pathlib import Path
 
 import ccm
+import ccm.corpora
 
 FOLDER = Path(__file__).parent
 BASE = """
@@ -16,6 +17,12 @@ BIO = 'constraint bio: forall i in Tokens: tag[i] == "I" -> tag[i-1] != "O"\n'
 MOVE = "score move on tag[i-1], tag[i] for i in Tokens where i > 0 learn\n"
 SOFT = 'constraint short: forall i in Tokens: tag[i] == "I" -> tag[i-1] != "I" penalty learned\n'
 FEATURES = "from word[i], (word[i-1], word[i]), bag(word[j] for j in i-1..i-1)\n"
+TUNED = """input bonus: real = 0
+maximize bonus * count(tag[i] == "B" for i in Tokens)
+# /// recipe
+# tuned = {bonus = 100}
+# ///
+"""
 PHRASES = [
     (["ada"], "B"),
     (["ada", "king"], "BI"),
@@ -63,3 +70,5 @@ if __name__ == "__main__":
     for name, (text, options) in kinds().items():
         if not (path := FOLDER / f"{name}-1.ccmz").exists():
             ccm.parse(text).fit(sentences(60), **options).save(path)
+    if not (path := FOLDER / "tuned-2.ccmz").exists():
+        ccm.corpora.train(ccm.parse(tagger() + TUNED), sentences(60)).save(path)

@@ -67,8 +67,9 @@ class Vocabulary:
     @staticmethod
     def of(rows: Extracted, least: int = 1) -> Vocabulary:
         """Everything that occurs in these rows, at least so many times."""
+        tables = {n: _distinct(k, least) for n, k in rows.categories.items() if n not in rows.reals}
         return Vocabulary(
-            {n: _distinct(k, least) for n, k in rows.categories.items() if n not in rows.reals},
+            {name: table for name, table in tables.items() if len(table)},
             {n: values.shape[1] for n, values in rows.numbers.items() if n in rows.reals},
             _distinct(rows.bag_keys, least),
         )

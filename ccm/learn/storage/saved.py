@@ -14,7 +14,7 @@ import numpy as np
 
 from ccm.data.containers import frozen
 from ccm.errors import CCMError, LimitError, ModelError
-from ccm.ground.context import Predictor
+from ccm.ground.context import Context
 from ccm.language.check.program import Program, Score, Set
 from ccm.language.check.statements import check_program
 from ccm.language.source import Source
@@ -36,7 +36,8 @@ from ccm.learn.tagging import taggings
 from ccm.learn.trained import Trained
 from ccm.limits import Limits
 
-FORMAT, VERSION = "ccm model", 1
+FORMAT, VERSION = "ccm model", 2
+"""The newest version that is read. A file gets the oldest that no reader would misread."""
 BYTES_PER_CELL = 80
 """A file may unpack to this many times `max_cells` bytes."""
 
@@ -47,18 +48,17 @@ def save(
     path: str,
     sources: Sequence[Source],
     imports: Mapping[str, Source],
-    trained: Predictor | None,
+    context: Context,
     schema: Any = None,
 ) -> None:
     """Write the file whole or not at all. `schema` is any JSON."""
-    assert isinstance(trained, Trained | None)
     check_destination(path)
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with open(draft, "xb") as stream:
             with zipfile.ZipFile(stream, "w") as archive:
-                _write(Writer(archive), sources, imports, trained, schema)
+                _write(Writer(archive), sources, imports, context, schema)
             stream.flush()
             os.fsync(stream.fileno())
         draft.replace(target)
@@ -80,16 +80,21 @@ def _write(
     writer: Writer,
     sources: Sequence[Source],
     imports: Mapping[str, Source],
-    trained: Trained | None,
+    context: Context,
     schema: Any,
 ) -> None:
+    trained = context.trained
+    assert isinstance(trained, Trained | None)
+    # A reader of version 1 may pass over `weights`, and would then solve without tuned inputs.
+    is_tuned = trained and trained.weights.keys() - set(context.program.scalars)
+
     def source(each: Source) -> dict[str, Any]:
         text = each.text.encode("utf-8", "surrogatepass")
         return {"path": each.path, "file": writer.bytes(text, ".ccm")}
 
     manifest: dict[str, Any] = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": 2 if is_tuned else 1,
         "sources": list(map(source, sources)),
         "imports": {path: source(each) for path, each in imports.items()},
         "trained": None,

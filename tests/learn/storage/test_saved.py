@@ -9,7 +9,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from saved.toy import FOLDER, kinds, sentences, tagger
+from saved.toy import FOLDER, TUNED, kinds, sentences, tagger
 
 import ccm
 
@@ -30,6 +30,24 @@ def test_a_loaded_model_answers_as_it_did(kind, tmp_path):
 @pytest.mark.parametrize("kind", kinds())
 def test_files_of_the_first_version_still_load(kind):
     assert ccm.load(FOLDER / f"{kind}-1.ccmz").solve(DATA)["tag"] == TAGS
+
+
+def test_only_tuned_inputs_need_the_second_version(tmp_path):
+    def version(model):
+        model.save(tmp_path / "m.ccmz")
+        with zipfile.ZipFile(tmp_path / "m.ccmz") as archive:
+            return json.loads(archive.read("model.json"))["version"]
+
+    tuned = ccm.load(FOLDER / "tuned-2.ccmz")
+    assert tuned.solve(DATA)["tag"] == ["B"] * 5
+    assert version(tuned) == 2
+    assert version(ccm.load(FOLDER / "weights-1.ccmz").extend(TUNED)) == 1
+
+
+def test_a_feature_that_min_count_empties_is_saved(tmp_path):
+    trained = ccm.parse(tagger("logistic(min_count = 1000)")).fit(sentences(10))
+    trained.save(tmp_path / "m.ccmz")
+    assert ccm.load(tmp_path / "m.ccmz").solve(DATA) == trained.solve(DATA)
 
 
 def test_a_linear_model_solves_without_scikit_learn():
@@ -77,7 +95,7 @@ def with_weights(array):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda m, _: m.update(version=2), "format version 2.*upgrade ccm"),
+        (lambda m, _: m.update(version=3), "format version 3.*upgrade ccm"),
         (lambda m, _: m.pop("sources"), "damaged: it lacks 'sources'"),
         (lambda m, _: part(m)["classifiers"][0].update(kind="forest"), "'forest'.*upgrade ccm"),
         (lambda m, _: part(m)["categories"].update({"0": 10**9}), "do not fit their keys"),
