@@ -47,6 +47,11 @@ def test_a_layer_owns_its_tables_and_penalties():
     assert list(layer.state_dict()) == ["move", "sparse"]
 
 
+@pytest.mark.parametrize(("default", "start"), [("2", 2), ("inf", 0)])
+def test_a_penalty_starts_at_its_default_unless_that_is_infinite(default, start):
+    assert Layer(ccm.parse(f"var x: bool constraint c: x penalty learned or {default}")).c == start
+
+
 def test_a_layer_learns_and_decodes_to_padded_tensors():
     layer, emit = Layer(CHAIN, {"Tag": TAGS}), torch.zeros(2, 4, 3, requires_grad=True)
     optimiser = torch.optim.SGD([emit, *layer.parameters()], lr=1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -30,10 +31,11 @@ from ccm.torch.instances import plain_scores
 class Layer(torch.nn.Module):
     """Has a parameter for each learned penalty and weight, and each score learned with no features.
 
-    They start where a trained model has them, or else at 0, and a weight at 1. They bear their keys
-    in the data, such as `emit_weight`, with `_` added to one that a module uses itself. `common`
-    must give the sets of their axes, and what it gives under their own names stays fixed. The
-    methods `likelihood_loss`, `hinge_loss` and `semantic_loss` are as those functions.
+    They start where a trained model has them, or at a finite number after `learned or`, or else at
+    0, and a weight at 1. They bear their keys in the data, such as `emit_weight`, with `_` added to
+    one that a module uses itself. `common` must give the sets of their axes, and what it gives
+    under their own names stays fixed. The methods `likelihood_loss`, `hinge_loss` and
+    `semantic_loss` are as those functions.
     """
 
     def __init__(self, model: Model | str, common: Instance | None = None) -> None:
@@ -51,7 +53,9 @@ class Layer(torch.nn.Module):
                 self._own(score.name, self._first_table(score, trained))
         for rule in context.program.constraints:
             if rule.learned and rule.title not in given:
-                self._own(rule.title, torch.tensor(float(trained.penalties.get(rule.title, 0))))
+                default = rule.default.value if rule.default else 0
+                start = trained.penalties.get(rule.title, default if default < math.inf else 0)
+                self._own(rule.title, torch.tensor(float(start)))
         for weight in context.program.weights:
             if weight.name not in given:
                 self._own(weight.name, torch.tensor(float(trained.weights.get(weight.name, 1))))

@@ -99,7 +99,9 @@ class Instance(Interpreter):
         return costs
 
     def _penalty(self, rule, env):
-        return forms.number(self.data[rule.name] if rule.learned else self.value(rule.penalty, env))
+        given = self.data.get(rule.name) if rule.learned else None
+        written = rule.penalty or rule.default
+        return forms.number(self.value(written, env) if given is None else given)
 
     def _cost(self, rule, env):
         """Of a violated grounding."""

@@ -65,6 +65,8 @@ def match(interpreter, run, values, assignment):
 def _indices(interpreter):
     """For each index of each meso, the members that are present and the sorted predictions."""
     for meso in interpreter.program.mesos:
+        if meso.optional and interpreter.data.get(meso.name) is None:
+            continue
         for key, env in interpreter.entries(meso).items():
             listed = members(interpreter, meso, env)
             predictions = []

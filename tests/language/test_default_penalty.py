@@ -2,6 +2,7 @@
 
 import math
 
+import judge
 import pytest
 
 import ccm
@@ -30,3 +31,31 @@ def test_it_is_hard_until_it_is_trained(tmp_path):
 def test_the_default_is_one_number(penalty):
     with pytest.raises(ccm.ModelError, match="takes a number or `inf`"):
         model(f"learned {penalty}")
+
+
+def test_with_a_priority_the_default_is_not_negative():
+    with pytest.raises(ccm.ModelError, match="cannot be negative"):
+        model("learned or -1 priority 1")
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "input learned: bool = true constraint c: not x",
+        "constraint c: forall learned in {true}: not x",
+    ],
+)
+def test_a_models_own_learned_stays_a_formula(rule):
+    text = f"var x: bool maximize 3 * x {rule} penalty learned or false"
+    assert ccm.parse(text).solve({}).objective == 2
+
+
+@pytest.mark.parametrize("default", ["0.5", "inf"])
+def test_defaults_and_optional_mesos_against_the_judge(default):
+    text = f"""set T = 0..2  var y[T]: 0..2  maximize sum(y[i] for i in T)
+        meso g[i in T] on y[i] with optional = true, domains = 1
+        constraint low: forall i in T: y[i] <= i penalty learned or {default} per unit"""
+    for data in ({}, {"low": 2}, {"g": [[], [[0, 0.25]], []]}):
+        best = judge.solutions(text, data)[0].objective
+        for solver in ("auto", "highs"):
+            assert ccm.parse(text).solve(data, solver=solver).objective == pytest.approx(best)

@@ -38,7 +38,7 @@ def check_constraint(
         return _hard(name, formula, span)
     amount, per_unit = penalty.parts if penalty else (None, None)
     level = _level(priority.value, scope) if priority else None
-    amount, untrained = _with_default(amount, scope)
+    amount, untrained = _with_default(amount, inner)
     is_learned = _is_learned(amount)
     if amount and is_learned and name is None:
         raise ModelError("a constraint with `penalty learned` needs a name", amount.span)
@@ -47,8 +47,8 @@ def check_constraint(
         if per_unit:
             _clause(formula, per_unit=True)  # For its errors.
         return _hard(name, formula, span)
-    if isinstance(cost, Literal) and cost.value < 0 and priority:
-        raise ModelError("a penalty with a priority cannot be negative", cost.span)
+    if isinstance(written := cost or untrained, Literal) and written.value < 0 and priority:
+        raise ModelError("a penalty with a priority cannot be negative", written.span)
     clause = _clause(formula, per_unit is not None)
     return Constraint(name, span, formula, (clause,), (), cost, is_learned, level, untrained)
 
