@@ -67,11 +67,12 @@ class Task:
         common: Instance | None,
         seed: int,
         progress: Listener | None = None,
+        name: str = "examples",
     ) -> Task:
         """The task of training from scratch. What the model has learned before is ignored."""
         context = replace(context, trained=None)
         _check_clauses(context.program)
-        listed = read_examples(context, examples, common)
+        listed = read_examples(context, examples, common, name)
         collected = collect_sets(context.program, listed)
         listed = [with_defaults(example, collected) for example in listed]
         if schemes := gold_schemes(context, listed):

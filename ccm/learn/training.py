@@ -58,9 +58,9 @@ def fit(
 
     It also gives the statements that training adds, if any. `extended` makes a context with them.
     """
-    train = configured(method, options)
+    train, name = configured(method, options), "examples"
     if _has_only_unlabelled(examples, options):
-        examples = options.pop("unlabeled")
+        examples, name = options.pop("unlabeled"), "unlabeled"
         train = configured(method, {**options, "labeled": 0})
     if order := read_stages(context.program, stages):
         from ccm.learn import sequential
@@ -69,7 +69,7 @@ def fit(
     seed = require_whole("seed", seed, 0, 2**32 - 1)
     if progress is not None and not callable(progress):
         raise DataError(f"`progress` must be a function of one step, not {describe(progress)}")
-    task = Task.of(context, examples, common, seed, progress)
+    task = Task.of(context, examples, common, seed, progress, name)
     added = ""
     for statement in start_scores(context.program, task.sets):
         with contextlib.suppress(ModelError):  # The model has taken one of its names.

@@ -87,6 +87,9 @@ def fit_table(task: Task, rows: TableRows, learner: TableLearner) -> LearnedTabl
 
 def require_rows(task: Task, rows: TableRows) -> None:
     """Refuse a table that has nothing to learn from."""
+    if not (rows.groups or task.examples):
+        message = f"`{rows.table.name}` has no training row in any unlabelled instance"
+        raise DataError(message, rows.table.span)
     if not rows.groups:
         names = [variable.name for variable in task.context.program.variables]
         lacking = [name for name in names if name not in task.examples[0]]

@@ -146,6 +146,16 @@ def test_what_cannot_be_learned(more, examples, options, message):
         ccm.parse(HMM + more).fit(examples, method="uem", **options)
 
 
+@pytest.mark.parametrize(
+    ("unlabeled", "message"),
+    [([], "`unlabeled` is empty"), ([{"T": 0}], "`s` has no training row in any unlabelled")],
+)
+def test_unlabelled_instances_with_nothing_in_them(unlabeled, message):
+    model = ccm.parse("set T  var y[T]: bool  score s[i in T] on y[i] learn from i")
+    with pytest.raises(ccm.DataError, match=message):
+        model.fit([], method="uem", unlabeled=unlabeled)
+
+
 def test_the_command_takes_raw_text(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "m.ccm").write_text(HMM + RULES)
