@@ -6,17 +6,12 @@ earlier tables are data to it: predictions that it must learn to live with, or t
 
 from __future__ import annotations
 
-import contextlib
-import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from ccm.data.sets import Instance
-from ccm.errors import CCMWarning, DataError
+from ccm.errors import DataError
 from ccm.inference.stages import Stages, mentions
 from ccm.language.check.program import Meso, Program, Score, Weight
 from ccm.learn import training
@@ -25,7 +20,6 @@ from ccm.learn.task import Progress, Task
 from ccm.learn.trained import Trained
 
 _METHODS = ("perceptron", "ssvm", "crf")
-_FOLDS = 5
 
 
 def configured(stages: Stages, method: str, options: Mapping[str, Any]) -> training.Method:
@@ -53,7 +47,9 @@ def _train(task: Task, stages: Stages, method: str, options: Mapping[str, Any]) 
         tables |= trained.tables
         if not is_last:
             dev = dev and stage.with_predictions(trained.tables, dev, "dev")
-            examples = _held_out_predictions(stage, learn, trained)
+            # A model is nearly always right about its own examples, and would be trusted so.
+            held_out = stage.held_out(partial(_tables, learn))
+            examples = stage.with_predictions(trained.tables, held_out)
             task = replace(task, examples=examples).with_given(trained.tables)
     return replace(trained, tables=tables)
 
@@ -87,23 +83,5 @@ def _without(program: Program, variables: Collection[str]) -> Program:
     )
 
 
-def _held_out_predictions(
-    stage: Task, learn: training.Method, whole: Trained
-) -> Sequence[Instance]:
-    """The examples with the stage's tables, each from a model that never saw that example.
-
-    A model is nearly always right about its own examples, and the next stage would trust it so.
-    """
-    examples = stage.with_predictions(whole.tables, stage.examples)
-    folds = np.random.default_rng(stage.seed).permutation(len(examples)) % _FOLDS
-    for fold in range(min(len(examples), _FOLDS) if len(examples) > 1 else 0):
-        own, others = (np.flatnonzero(each).tolist() for each in (folds == fold, folds != fold))
-        stage.report(Progress("held-out predictions", fold, _FOLDS))
-        rest = replace(stage, examples=[stage.examples[k] for k in others], report=lambda _: None)
-        # If the others lack a value of `per`, the model from all examples serves for this fold.
-        with contextlib.suppress(DataError), warnings.catch_warnings():
-            warnings.simplefilter("ignore", CCMWarning)  # Training on all examples has given them.
-            found = stage.with_predictions(learn(rest).tables, [stage.examples[k] for k in own])
-            for number, example in zip(own, found):
-                examples[number] = example
-    return examples
+def _tables(learn: training.Method, task: Task) -> Mapping[str, LearnedTable]:
+    return learn(task).tables

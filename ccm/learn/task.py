@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import warnings
 from collections import Counter
@@ -31,6 +32,8 @@ from ccm.learn.learned import (
 )
 from ccm.learn.tagging import gold_schemes
 from ccm.learn.trained import Trained, with_defaults
+
+_FOLDS = 5
 
 
 class Progress(NamedTuple):
@@ -97,6 +100,24 @@ class Task:
             return Trained(self.sets, tables).complete(self.context, chunk)
 
         return [each for chunk in in_chunks(complete, instances, name) for each in chunk]
+
+    def held_out(self, fit: Callable[[Task], Mapping[str, LearnedTable]]) -> list[Instance]:
+        """The examples with the tables that `fit` learns, each from folds that lack that example.
+
+        A fold gets none if the others cannot predict it, as when they lack a value of `per`.
+        """
+        examples, size = list(self.examples), len(self.examples)
+        folds = np.random.default_rng(self.seed).permutation(size) % _FOLDS
+        for fold in range(min(size, _FOLDS) if size > 1 else 0):
+            self.report(Progress("held-out predictions", fold, _FOLDS))
+            own, others = (np.flatnonzero(each).tolist() for each in (folds == fold, folds != fold))
+            rest = replace(self, examples=[self.examples[k] for k in others], report=lambda _: None)
+            with contextlib.suppress(DataError), warnings.catch_warnings():
+                warnings.simplefilter("ignore", CCMWarning)  # Training on all examples gives them.
+                found = self.with_predictions(fit(rest), [self.examples[k] for k in own])
+                for number, example in zip(own, found):
+                    examples[number] = example
+        return examples
 
     def with_given(self, names: Collection[str]) -> Task:
         """The task in which the tables with these names come with the data, and are not learned."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from ccm.data.sets import misspelling
 from ccm.errors import DataError, ModelError, suggestion
 from ccm.language.check.program import Meso
 from ccm.learn.features.rows import Rows, TableRows
+from ccm.learn.gold import read_gold
 from ccm.learn.learned import (
     LearnedMeso,
     LearnedScore,
@@ -26,7 +27,7 @@ from ccm.learn.learned import (
 )
 from ccm.learn.local.classifiers import Classifier, Linear
 from ccm.learn.local.learner import TableLearner, TrainingSet
-from ccm.learn.task import Progress, Task, gather_statistics
+from ccm.learn.task import Progress, Task, gather_into, gather_statistics
 from ccm.learn.trained import Trained
 
 
@@ -68,6 +69,14 @@ def choose_learners(
         hint = suggestion(name, clauses)
         raise ModelError(f"`learners` has `{name}`, which is no learned table{hint}")
     return {n: TableLearner.of(n, learn, (estimators or {}).get(n)) for n, learn in clauses.items()}
+
+
+def fit_mesos(task: Task, mesos: Sequence[Meso]) -> dict[str, LearnedTable]:
+    """Train only these mesos, each with the learner that it names."""
+    learners = choose_learners(mesos)
+    rows = {meso.name: TableRows(meso, task.seed) for meso in mesos}
+    gather_into(rows, task, read_gold)
+    return {name: fit_table(task, rows[name], learner) for name, learner in learners.items()}
 
 
 def fit_table(task: Task, rows: TableRows, learner: TableLearner) -> LearnedTable:

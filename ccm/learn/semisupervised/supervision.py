@@ -16,9 +16,7 @@ from ccm.ground.expressions import Grounder
 from ccm.language.check.program import Score
 from ccm.learn.examples import in_chunks
 from ccm.learn.features.extraction import Extracted
-from ccm.learn.features.rows import TableRows
 from ccm.learn.features.vocabulary import Encoded, Vocabulary
-from ccm.learn.gold import read_gold
 from ccm.learn.learned import (
     LearnedScore,
     LearnedTable,
@@ -29,10 +27,10 @@ from ccm.learn.learned import (
     learned_tables,
 )
 from ccm.learn.local.classifiers import Linear
-from ccm.learn.local.independent import choose_learners, fit_table
+from ccm.learn.local.independent import fit_mesos
 from ccm.learn.semisupervised.labelling import UnlabeledPool
 from ccm.learn.semisupervised.options import RoundOptions
-from ccm.learn.task import Task, gather_into
+from ccm.learn.task import Task
 from ccm.learn.trained import Trained
 
 _NOISE = 0.1
@@ -100,9 +98,7 @@ def _dictionary(task: Task, options: RoundOptions) -> dict[str, LearnedTable]:
     if name not in mesos:
         hint = suggestion(name, mesos)
         raise DataError(f"`dictionary` has `{escaped(name)}`, which is no learned meso{hint}")
-    rows = TableRows(mesos[name], task.seed)
-    gather_into({name: rows}, task, read_gold)
-    return {name: fit_table(task, rows, choose_learners([mesos[name]])[name])}
+    return fit_mesos(task, [mesos[name]])
 
 
 def blank_model(pool: UnlabeledPool) -> Trained:

@@ -6,9 +6,9 @@ So the loss of the whole model has a gradient by a linear meso's weights, throug
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -16,23 +16,16 @@ from scipy import sparse
 
 from ccm.data.predictions import Prediction
 from ccm.data.ragged import Array
-from ccm.data.sets import Instance
-from ccm.errors import DataError
 from ccm.ground.blocks import Block
 from ccm.ground.expressions import Grounder
 from ccm.ground.mesos import meso_site, supported_rewards
 from ccm.language.check.program import Meso, Program
-from ccm.learn.examples import in_chunks
-from ccm.learn.features.rows import TableRows
-from ccm.learn.gold import read_gold
 from ccm.learn.learned import LearnedMeso, LearnedTable, least_listed
 from ccm.learn.local.classifiers import Linear, log_softmax, worth_listing
-from ccm.learn.local.independent import choose_learners, fit_table
+from ccm.learn.local.independent import fit_mesos
 from ccm.learn.structured.weights import Design, LinearTable
-from ccm.learn.task import Task, gather_into
+from ccm.learn.task import Task
 from ccm.learn.trained import Trained
-
-_FOLDS = 5
 
 
 class LinearMeso(LinearTable):
@@ -112,15 +105,11 @@ class MesoRewards:
 def trained_apart(task: Task, train_rest: Callable[[Task], Trained]) -> Trained:
     """The learned mesos from local training, and the rest as if the model had none of those."""
     program = task.context.program
-    mesos = [meso for meso in program.mesos if meso.learn]
-    learners = choose_learners(mesos)
-    units = {weight.name: 1.0 for weight in program.weights if weight.table in learners}
-    kept = {n: d for n, d in program.declarations.items() if n not in {*learners, *units}}
+    tables = fit_mesos(task, [meso for meso in program.mesos if meso.learn])
+    units = {weight.name: 1.0 for weight in program.weights if weight.table in tables}
+    kept = {n: d for n, d in program.declarations.items() if n not in {*tables, *units}}
     context = replace(task.context, program=replace(program, declarations=kept))
     rest = train_rest(replace(task, context=context))
-    rows = {meso.name: TableRows(meso, task.seed, False) for meso in mesos}
-    gather_into(rows, task, read_gold)
-    tables = {name: fit_table(task, rows[name], fit) for name, fit in learners.items()}
     return replace(rest, tables={**rest.tables, **tables}, weights={**rest.weights, **units})
 
 
@@ -129,27 +118,7 @@ def cross_fitted(task: Task, moving: Collection[str]) -> Task:
 
     A memory-based learner is always right about those, which would leave the rest nothing to learn.
     """
-    context, size = task.context, len(task.examples)
-    mesos = [meso for meso in context.program.mesos if meso.learn and meso.name not in moving]
-    if not mesos or size < 2:
+    mesos = [meso for meso in task.context.program.mesos if meso.learn and meso.name not in moving]
+    if not mesos:
         return task
-    learners, examples = choose_learners(mesos), list(task.examples)
-    folds = np.random.default_rng(task.seed).permutation(size) % _FOLDS
-    for fold in range(min(size, _FOLDS)):
-        own, others = (np.flatnonzero(each).tolist() for each in (folds == fold, folds != fold))
-        rest = replace(task, examples=[task.examples[number] for number in others])
-        rows = {meso.name: TableRows(meso, task.seed, False) for meso in mesos}
-        gather_into(rows, rest, read_gold)
-        # If the others lack a value of `per`, the meso from all examples serves for this fold.
-        with contextlib.suppress(DataError):
-            tables = {name: fit_table(rest, rows[name], fit) for name, fit in learners.items()}
-            for number, example in zip(own, _completed(task, Trained(task.sets, tables), own)):
-                examples[number] = example
-    return replace(task, examples=examples)
-
-
-def _completed(task: Task, trained: Trained, numbers: Sequence[int]) -> list[Instance]:
-    def work(chunk: Sequence[Instance], _: int) -> list[Instance]:
-        return trained.complete(task.context, chunk)
-
-    return [each for chunk in in_chunks(work, task.examples, order=numbers) for each in chunk]
+    return replace(task, examples=task.held_out(partial(fit_mesos, mesos=mesos)))
