@@ -1,8 +1,8 @@
 """Train the ready models on public corpora, and measure them on the test sets.
 
-    python benchmarks/learning.py FOLDER [chunking] [dutch] [spanish] [wnut] [relations] [citations]
+    python benchmarks/learning.py FOLDER [chunking] [dutch] [spanish] [wnut] [citations]
 
-FOLDER holds conll2000/, conll2002/, wnut17/, conll04/ and citations/, with files gzipped or not.
+FOLDER holds conll2000/, conll2002/, wnut17/ and citations/, with files gzipped or not.
 `--dev` measures on development data instead, and `--full` adds the slower methods: `ssvm` and
 CRFsuite's L-BFGS. CRFsuite is handed the very features that ccm extracts. Its times are shown
 with that extraction, which ccm's include too, and without. Times are CPU seconds, after a warm-up.
@@ -17,7 +17,6 @@ import sys
 import tempfile
 import time
 import warnings
-from collections import Counter
 from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
@@ -33,7 +32,7 @@ from ccm.ground.expressions import Grounder
 from ccm.ground.indexes import ground_index
 from ccm.inference import batch
 from ccm.model import context_of
-from ccm.tasks import conll04, cora
+from ccm.tasks import cora
 
 CHUNKING_F1 = 0.937
 MOST_MEGABYTES = 2000
@@ -125,21 +124,6 @@ def show_usual_tags(train, test, key):
     print(f"  baseline, each {key}'s usual tag: F1 {100 * f1:.2f}")
 
 
-def show_usual_relations(train, test):
-    """A mention has its last word's usual type, and the commonest relation to the next one."""
-    known, new = (
-        [each | {"end": [each["word"][k] for k in each["last"]]} for each in part]
-        for part in (train, test)
-    )
-    ent = metrics.micro_f1(column(test, "ent"), usual_labels(known, new, "end", "ent")).f1
-    labels = (label for each in train for row in each["rel"] for label in row)
-    [(usual, _)] = Counter(x for x in labels if x not in {None, "irrelevant"}).most_common(1)
-    mentions = [range(len(each["ent"])) for each in test]
-    found = [[[usual if j == i + 1 else "irrelevant" for j in m] for i in m] for m in mentions]
-    rel = metrics.micro_f1(column(test, "rel"), found, ["irrelevant"]).f1
-    print(f"  baseline, usual labels: entities {100 * ent:.2f}, relations {100 * rel:.2f}")
-
-
 def chunking(folder, dev, effort):
     def read(name):
         return list(ccm.read(find(folder / "conll2000" / name), columns="word,pos,tag"))
@@ -197,30 +181,6 @@ def wnut(folder, dev, effort):
     return entities([folder / "wnut17" / name for name in names], "word,tag", effort)
 
 
-def relations(folder, dev, effort):
-    paths = (folder / "conll04" / f"conll04_{n}.json" for n in ("train", "dev" if dev else "test"))
-    train, test = (list(conll04.read(find(path))) for path in paths)
-    show_usual_relations(train, test)
-    if effort.baseline:
-        return {}
-    model = ccm.load("entity_relation")
-    runs = {
-        "local": {},
-        "perceptron, trained without": {"method": "perceptron", "constraints": False},
-        "perceptron": {"method": "perceptron"},
-        **({"ssvm": {"method": "ssvm"}} if effort.full else {}),
-    }
-    print(f"  {'':43}{'entities':>9}{'relations':>10}{'violations':>11}{'train s':>9}")
-    for title, options in runs.items():
-        trained, seconds = timed(model.fit, train, **options)
-        report = ccm.measure(trained, test, metrics=["micro_f1"], ignore=["irrelevant"])
-        for side in ("unconstrained", "constrained")[title != "local" :]:
-            ent, rel = (100 * report.metrics[name]["micro_f1"][side] for name in ("ent", "rel"))
-            broken = sum(counts[side] for counts in report.violations.values())
-            print(f"  {title + ', ' + side:43}{ent:9.2f}{rel:10.2f}{broken:11}{seconds:9.1f}")
-    return {}
-
-
 def citations(folder, dev, effort):
     """Where hard rules leave no answer, the HMM's own stands in."""
     tagged = cora.read(folder / "citations" / "cora.tagged.txt")
@@ -254,7 +214,7 @@ def citations(folder, dev, effort):
 
 
 def main():
-    tasks = {task.__name__: task for task in (chunking, dutch, spanish, wnut, relations, citations)}
+    tasks = {task.__name__: task for task in (chunking, dutch, spanish, wnut, citations)}
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("tasks", nargs="*", help=", ".join(tasks))
