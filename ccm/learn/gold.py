@@ -134,6 +134,14 @@ def read_gold(context: Context, examples: Sequence[Instance]) -> Gold:
     return Gold(grounder, choice, observed, rules)
 
 
+def unknown_gold(context: Context, examples: Sequence[Instance]) -> Gold:
+    """For examples with no gold values, where it would be slow and idle to follow the rules."""
+    grounder = Grounder(context, with_unit_scalars(context, examples))
+    grounder.variables, grounder.domains = declare_variables(grounder)
+    choice, observed = _given(grounder)
+    return Gold(grounder, choice, np.zeros_like(observed), ground_rules(grounder, ()))
+
+
 def _given(grounder: Grounder) -> tuple[Array, Array]:
     domains = grounder.domains
     choice, observed = np.zeros(len(domains), np.intp), domains.size == 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
@@ -13,16 +14,19 @@ import numpy as np
 from ccm.data.sets import Instance
 from ccm.data.tallies import Tally
 from ccm.errors import DataError, show, suggestion
+from ccm.ground.build import read_values
 from ccm.ground.context import Context, Predictor
 from ccm.ground.pairs import pair_arrays
-from ccm.inference import batch
+from ccm.ground.problem import Problem
+from ccm.inference import batch, costs, pipeline, solving
+from ccm.inference.outcome import Outcome
 from ccm.inference.request import Request
 from ccm.language.check.pairs import why_not_pairs
 from ccm.language.check.program import Var
 from ccm.learn.evaluation import measures
 from ccm.learn.evaluation.measures import Columns
 from ccm.learn.examples import gold_labels, in_chunks, no_gold, unnamed
-from ccm.learn.gold import read_gold
+from ccm.learn.gold import read_gold, unknown_gold
 from ccm.learn.tagging import gold_schemes, taggings
 from ccm.learn.trained import Trained, with_defaults
 from ccm.result import Result
@@ -59,7 +63,9 @@ class Evaluator:
             for tagging in taggings(context.program)
             for variable in tagging.variables
         }
-        for gold in in_chunks(lambda chunk, _: read_gold(context, chunk), annotated, name):
+        has_values = any(e.get(variable) is not None for e in examples for variable in self.gold)
+        read = read_gold if needs_gold or has_values or context.program.gold else unknown_gold
+        for gold in in_chunks(lambda chunk, _: read(context, chunk), annotated, name):
             for variable in context.program.variables:
                 self.gold[variable.name] += gold.values(variable)
             for rule, counts in gold.violations().items():
@@ -159,6 +165,31 @@ def solve_examples(
 
     for results in in_chunks(solve, examples, name, CHUNK):
         yield from results
+
+
+def best_answers(
+    problem: Problem, context: Context, instances: Sequence[Instance], request: Request
+) -> Outcome:
+    """The outcome of a problem that was ground from these instances."""
+    is_dense = problem.lazy or not costs.suits_the_decoders(problem)
+    if not is_dense or solving.reason_for_arrays(context, request):
+        return pipeline.solve(problem, request.solver, request.seconds)
+    # The core may never ground such rules: it takes transitivity for `clusters`.
+    results = list(solving.Stream(context, request, len(instances)).results(instances))
+    if error := next((result.error for result in results if result.error), None):
+        raise DataError(error)
+    outcome, sign = Outcome(problem), -1 if problem.program.minimize else 1
+    choice = np.zeros_like(outcome.choice)
+    for _, ids, values in read_values(problem.variables, [r.values for r in results], "answers"):
+        choice[ids] = problem.domains.option_of(ids, values.astype(np.int64))
+    objective = np.array(
+        [-math.inf if r.objective is None else sign * r.objective for r in results]
+    )
+    is_proved = [result.status in ("optimal", "infeasible") for result in results]
+    outcome.record(
+        "core", outcome.is_open, choice, objective, np.where(is_proved, objective, np.inf)
+    )
+    return outcome
 
 
 def with_all_labels(context: Context, examples: Sequence[Instance]) -> list[Instance]:

@@ -27,7 +27,7 @@ from ccm.inference.request import Request
 from ccm.learn import problems
 from ccm.learn.evaluation import decisions
 from ccm.learn.evaluation.ablation import Ablation
-from ccm.learn.evaluation.evaluator import Evaluator, with_all_labels
+from ccm.learn.evaluation.evaluator import Evaluator, best_answers, with_all_labels
 from ccm.learn.evaluation.mesos import MesoAnalysis
 from ccm.learn.evaluation.reliability import Reliability
 from ccm.learn.examples import in_chunks, read_examples
@@ -144,7 +144,8 @@ def evaluate(
     `ccm.measure` describes most arguments. `judges` has further metrics, each under its subject
     and name. `usual` has metrics to put first and labels to ignore, where the gold has them.
     """
-    seconds, program = Request(common, solver, time_limit).seconds, context.program
+    request = Request(None, solver, time_limit)
+    seconds, program = request.seconds, context.program
     if require_flag("ablate", ablate) and not program.constraints:
         raise ModelError("the model has no constraint to ablate")
     calibration = None if calibration is None else require_flag("calibration", calibration)
@@ -160,10 +161,11 @@ def evaluate(
         calibration = False
 
     def solve(chunk: Sequence[Instance], _: int) -> _Solved:
-        template = start_template(Grounder(context, batch.prepare(context, chunk, None)))
+        instances = batch.prepare(context, chunk, None)
+        template = start_template(Grounder(context, instances))
         template.add([*program.terms, *program.constraints])
         problem = template.problem()
-        unconstrained = constrained = pipeline.solve(problem, solver, seconds)
+        unconstrained = constrained = best_answers(problem, context, instances, request)
         if program.constraints:
             unconstrained = pipeline.solve(problems.unconstrained(problem), solver, seconds)
         in_stages = staged.solve(problem, order, solver, seconds) if order else None

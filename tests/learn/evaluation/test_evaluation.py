@@ -1,6 +1,7 @@
 """Evaluation, and the commands `train` and `eval`."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from typer.testing import CliRunner
 import ccm
 from ccm.cli import learning
 from ccm.cli.terminal import reporting_faults
+from ccm.learn.evaluation import evaluator
 from ccm.learn.evaluation.report import evaluate
 from ccm.model import context_of
 
@@ -159,3 +161,29 @@ def test_a_faulty_example_is_shown_at_its_line(run, tmp_path):
     assert failed.exit_code == 2
     assert "error: b.jsonl:3: " in failed.stderr
     assert not (tmp_path / "m.ccmz").exists()
+
+
+@pytest.mark.parametrize("sense", ["maximize", "minimize"])
+def test_dense_rules_are_solved_by_the_core_to_the_same_report(sense, monkeypatch):
+    text = f"""
+        set M  input gain[M, M]: real  input fits: bool  var link[u, v in M where u < v]: bool
+        {sense} sum(gain[u, v] * link[u, v] for u, v in M where u < v)
+        constraint: fits
+        constraint: forall u, v, w in M where u < v < w:
+            count(link[u, v], link[v, w], link[u, w]) != 2
+    """
+    gains = np.random.default_rng(0).normal(size=(12, 5, 5))
+    gold = [[u % 2 == v % 2 if u < v else None for v in range(5)] for u in range(5)]
+    examples = [{"gain": gain, "fits": k != 3, "link": gold} for k, gain in enumerate(gains)]
+    usual = report_of(text, examples, calibration=False).to_dict()
+    monkeypatch.setattr(evaluator, "costs", SimpleNamespace(suits_the_decoders=lambda _: False))
+    monkeypatch.setattr(evaluator, "pipeline", None)
+    assert report_of(text, examples, calibration=False).to_dict() == usual
+    assert usual["statuses"] == {"optimal": 11, "infeasible": 1}
+
+
+def test_values_that_only_the_rules_force_are_no_gold_for_a_decision():
+    text = "var a: bool  var b: bool  score s on b  constraint: a"
+    report = report_of(text, [{"s": 1, "positive": True}, {"s": -1, "positive": False}])
+    assert list(report.metrics) == ["decision"]
+    assert report.metrics["decision"]["accuracy"]["constrained"] == 1
