@@ -6,7 +6,8 @@ FOLDER is the task's corpus: CoNLL-2000 for `chunking`, CoNLL-2002 for `dutch` a
 SIGMORPHON 2022 for `sigmorphon`, and Morpho Challenge for `morphochallenge`. `phonemes` needs
 none. `local`, `csi`, `5-grams` and `crfsuite` have the features of the trigrams in the task's CSI
 model. `csi` first gives the thesis's setting, with trigrams alone and no rule, and then the ready
-model. `best` is the most accurate ready model: `combined_chunking` or `structured_ner`.
+model. `best` is the most accurate ready model: `combined_chunking` or `structured_ner`, and then
+CRFsuite with that model's features.
 
 The thesis also has gazetteers and chunk tags for entities. It takes phonemes and morphemes from
 CELEX, and labels four kinds of morpheme. Here stress is dropped, and words are only segmented;
@@ -20,11 +21,16 @@ import tempfile
 import time
 from collections import Counter, defaultdict
 from dataclasses import replace
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
+
+import numpy as np
 
 import ccm
 from ccm import library, metrics
 from ccm.corpora.parts import shuffled
+from ccm.data import schemes
 from ccm.ground.expressions import Grounder
 from ccm.ground.indexes import ground_index
 from ccm.inference import batch
@@ -127,22 +133,35 @@ def attributes(model, examples):
     return sequences
 
 
-def crfsuite(model, train, test):
+def features(trained, name, examples):
+    """For each sentence and token, the numbers of the features that a score is learned from."""
+    context = context_of(trained)
+    score, table = context.program.declarations[name], context.trained.tables[name]
+    grounder = Grounder(context, batch.prepare(context, examples, None))
+    [part], tokens = table.parts.values(), []
+    names = np.array([str(number) for number in range(part.vocabulary.width)], object)
+    for _, _, encoded in table.encoded(grounder, score, ground_index(grounder, score).frame):
+        numbers, ends = names[encoded.matrix.indices].tolist(), encoded.matrix.indptr.tolist()
+        tokens += [["bias", *numbers[start:end]] for start, end in pairwise(ends)]
+    rest = iter(tokens)
+    return [[next(rest) for _ in example["word"]] for example in examples]
+
+
+def crfsuite(name, features_of, train, test):
     """L-BFGS, except with the hundreds of labels of `phonemes`, where it is too slow."""
     import pycrfsuite
 
-    name = context_of(model).program.variables[0].name
     if name == "sound":
         trainer = pycrfsuite.Trainer("ap", {"max_iterations": 10}, verbose=False)
     else:
         trainer = pycrfsuite.Trainer("lbfgs", {"c2": 0.1, "max_iterations": 100}, verbose=False)
-    for features, example in zip(attributes(model, train), train):
-        trainer.append(features, example[name])
+    for own, example in zip(features_of(train), train):
+        trainer.append(own, example[name])
     with tempfile.TemporaryDirectory() as folder:
         trainer.train(f"{folder}/model")
         tagger = pycrfsuite.Tagger()
         tagger.open(f"{folder}/model")
-        found = list(map(tagger.tag, attributes(model, test)))
+        found = list(map(tagger.tag, features_of(test)))
     show_labels("CRFsuite", name, [each[name] for each in test], found)
 
 
@@ -180,6 +199,12 @@ def best(name, train, test):
         models["  without trigrams"] = trained.without("trigram")
     for title, model in models.items():
         show_labels(title, "tag", gold, [result["tag"] for result in model.solve_many(tables)])
+    # BIOES tells CRFsuite a span's last token, as the score `edge` tells the model.
+    marked = (
+        [each | {"tag": schemes.convert(each["tag"], "BIOES")} for each in part]
+        for part in (train, test)
+    )
+    crfsuite("tag", partial(features, trained, "kind"), *marked)
 
 
 def run(name, train, test, systems):
@@ -202,7 +227,9 @@ def run(name, train, test, systems):
     if "5-grams" in systems:
         show_analysis("CSI, 5-grams", scored(variant(name, 2, rules=False).fit(train), test))
     if "crfsuite" in systems:
-        crfsuite(ccm.load(name), train, test)
+        model = ccm.load(name)
+        [variable] = model.variables
+        crfsuite(variable.name, partial(attributes, model), train, test)
 
 
 def main():

@@ -17,21 +17,15 @@ import sys
 import tempfile
 import time
 import warnings
-from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
 
-import numpy as np
 import pycrfsuite
-from csi_sequences import usual_labels
+from csi_sequences import features, usual_labels
 
 import ccm
 from ccm import library, metrics
 from ccm.data import schemes
-from ccm.ground.expressions import Grounder
-from ccm.ground.indexes import ground_index
-from ccm.inference import batch
-from ccm.model import context_of
 from ccm.tasks import cora
 
 CHUNKING_F1 = 0.937
@@ -59,20 +53,6 @@ def solved(model, examples, variable):
 
 def column(examples, name):
     return [example[name] for example in examples]
-
-
-def features(trained, examples):
-    """For each sentence and token, the numbers of the features that `emit` is learned from."""
-    context = context_of(trained)
-    score, table = context.program.declarations["emit"], context.trained.tables["emit"]
-    grounder = Grounder(context, batch.prepare(context, examples, None))
-    [part], tokens = table.parts.values(), []
-    names = np.array([str(number) for number in range(part.vocabulary.width)], object)
-    for _, _, encoded in table.encoded(grounder, score, ground_index(grounder, score).frame):
-        numbers, ends = names[encoded.matrix.indices].tolist(), encoded.matrix.indptr.tolist()
-        tokens += [["bias", *numbers[start:end]] for start, end in pairwise(ends)]
-    rest = iter(tokens)
-    return [[next(rest) for _ in example["word"]] for example in examples]
 
 
 def crfsuite(algorithm, train_features, train_tags, test_features):
@@ -103,7 +83,7 @@ def compare(model, train, test, methods, algorithms, seed=0):
         runs[f"ccm {method}"] = tags, training, tagging
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     (known, before_training), (new, before_tagging) = (
-        timed(features, trained, examples) for examples in (train, test)
+        timed(features, trained, "emit", examples) for examples in (train, test)
     )
     for each in algorithms:
         tags, training, tagging = crfsuite(each, known, column(train, "tag"), new)
