@@ -19,13 +19,13 @@ import argparse
 import re
 import tempfile
 import time
-from collections import Counter, defaultdict
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+from ready_models import usual
 
 import ccm
 from ccm import library, metrics
@@ -171,22 +171,11 @@ def show_labels(title, name, *pair):
     show(title, spans | shares)
 
 
-def usual_labels(train, test, key, label):
-    """For each test token, the label that its `key` most often has in training."""
-    counts = defaultdict(Counter)
-    for example in train:
-        for token, gold in zip(example[key], example[label]):
-            counts[token][gold] += 1
-    usual = {token: own.most_common(1)[0][0] for token, own in counts.items()}
-    unseen = sum(counts.values(), Counter()).most_common(1)[0][0]
-    return [[usual.get(token, unseen) for token in example[key]] for example in test]
-
-
 def baseline(name, train, test):
     """The label that is most frequent for a word, a letter, or in chunking a part of speech."""
     key = {"csi_chunking": "pos", "csi_ner": "word"}.get(name, "letter")
     label = "sound" if name == "letter_to_phoneme" else "tag"
-    found = usual_labels(train, test, key, label)
+    found = usual(train, test, key, label)
     show_labels("baseline", label, [example[label] for example in test], found)
 
 

@@ -21,7 +21,8 @@ from pathlib import Path
 from statistics import fmean
 
 import pycrfsuite
-from csi_sequences import features, usual_labels
+from csi_sequences import features
+from ready_models import column, usual
 
 import ccm
 from ccm import library, metrics
@@ -49,10 +50,6 @@ def timed(work, *arguments, **options):
 
 def solved(model, examples, variable):
     return [result.values.get(variable) for result in model.solve_many(examples)]
-
-
-def column(examples, name):
-    return [example[name] for example in examples]
 
 
 def crfsuite(algorithm, train_features, train_tags, test_features):
@@ -100,7 +97,7 @@ def compare(model, train, test, methods, algorithms, seed=0):
 
 
 def show_usual_tags(train, test, key):
-    f1 = metrics.span_f1(column(test, "tag"), usual_labels(train, test, key, "tag")).f1
+    f1 = metrics.span_f1(column(test, "tag"), usual(train, test, key, "tag")).f1
     print(f"  baseline, each {key}'s usual tag: F1 {100 * f1:.2f}")
 
 
@@ -167,11 +164,11 @@ def citations(folder, dev, effort):
     examples = list({tuple(example["word"]): example for example in tagged}.values())
     orders = [random.Random(seed).sample(examples, len(examples)) for seed in range(SEEDS)]
     splits = [(mixed[:300], mixed[300:-100] if dev else mixed[-100:]) for mixed in orders]
-    usual = fmean(
-        metrics.accuracy(column(test, "field"), usual_labels(train, test, "word", "field"))
+    trivial = fmean(
+        metrics.accuracy(column(test, "field"), usual(train, test, "word", "field"))
         for train, test in splits
     )
-    print(f"  baseline, each word's usual field: {100 * usual:.2f}")
+    print(f"  baseline, each word's usual field: {100 * trivial:.2f}")
     if effort.baseline:
         return {}
     text = library.model_path("citations").read_text("utf-8")

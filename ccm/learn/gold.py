@@ -119,9 +119,7 @@ def with_unit_scalars(context: Context, examples: Sequence[Instance]) -> list[In
 
 def read_gold(context: Context, examples: Sequence[Instance]) -> Gold:
     """The values in the examples, and those that the `gold` formulas or the hard rules imply."""
-    grounder = Grounder(context, with_unit_scalars(context, examples))
-    grounder.variables, grounder.domains = declare_variables(grounder)
-    choice, observed = _given(grounder)
+    grounder, choice, observed = _given(context, examples)
     formulas = ground_rules(grounder, context.program.gold)
     rules = ground_rules(grounder, context.program.constraints)
     if context.program.gold:
@@ -136,19 +134,19 @@ def read_gold(context: Context, examples: Sequence[Instance]) -> Gold:
 
 def unknown_gold(context: Context, examples: Sequence[Instance]) -> Gold:
     """For examples with no gold values, where it would be slow and idle to follow the rules."""
-    grounder = Grounder(context, with_unit_scalars(context, examples))
-    grounder.variables, grounder.domains = declare_variables(grounder)
-    choice, observed = _given(grounder)
+    grounder, choice, observed = _given(context, examples)
     return Gold(grounder, choice, np.zeros_like(observed), ground_rules(grounder, ()))
 
 
-def _given(grounder: Grounder) -> tuple[Array, Array]:
+def _given(context: Context, examples: Sequence[Instance]) -> tuple[Grounder, Array, Array]:
+    grounder = Grounder(context, with_unit_scalars(context, examples))
+    grounder.variables, grounder.domains = declare_variables(grounder)
     domains = grounder.domains
     choice, observed = np.zeros(len(domains), np.intp), domains.size == 1
     for variable, array in grounder.variables.items():
         ids, values = array.encode([example.get(variable.name) for example in grounder.instances])
         choice[ids], observed[ids] = domains.option_of(ids, values.astype(np.int64)), True
-    return choice, observed
+    return grounder, choice, observed
 
 
 def _follow_rules(
